@@ -1,0 +1,3 @@
+//! Kernels and maths functions that are compiled both natively and to PTX.
+
+#![no_std]
