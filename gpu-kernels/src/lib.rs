@@ -1,3 +1,16 @@
 //! Kernels and maths functions that are compiled both natively and to PTX.
 
 #![no_std]
+#![cfg_attr(target_arch = "nvptx64", feature(core_float_math))]
+
+// `core` has no stable `sqrt`, `mul_add` or rounding.
+#[cfg(not(target_arch = "nvptx64"))]
+extern crate std;
+
+#[doc(hidden)]
+pub mod exact;
+pub mod math;
+pub mod random;
+mod real;
+
+pub use real::Real;
