@@ -1,4 +1,4 @@
-//! Simple functions whose result the targets' own instructions do not agree on.
+//! Small functions for which neither an instruction nor `libm` gives the result we promise.
 
 use super::format::Format;
 
@@ -22,4 +22,16 @@ pub(crate) fn powi<T: Format>(x: T, n: i32) -> T {
         }
     }
     if n < 0 { T::ONE / product } else { product }
+}
+
+// `libm` gives a finite value or −∞ for some negative arguments.
+
+#[inline(always)]
+pub(crate) fn acosh32(x: f32) -> f32 {
+    if x < 1.0 { f32::NAN } else { libm::acoshf(x) }
+}
+
+#[inline(always)]
+pub(crate) fn acosh64(x: f64) -> f64 {
+    if x < 1.0 { f64::NAN } else { libm::acosh(x) }
 }

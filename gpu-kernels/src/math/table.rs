@@ -79,7 +79,7 @@ macro_rules! real_functions {
                 /// The inverse hyperbolic sine.
                 asinh: libm::asinhf, libm::asinh;
                 /// The inverse hyperbolic cosine.
-                acosh: libm::acoshf, libm::acosh;
+                acosh: basic::acosh32, basic::acosh64;
                 /// The inverse hyperbolic tangent.
                 atanh: libm::atanhf, libm::atanh;
             }
