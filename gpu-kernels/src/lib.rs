@@ -14,3 +14,12 @@ pub mod random;
 mod real;
 
 pub use real::Real;
+
+pub mod arch;
+
+/// The built-in kernels. Empty without the `cuda` feature.
+#[doc(hidden)]
+pub static PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
+
+/// The compiler that built the kernels, or `"none"` without the `cuda` feature.
+pub const COMPILER: &str = env!("FERROGRID_COMPILER");
