@@ -1,0 +1,187 @@
+//! Getting memory from the host or the driver, and giving it back.
+
+use std::alloc::{self, Layout};
+use std::ptr;
+
+use super::context::Context;
+use super::driver::*;
+use super::memory::Bytes;
+use super::ordering::Users;
+use super::queue::Queue;
+use super::{Device, MemoryKind, host};
+use crate::error::{Error, ErrorKind, Result, err};
+
+/// The alignment of every allocation, and the unit of its size.
+pub(super) const ALIGNMENT: usize = 256;
+
+/// From this size on, asking the system how much is free costs nothing beside touching the memory.
+const LARGE: usize = 64 << 20;
+
+/// `bytes` as a whole number of units, at least one, if an allocation can be that large.
+pub(super) fn rounded(bytes: usize) -> Option<usize> {
+    let bytes = bytes.max(1).checked_next_multiple_of(ALIGNMENT)?;
+    isize::try_from(bytes).is_ok().then_some(bytes)
+}
+
+/// Which allocator a piece of memory is from.
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Heap,
+    Pool(&'static Context, Handle),
+    Driver(&'static Context),
+}
+
+impl Device {
+    /// Waits for the device, and hands the memory that its pool keeps for reuse back to the
+    /// system, for other libraries and processes. Ferrogrid does this itself when it runs short.
+    pub fn trim_memory(&self) -> Result<()> {
+        let Some(context) = self.context() else {
+            return Ok(());
+        };
+        context.synchronize()?;
+        // SAFETY: the pool lives for good, and trimming leaves live allocations alone.
+        let trim = |pool| context.run(|| unsafe { cuMemPoolTrimTo(pool, 0) });
+        context.pool.map_or(Ok(()), trim)
+    }
+
+    /// The most memory of this kind that a new allocation could have.
+    fn available(&self, kind: MemoryKind) -> Result<usize> {
+        match (self.context(), kind) {
+            (None, _) | (_, MemoryKind::Pinned) => Ok(host::memory()?.free),
+            (Some(context), MemoryKind::Device) => context.free_memory(),
+            (Some(context), MemoryKind::Managed) => {
+                // The driver counts managed memory only once it has moved to the GPU.
+                let held = self.memory_usage(MemoryKind::Managed).in_use
+                    + self.memory_usage(MemoryKind::Device).in_use;
+                let unclaimed = context.total_memory.saturating_sub(held);
+                Ok(context.free_memory()?.min(unclaimed))
+            }
+        }
+    }
+
+    #[cold]
+    pub(super) fn out_of_memory(&self, kind: MemoryKind, bytes: usize) -> Error {
+        match self.available(kind) {
+            Ok(free) => err!(
+                OutOfMemory,
+                "asked for {bytes} bytes ({}) of {kind} memory on {self}, where {free} bytes ({}) \
+                 are free and Ferrogrid holds {}; drop some tensors or use smaller ones",
+                Bytes(bytes),
+                Bytes(free),
+                Bytes(self.memory_usage(kind).in_use)
+            ),
+            Err(error) => error,
+        }
+    }
+}
+
+impl Source {
+    /// Allocates a [`rounded`] size. Memory from the pool is usable in the order of `queue`.
+    pub fn allocate(
+        self,
+        device: &Device,
+        kind: MemoryKind,
+        bytes: usize,
+        queue: Option<&Queue>,
+    ) -> Result<*mut u8> {
+        let mut found = self.attempt(device, kind, bytes, queue)?;
+        if found.is_none() && kind != MemoryKind::Pinned && !device.is_cpu() {
+            device.trim_memory()?;
+            found = self.attempt(device, kind, bytes, queue)?;
+            if found.is_none() {
+                // A pool keeps what it gathered for a request that it could not meet.
+                device.trim_memory()?;
+            }
+        }
+        let ptr = found.ok_or_else(|| device.out_of_memory(kind, bytes))?;
+        device.meter(kind).add(bytes);
+        Ok(ptr)
+    }
+
+    /// `None` if there is too little memory.
+    fn attempt(
+        self,
+        device: &Device,
+        kind: MemoryKind,
+        bytes: usize,
+        queue: Option<&Queue>,
+    ) -> Result<Option<*mut u8>> {
+        // The host and the driver both promise more than they have, and fail badly on its use.
+        let too_large = match self {
+            Self::Heap => bytes >= LARGE && bytes > device.available(kind)?,
+            Self::Pool(context, _) => bytes > context.total_memory,
+            Self::Driver(_) => bytes > device.available(kind)?,
+        };
+        if too_large {
+            return Ok(None);
+        }
+        let mut ptr = ptr::null_mut();
+        let outcome = match self {
+            Self::Heap => {
+                // SAFETY: a rounded size is not zero.
+                ptr = unsafe { alloc::alloc(heap_layout(bytes)) };
+                Ok(())
+            }
+            Self::Pool(context, pool) => {
+                let stream = queue.expect("a GPU's streams have queues").raw;
+                // SAFETY: the output is a local, and the pool and the stream are alive.
+                context.run(|| unsafe { cuMemAllocFromPoolAsync(&mut ptr, bytes, pool, stream) })
+            }
+            // SAFETY: the output is a local.
+            Self::Driver(context) => context.run(|| unsafe {
+                match kind {
+                    MemoryKind::Device => cuMemAlloc_v2(&mut ptr, bytes),
+                    MemoryKind::Managed => cuMemAllocManaged(&mut ptr, bytes, CU_MEM_ATTACH_GLOBAL),
+                    MemoryKind::Pinned => {
+                        cuMemHostAlloc(&mut ptr, bytes, CU_MEMHOSTALLOC_PORTABLE_AND_MAPPED)
+                    }
+                }
+            }),
+        };
+        match outcome {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory => Ok(None),
+            outcome => outcome.map(|()| (!ptr.is_null()).then_some(ptr)),
+        }
+    }
+
+    /// Frees memory after the work of `users`. If that work cannot be waited for, it is leaked.
+    ///
+    /// # Safety
+    /// The arguments are those of one call to `allocate`, and nothing else will use the memory.
+    pub unsafe fn free(
+        self,
+        device: &Device,
+        kind: MemoryKind,
+        ptr: *mut u8,
+        bytes: usize,
+        users: &Users,
+    ) {
+        device.meter(kind).remove(bytes);
+        match self {
+            Self::Pool(context, _) => {
+                let mut candidates = users.all();
+                let own = candidates.find(|user| user.owned && user.context.raw == context.raw);
+                let default = || device.default_stream().queue();
+                let last = own.or_else(default).expect("a GPU's streams have queues");
+                if users.all().all(|user| last.follow(user).is_ok()) {
+                    // SAFETY: `last` is alive, and now follows all work on the memory.
+                    context.release(|| unsafe { cuMemFreeAsync(ptr, last.raw) });
+                }
+            }
+            _ if users.all().any(|user| user.synchronize().is_err()) => {}
+            // SAFETY: the layout is that of the allocation, and all work on it is done.
+            Self::Heap => unsafe { alloc::dealloc(ptr, heap_layout(bytes)) },
+            // SAFETY: each call matches the one that allocated, and all work is done.
+            Self::Driver(context) => context.release(|| unsafe {
+                match kind {
+                    MemoryKind::Device | MemoryKind::Managed => cuMemFree_v2(ptr),
+                    MemoryKind::Pinned => cuMemFreeHost(ptr),
+                }
+            }),
+        }
+    }
+}
+
+fn heap_layout(bytes: usize) -> Layout {
+    Layout::from_size_align(bytes, ALIGNMENT).expect("the size has been rounded")
+}

@@ -1,0 +1,164 @@
+//! One GPU's primary context: binding it, and turning the driver's failures into errors.
+
+use std::marker::PhantomData;
+use std::sync::OnceLock;
+
+use super::driver::*;
+use crate::error::{Error, Result, err};
+
+/// A GPU's primary context, which other libraries in the process share. It is never released.
+pub(super) struct Context {
+    /// The index among the GPUs.
+    pub ordinal: usize,
+    /// The driver's name for the GPU.
+    pub gpu: i32,
+    pub raw: Handle,
+    /// Absent on GPUs, mostly virtual ones, that have no stream-ordered allocator.
+    pub pool: Option<Handle>,
+    pub total_memory: usize,
+    pub multiprocessors: u32,
+    /// Whether the host may touch managed memory while any kernel runs.
+    pub concurrent_managed: bool,
+    fault: OnceLock<Error>,
+}
+
+/// Keeps a context current on this thread, and puts back the one that it displaced.
+pub(crate) struct Binding {
+    displaced: Handle,
+    _this_thread: PhantomData<*const ()>,
+}
+
+impl Binding {
+    /// A thread that had no context keeps this one, as with the CUDA runtime.
+    #[inline]
+    fn new(context: Handle) -> Status<Self> {
+        let mut displaced = Handle::NULL;
+        // SAFETY: the output is a local, and `context` is retained for good.
+        unsafe {
+            cuCtxGetCurrent(&mut displaced)?;
+            if displaced == context {
+                displaced = Handle::NULL;
+            } else {
+                cuCtxSetCurrent(context)?;
+            }
+        }
+        Ok(Self {
+            displaced,
+            _this_thread: PhantomData,
+        })
+    }
+}
+
+impl Drop for Binding {
+    #[inline]
+    fn drop(&mut self) {
+        if self.displaced != Handle::NULL {
+            // SAFETY: this context was current on this thread when the binding was made.
+            let _ = unsafe { cuCtxSetCurrent(self.displaced) };
+        }
+    }
+}
+
+/// One of a GPU's `CU_DEVICE_ATTRIBUTE` values.
+pub(super) fn attribute(gpu: i32, which: u32) -> Status<u32> {
+    let mut value = 0;
+    // SAFETY: the output is a local.
+    unsafe { cuDeviceGetAttribute(&mut value, which, gpu)? };
+    Ok(value as u32)
+}
+
+/// A pool of our own, so that keeping freed memory does not change other libraries' default pool.
+fn create_pool(gpu: i32) -> Status<Handle> {
+    let properties = PoolProperties {
+        allocation_type: CU_MEM_ALLOCATION_TYPE_PINNED,
+        handle_types: 0,
+        location_type: CU_MEM_LOCATION_TYPE_DEVICE,
+        location_id: gpu,
+        reserved: [0; 9],
+    };
+    let (mut pool, mut keep) = (Handle::NULL, u64::MAX);
+    // SAFETY: all pointers are to locals, and the threshold is a 64-bit attribute.
+    unsafe {
+        cuMemPoolCreate(&mut pool, &properties)?;
+        cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &mut keep)?;
+    }
+    Ok(pool)
+}
+
+impl Context {
+    pub fn open(ordinal: usize, gpu: i32) -> Status<Self> {
+        let (mut raw, mut total_memory) = (Handle::NULL, 0);
+        // SAFETY: the outputs are locals.
+        unsafe {
+            cuDevicePrimaryCtxRetain(&mut raw, gpu)?;
+            cuDeviceTotalMem_v2(&mut total_memory, gpu)?;
+        }
+        let _binding = Binding::new(raw)?;
+        let has_pools = attribute(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
+        Ok(Self {
+            ordinal,
+            gpu,
+            raw,
+            pool: has_pools.then(|| create_pool(gpu)).transpose()?,
+            total_memory,
+            multiprocessors: attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            concurrent_managed: attribute(gpu, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
+            fault: OnceLock::new(),
+        })
+    }
+
+    /// Makes this context current, unless a kernel has faulted in it.
+    #[inline]
+    pub fn bind(&self) -> Result<Binding> {
+        match self.fault.get() {
+            Some(fault) => Err(fault.clone()),
+            None => Binding::new(self.raw).map_err(|failure| self.error(failure)),
+        }
+    }
+
+    /// Makes driver calls with this context current.
+    #[inline]
+    pub fn run<T>(&self, calls: impl FnOnce() -> Status<T>) -> Result<T> {
+        let _binding = self.bind()?;
+        calls().map_err(|failure| self.error(failure))
+    }
+
+    /// Makes the calls that give a resource back. They fail only after a fault, which the next
+    /// call reports, or once the process is exiting.
+    pub fn release(&self, calls: impl FnOnce() -> Status) {
+        let _ = self.run(calls);
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        // SAFETY: the call has no arguments.
+        self.run(|| unsafe { cuCtxSynchronize() })
+    }
+
+    /// The bytes that no process holds.
+    pub fn free_memory(&self) -> Result<usize> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the outputs are locals.
+        self.run(|| unsafe { cuMemGetInfo_v2(&mut free, &mut total) })?;
+        Ok(free)
+    }
+
+    /// The error for a failed call. A fault is kept for every later call.
+    #[cold]
+    pub fn error(&self, failure: Failure) -> Error {
+        let ordinal = self.ordinal;
+        if failure.is_fault() {
+            let fault = self.fault.get_or_init(|| {
+                err!(
+                    Fault,
+                    "a kernel faulted on cuda:{ordinal}: {failure}. This process cannot use the \
+                     device again; run it under compute-sanitizer to find the kernel"
+                )
+            });
+            fault.clone()
+        } else if failure.code == CUDA_ERROR_OUT_OF_MEMORY {
+            err!(OutOfMemory, "cuda:{ordinal} is out of memory: {failure}")
+        } else {
+            err!(Driver, "on cuda:{ordinal}, {failure}")
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! The calls and constants of the CUDA driver that Ferrogrid uses, with integers for enums.
+//!
+//! cust's `CUresult` lists the codes of CUDA 11.4, and receiving a newer one as that enum would be
+//! undefined behaviour. Each function has the safety contract of the driver call that it names.
+
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+use std::ffi::{CStr, c_char, c_void};
+use std::{fmt, ptr};
+
+#[cfg_attr(feature = "cuda", path = "linked.rs")]
+#[cfg_attr(not(feature = "cuda"), path = "absent.rs")]
+mod form;
+
+pub(super) use form::LINKED;
+use form::{constants, functions};
+
+/// A context, stream, event, pool, module or function of the driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub(super) struct Handle(pub *mut c_void);
+
+// SAFETY: a handle is an opaque name, and the driver may be called with it from any thread.
+unsafe impl Send for Handle {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
+impl Handle {
+    pub const NULL: Self = Self(ptr::null_mut());
+}
+
+/// A driver call that did not succeed.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Failure {
+    pub call: &'static str,
+    pub code: u32,
+}
+
+/// What a driver call returns.
+pub(super) type Status<T = ()> = Result<T, Failure>;
+
+impl Failure {
+    /// Whether the driver documents this code as leaving the context unusable.
+    pub fn is_fault(self) -> bool {
+        matches!(
+            self.code,
+            214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 911
+        )
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // SAFETY: the call accepts any code, and on success gives a static C string.
+        let name = unsafe {
+            let mut name = ptr::null();
+            let found = cuGetErrorName(self.code, &mut name).is_ok() && !name.is_null();
+            found.then(|| CStr::from_ptr(name).to_string_lossy())
+        };
+        match name {
+            Some(name) => write!(f, "{} returned {name} ({})", self.call, self.code),
+            None => write!(f, "{} returned code {}", self.call, self.code),
+        }
+    }
+}
+
+/// The text up to the first NUL of a buffer that the driver has written.
+pub(super) fn text(buffer: &[u8]) -> String {
+    let bytes = buffer.split(|&byte| byte == 0).next().unwrap_or_default();
+    String::from_utf8_lossy(bytes).trim().to_owned()
+}
+
+/// `CUmemPoolProps`, for memory on one GPU that is not shared between processes.
+#[repr(C)]
+pub(super) struct PoolProperties {
+    pub allocation_type: u32,
+    pub handle_types: u32,
+    pub location_type: u32,
+    pub location_id: i32,
+    pub reserved: [u64; 9],
+}
+
+/// Newer than cust's list of codes.
+pub(super) const CUDA_ERROR_STUB_LIBRARY: u32 = 34;
+pub(super) const CU_MEMHOSTALLOC_PORTABLE_AND_MAPPED: u32 = 1 | 2;
+pub(super) const CU_DEVICE_CPU: i32 = -1;
+
+constants! {
+    CUresult {
+        CUDA_ERROR_OUT_OF_MEMORY = 2,
+        CUDA_ERROR_NO_DEVICE = 100,
+        CUDA_ERROR_NOT_FOUND = 500,
+        CUDA_ERROR_NOT_READY = 600,
+    }
+    CUdevice_attribute {
+        CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1,
+        CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X = 2,
+        CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y = 3,
+        CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z = 4,
+        CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X = 5,
+        CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y = 6,
+        CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z = 7,
+        CU_DEVICE_ATTRIBUTE_TOTAL_CONSTANT_MEMORY = 9,
+        CU_DEVICE_ATTRIBUTE_WARP_SIZE = 10,
+        CU_DEVICE_ATTRIBUTE_CLOCK_RATE = 13,
+        CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
+        CU_DEVICE_ATTRIBUTE_ECC_ENABLED = 32,
+        CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE = 36,
+        CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH = 37,
+        CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE = 38,
+        CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
+        CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
+        CU_DEVICE_ATTRIBUTE_STREAM_PRIORITIES_SUPPORTED = 78,
+        CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR = 81,
+        CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY = 83,
+        CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS = 89,
+        CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
+        CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 115,
+    }
+    CUfunction_attribute {
+        CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 0,
+        CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES = 1,
+        CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES = 3,
+        CU_FUNC_ATTRIBUTE_NUM_REGS = 4,
+        CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+    }
+    CUjit_option {
+        CU_JIT_MAX_REGISTERS = 0,
+        CU_JIT_ERROR_LOG_BUFFER = 5,
+        CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
+    }
+    CUmem_advise {
+        CU_MEM_ADVISE_SET_READ_MOSTLY = 1,
+        CU_MEM_ADVISE_UNSET_READ_MOSTLY = 2,
+        CU_MEM_ADVISE_SET_PREFERRED_LOCATION = 3,
+        CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION = 4,
+    }
+    CUmemAllocationType { CU_MEM_ALLOCATION_TYPE_PINNED = 1, }
+    CUmemLocationType { CU_MEM_LOCATION_TYPE_DEVICE = 1, }
+    CUmemPool_attribute { CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4, }
+    CUmemAttach_flags { CU_MEM_ATTACH_GLOBAL = 1, }
+    CUstream_flags { CU_STREAM_NON_BLOCKING = 1, }
+    CUevent_flags { CU_EVENT_DEFAULT = 0, CU_EVENT_DISABLE_TIMING = 2, }
+}
+
+functions! {
+    cuInit(flags: u32);
+    cuGetErrorName(code: u32, name: *mut *const c_char);
+    cuDriverGetVersion(version: *mut i32);
+
+    cuDeviceGetCount(count: *mut i32);
+    cuDeviceGet(device: *mut i32, ordinal: i32);
+    cuDeviceGetName(name: *mut u8, len: i32, device: i32);
+    cuDeviceGetPCIBusId(id: *mut u8, len: i32, device: i32);
+    cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
+    cuDeviceTotalMem_v2(bytes: *mut usize, device: i32);
+    cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
+
+    cuCtxGetCurrent(context: *mut Handle);
+    cuCtxSetCurrent(context: Handle);
+    cuCtxSynchronize();
+    cuCtxGetStreamPriorityRange(least: *mut i32, greatest: *mut i32);
+
+    cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+    cuMemAlloc_v2(ptr: *mut *mut u8, bytes: usize);
+    cuMemAllocManaged(ptr: *mut *mut u8, bytes: usize, flags: u32);
+    cuMemHostAlloc(ptr: *mut *mut u8, bytes: usize, flags: u32);
+    cuMemAllocFromPoolAsync(ptr: *mut *mut u8, bytes: usize, pool: Handle, stream: Handle);
+    cuMemFree_v2(ptr: *mut u8);
+    cuMemFreeHost(ptr: *mut u8);
+    cuMemFreeAsync(ptr: *mut u8, stream: Handle);
+    cuMemPoolCreate(pool: *mut Handle, properties: *const PoolProperties);
+    cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: *mut u64);
+    cuMemPoolTrimTo(pool: Handle, keep: usize);
+    cuMemPrefetchAsync(ptr: *const u8, bytes: usize, device: i32, stream: Handle);
+    cuMemAdvise(ptr: *const u8, bytes: usize, advice: u32, device: i32);
+    cuMemsetD8Async(dst: *mut u8, byte: u8, bytes: usize, stream: Handle);
+    cuMemcpyAsync(dst: *mut u8, src: *const u8, bytes: usize, stream: Handle);
+    cuMemcpyPeerAsync(
+        dst: *mut u8, to: Handle, src: *const u8, from: Handle, bytes: usize, stream: Handle
+    );
+
+    cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32);
+    cuStreamGetCtx(stream: Handle, context: *mut Handle);
+    cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
+    cuStreamSynchronize(stream: Handle);
+    cuStreamDestroy_v2(stream: Handle);
+
+    cuEventCreate(event: *mut Handle, flags: u32);
+    cuEventRecord(event: Handle, stream: Handle);
+    cuEventQuery(event: Handle);
+    cuEventSynchronize(event: Handle);
+    cuEventElapsedTime(milliseconds: *mut f32, start: Handle, end: Handle);
+    cuEventDestroy_v2(event: Handle);
+
+    cuModuleLoadDataEx(
+        module: *mut Handle, image: *const u8, count: u32, options: *mut u32, values: *mut usize
+    );
+    cuModuleGetFunction(function: *mut Handle, module: Handle, name: *const c_char);
+    cuModuleUnload(module: Handle);
+    cuFuncGetAttribute(value: *mut i32, attribute: u32, function: Handle);
+    cuFuncSetAttribute(function: Handle, attribute: u32, value: i32);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(
+        blocks: *mut i32, function: Handle, threads: i32, shared: usize
+    );
+    cuLaunchKernel(
+        function: Handle,
+        grid_x: u32, grid_y: u32, grid_z: u32,
+        block_x: u32, block_y: u32, block_z: u32,
+        shared: u32, stream: Handle, params: *const *const c_void, extra: *mut *mut c_void
+    );
+}

@@ -1,0 +1,87 @@
+//! Copies and fills in the order of a stream.
+
+use std::ptr;
+
+use super::driver::*;
+use super::{Access, Buffer, MemoryKind, Stream};
+use crate::error::Result;
+
+impl Stream {
+    /// Queues a copy between the host and this stream's device, or within either.
+    ///
+    /// # Safety
+    /// The ranges are disjoint, and nothing frees them or conflicts with the copy until it is done.
+    pub(crate) unsafe fn copy(&self, dst: *mut u8, src: *const u8, bytes: usize) -> Result<()> {
+        match self.queue() {
+            _ if bytes == 0 => {}
+            Some(queue) => {
+                // SAFETY: the caller vouches for the ranges.
+                let call = || unsafe { cuMemcpyAsync(dst, src, bytes, queue.raw) };
+                queue.context.run(call)?;
+            }
+            // SAFETY: the caller vouches for the ranges.
+            None => unsafe { ptr::copy_nonoverlapping(src, dst, bytes) },
+        }
+        Ok(())
+    }
+
+    /// Queues the setting of each byte of a range in a buffer of this stream's device.
+    ///
+    /// # Safety
+    /// Nothing frees the range or conflicts with the fill until it is done.
+    pub(crate) unsafe fn fill(&self, dst: *mut u8, byte: u8, bytes: usize) -> Result<()> {
+        match self.queue() {
+            _ if bytes == 0 => {}
+            Some(queue) => {
+                // SAFETY: the caller vouches for the range.
+                let call = || unsafe { cuMemsetD8Async(dst, byte, bytes, queue.raw) };
+                queue.context.run(call)?;
+            }
+            // SAFETY: the caller vouches for the range.
+            None => unsafe { ptr::write_bytes(dst, byte, bytes) },
+        }
+        Ok(())
+    }
+}
+
+impl Buffer {
+    /// Copies from a buffer of any device, on the current stream of the GPU that receives or else
+    /// of the one that sends. It returns at once, unless one of the buffers is the CPU's.
+    ///
+    /// # Safety
+    /// The ranges are disjoint, and the caller may write the one and read the other.
+    pub unsafe fn copy_from(
+        &self,
+        offset: usize,
+        source: &Buffer,
+        source_offset: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        let within = |buffer: &Buffer, at: usize| at <= buffer.len() && bytes <= buffer.len() - at;
+        if bytes == 0 {
+            return Ok(());
+        }
+        assert!(within(self, offset) && within(source, source_offset));
+        let dst = self.ptr().wrapping_add(offset);
+        let src = source.ptr().wrapping_add(source_offset);
+        let (to, from) = (self.device(), source.device());
+        let stream = if to.is_cpu() { from } else { to }.current_stream();
+        for (buffer, access) in [(source, Access::Read), (self, Access::Write)] {
+            if !buffer.device().is_cpu() {
+                buffer.acquire(&stream, access)?;
+            }
+        }
+        let on_devices = [self.kind(), source.kind()] == [MemoryKind::Device; 2];
+        match (to.context(), from.context()) {
+            // One GPU's pool is not mapped on another, so the driver must be told both contexts.
+            // SAFETY: the ranges are in bounds and have been acquired.
+            (Some(to), Some(from)) if on_devices && to.raw != from.raw => to.run(|| unsafe {
+                cuMemcpyPeerAsync(dst, to.raw, src, from.raw, bytes, Handle(stream.as_raw()))
+            }),
+            // SAFETY: the ranges are in bounds and have been acquired.
+            (Some(_), Some(_)) => unsafe { stream.copy(dst, src, bytes) },
+            // SAFETY: the ranges are in bounds, and the CPU's stays borrowed until the copy is done.
+            _ => unsafe { stream.copy(dst, src, bytes) }.and(stream.synchronize()),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The scratch memory of a stream.
+
+use std::sync::Arc;
+
+use super::allocator::rounded;
+use super::arena::Arena;
+use super::{Buffer, MemoryKind, Stream};
+use crate::error::{Result, err};
+
+/// Where a stream finds scratch memory, for the library's reductions and for scratch tensors.
+///
+/// ```
+/// use ferrogrid::{Device, Stream, Workspace};
+///
+/// let stream = Stream::new(&Device::auto()?)?;
+/// stream.set_workspace(Workspace::fixed(1 << 20))?;
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Workspace(Plan);
+
+#[derive(Debug)]
+enum Plan {
+    Growing,
+    Fixed(usize),
+    Supplied(Arc<Buffer>, usize),
+}
+
+impl Workspace {
+    /// A workspace that starts empty and grows on demand. Every stream starts with one.
+    pub fn growing() -> Self {
+        Self(Plan::Growing)
+    }
+
+    /// A workspace of this size, rounded up to 256 bytes and allocated when it is set. Work that
+    /// needs more fails with an error that gives the size needed.
+    pub fn fixed(bytes: usize) -> Self {
+        Self(Plan::Fixed(bytes))
+    }
+
+    /// A workspace in the first `bytes` of a buffer that nothing else uses.
+    pub(crate) fn in_buffer(buffer: Arc<Buffer>, bytes: usize) -> Self {
+        assert!(bytes <= buffer.len());
+        Self(Plan::Supplied(buffer, bytes))
+    }
+}
+
+impl Stream {
+    /// Replaces this stream's workspace. The old one is freed once nothing uses it, so setting a
+    /// growing one hands memory back. On an error the old one stays.
+    pub fn set_workspace(&self, workspace: Workspace) -> Result<()> {
+        let arena = match workspace.0 {
+            Plan::Growing => Arena::growing(MemoryKind::Device),
+            Plan::Fixed(bytes) => {
+                let block = Buffer::allocate_on(self, MemoryKind::Device, bytes)?;
+                let room = rounded(bytes).filter(|_| bytes > 0).unwrap_or(0);
+                Arena::fixed(Arc::new(block), room)
+            }
+            Plan::Supplied(block, _) if block.device() != self.device() => {
+                return Err(err!(
+                    DeviceMismatch,
+                    "a stream on {} cannot work in memory of {}; supply a tensor of its own device",
+                    self.device(),
+                    block.device()
+                ));
+            }
+            Plan::Supplied(block, bytes) => Arena::fixed(block, bytes),
+        };
+        self.swap_workspace(arena);
+        Ok(())
+    }
+
+    /// The smallest [fixed](Workspace::fixed) workspace in which `work` can run.
+    ///
+    /// This runs `work` once, in the scope of a stream of its own that is ordered like this one.
+    /// This stream's workspace is neither used nor changed.
+    pub fn workspace_needed(&self, work: impl FnOnce() -> Result<()>) -> Result<usize> {
+        let trial = Stream::new(self.device())?;
+        trial.follow(self)?;
+        let outcome = trial.scope(work);
+        self.follow(&trial)?;
+        outcome.map(|()| trial.workspace().needed())
+    }
+
+    /// Uninitialised device memory from the workspace, which goes back when it is dropped.
+    pub(crate) fn scratch(&self, bytes: usize) -> Result<Arc<Buffer>> {
+        self.workspace().lease(self, bytes)
+    }
+
+    /// The same in pinned memory, for small results that kernels write and the host reads.
+    pub(crate) fn mailbox(&self, bytes: usize) -> Result<Arc<Buffer>> {
+        self.0.mailboxes.lease(self, bytes)
+    }
+
+    fn workspace(&self) -> Arc<Arena> {
+        self.0.workspace.lock().clone()
+    }
+
+    fn swap_workspace(&self, arena: Arc<Arena>) -> Arc<Arena> {
+        std::mem::replace(&mut self.0.workspace.lock(), arena)
+    }
+}
