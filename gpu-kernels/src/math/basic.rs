@@ -27,11 +27,11 @@ pub(crate) fn powi<T: Format>(x: T, n: i32) -> T {
 // `libm` gives a finite value or −∞ for some negative arguments.
 
 #[inline(always)]
-pub(crate) fn acosh32(x: f32) -> f32 {
+pub(crate) fn acosh_single(x: f32) -> f32 {
     if x < 1.0 { f32::NAN } else { libm::acoshf(x) }
 }
 
 #[inline(always)]
-pub(crate) fn acosh64(x: f64) -> f64 {
+pub(crate) fn acosh_double(x: f64) -> f64 {
     if x < 1.0 { f64::NAN } else { libm::acosh(x) }
 }

@@ -1,6 +1,6 @@
-//! Branch-free exponentials: eˣ = 2ᵏ eʳ, with k an integer and |r| ≤ ln 2 / 2.
+//! Exponentials, without branches: eˣ = 2ᵏ eʳ, with k an integer and |r| ≤ ln 2 / 2.
 
-use core::f64::consts::{LN_2, LOG2_E};
+use core::f64::consts::{LN_2, LN_10, LOG2_E};
 
 use super::format::{Format, polynomial};
 
@@ -23,7 +23,19 @@ pub(crate) fn exp2<T: Format>(x: T) -> T {
     scaled_exp(r, shifted.low_word())
 }
 
-/// Limits |x| to where both functions have long overflowed or vanished. NaN passes through.
+// `libm`'s own `exp10` is more than 3 ULP off in places.
+
+#[inline(always)]
+pub(crate) fn exp10_single(x: f32) -> f32 {
+    exp(f64::from(x) * LN_10) as f32
+}
+
+#[inline(always)]
+pub(crate) fn exp10_double(x: f64) -> f64 {
+    libm::pow(10.0, x)
+}
+
+/// Limits |x| to where `exp` and `exp2` have long overflowed or vanished. NaN passes through.
 #[inline(always)]
 fn saturate<T: Format>(x: T) -> T {
     let limit = T::from_i32(T::BIAS + T::FRACTION_BITS + 2);

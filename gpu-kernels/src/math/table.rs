@@ -43,7 +43,7 @@ macro_rules! real_functions {
                 /// 2ˣ.
                 exp2: exponential::exp2, exponential::exp2;
                 /// 10ˣ.
-                exp10: libm::exp10f, libm::exp10;
+                exp10: exponential::exp10_single, exponential::exp10_double;
                 /// eˣ − 1, accurate near zero.
                 exp_m1: libm::expm1f, libm::expm1;
                 /// The natural logarithm.
@@ -79,7 +79,7 @@ macro_rules! real_functions {
                 /// The inverse hyperbolic sine.
                 asinh: libm::asinhf, libm::asinh;
                 /// The inverse hyperbolic cosine.
-                acosh: basic::acosh32, basic::acosh64;
+                acosh: basic::acosh_single, basic::acosh_double;
                 /// The inverse hyperbolic tangent.
                 atanh: libm::atanhf, libm::atanh;
             }

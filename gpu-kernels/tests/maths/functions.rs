@@ -77,6 +77,15 @@ macro_rules! suite {
             }
 
             #[test]
+            fn powers_of_ten_are_exact() {
+                for n in 0..=10 {
+                    let power = 10_u64.pow(n) as $float;
+                    assert_eq!(math::exp10(n as $float), power);
+                    assert_eq!(math::log10(power), n as $float);
+                }
+            }
+
+            #[test]
             fn round_takes_halves_away_from_zero() {
                 assert_within(0, math::round, $float::round);
             }
