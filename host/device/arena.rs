@@ -48,12 +48,12 @@ impl Arena {
         })
     }
 
-    /// An arena of the first `bytes` of `block`, from its first aligned address on.
-    pub fn fixed(block: Arc<Buffer>, bytes: usize) -> Arc<Self> {
-        let start = block.ptr().addr().wrapping_neg() % ALIGNMENT;
+    /// An arena of a range of `block`, from its first aligned address on.
+    pub fn fixed(block: Arc<Buffer>, room: Range<usize>) -> Arc<Self> {
+        let start = room.start + (block.ptr().addr() + room.start).wrapping_neg() % ALIGNMENT;
         Arc::new(Self {
             kind: block.kind(),
-            fixed: Some(start..bytes.max(start)),
+            fixed: Some(start..room.end.max(start)),
             state: Mutex::new(State {
                 block: Some(block),
                 ..State::default()

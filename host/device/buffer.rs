@@ -134,15 +134,18 @@ impl Buffer {
     }
 
     /// Orders what is queued on `stream` from now on after other streams' conflicting work.
-    ///
-    /// Call it before each piece of work. Where threads can write disjoint parts of one buffer at
-    /// once, each calls it again after queuing, in case another took the buffer over in between.
+    /// Call it before each piece of work.
     #[inline]
     pub fn acquire(&self, stream: &Stream, access: Access) -> Result<()> {
         match stream.queue() {
             Some(queue) => self.tracker.acquire(queue, access),
             None => self.acquire_host(access),
         }
+    }
+
+    /// Declares that from now on several threads may write disjoint parts of this buffer at once.
+    pub fn allow_split(&self) {
+        self.tracker.split();
     }
 
     /// Waits for the work that conflicts with this access by the host.

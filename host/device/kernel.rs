@@ -1,5 +1,6 @@
 //! One entry of a module, and its launch.
 
+use std::cell::Cell;
 use std::ffi::{CString, c_void};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, ptr};
@@ -11,6 +12,42 @@ use crate::error::{Error, Result, err};
 
 /// The shared memory that a block may have without asking for more.
 const PLAIN_SHARED_BYTES: u32 = 48 << 10;
+
+thread_local! {
+    static LAUNCHES: Cell<Launches> = Cell::default();
+}
+
+/// What a thread has launched, for diagnostics.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Launches {
+    pub count: u64,
+    /// The shape of the largest launch among them.
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+}
+
+impl Launches {
+    /// This thread's launches since it last called `take`.
+    pub fn take() -> Self {
+        LAUNCHES.take()
+    }
+
+    /// The same, left in place.
+    pub fn peek() -> Self {
+        LAUNCHES.get()
+    }
+
+    #[inline]
+    fn note(grid: [u32; 3], block: [u32; 3]) {
+        let blocks = |grid: [u32; 3]| grid.into_iter().map(u128::from).product::<u128>();
+        let mut launches = LAUNCHES.get();
+        if blocks(grid) > blocks(launches.grid) {
+            (launches.grid, launches.block) = (grid, block);
+        }
+        launches.count += 1;
+        LAUNCHES.set(launches);
+    }
+}
 
 /// An entry of a [`Module`], which it keeps loaded.
 #[derive(Clone)]
@@ -139,6 +176,7 @@ impl Kernel {
     ) -> Result<()> {
         debug_assert_eq!(stream.device(), self.device());
         let _binding = self.0.module.0.context.bind()?;
+        Launches::note(grid, block);
         let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
         let (raw, stream, params) = (self.0.raw, Handle(stream.as_raw()), params.as_ptr());
         self.allow_shared(shared_bytes)

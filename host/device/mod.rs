@@ -36,4 +36,5 @@ pub use workspace::Workspace;
 
 pub(crate) use buffer::Buffer;
 pub(crate) use host::{has_subscriber, warn};
+pub(crate) use kernel::Launches;
 pub(crate) use ordering::Access;

@@ -3,9 +3,13 @@
 //! A buffer remembers the queue that wrote it last and those that have read it since. No event is
 //! recorded until a conflicting queue turns up, so work that stays on one stream pays one atomic
 //! load, and queues that only read never wait for each other.
+//!
+//! That relies on borrowing: whoever acquired the buffer before has also queued its work. The parts
+//! of a split buffer can be on several threads at once, one of which may still be about to queue.
+//! So a split buffer also keeps each thread's latest queue, and every access follows them all.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -35,12 +39,38 @@ pub(super) struct Tracker {
 pub(super) struct Users {
     writer: Option<Arc<Queue>>,
     readers: SmallVec<[Arc<Queue>; 2]>,
+    is_split: bool,
+    by_thread: Vec<(Weak<()>, Arc<Queue>)>,
+}
+
+thread_local! {
+    /// Stands for this thread, for as long as it lives.
+    static THREAD: Arc<()> = Arc::new(());
 }
 
 impl Users {
-    /// The readers, latest first, then the writer.
+    /// The readers, latest first, then the writers.
     pub fn all(&self) -> impl Iterator<Item = &Arc<Queue>> {
-        self.readers.iter().rev().chain(&self.writer)
+        self.readers.iter().rev().chain(self.writers())
+    }
+
+    fn writers(&self) -> impl Iterator<Item = &Arc<Queue>> {
+        self.writer
+            .iter()
+            .chain(self.by_thread.iter().map(|(_, queue)| queue))
+    }
+
+    fn follow_all_threads(&mut self, queue: &Arc<Queue>) -> Result<()> {
+        let this = THREAD.try_with(Arc::downgrade).unwrap_or_default();
+        let mut outcome = Ok(());
+        self.by_thread.retain(|(thread, earlier)| {
+            let may_queue_more = thread.strong_count() > 0 && !thread.ptr_eq(&this);
+            std::sync::atomic::fence(Ordering::Acquire);
+            outcome = outcome.clone().and_then(|()| queue.follow(earlier));
+            may_queue_more || outcome.is_err()
+        });
+        self.by_thread.push((this, queue.clone()));
+        outcome
     }
 
     fn is_reader(&self, queue: &Queue) -> bool {
@@ -56,7 +86,7 @@ impl Tracker {
             cleared: [id, id].map(AtomicU64::new),
             users: Mutex::new(Users {
                 writer: queue.cloned(),
-                readers: SmallVec::new(),
+                ..Users::default()
             }),
         }
     }
@@ -71,6 +101,10 @@ impl Tracker {
 
     fn hand_over(&self, queue: &Arc<Queue>, access: Access) -> Result<()> {
         let mut users = self.users.lock();
+        if users.is_split {
+            users.follow_all_threads(queue)?;
+        }
+        let id = if users.is_split { NOBODY } else { queue.id };
         match access {
             Access::Read => {
                 let is_writer = users.writer.as_ref().is_some_and(|w| w.id == queue.id);
@@ -80,13 +114,13 @@ impl Tracker {
                     users.readers.retain(|reader| !reader.is_finished());
                     users.readers.push(queue.clone());
                 }
-                self.clear(queue.id, NOBODY);
+                self.clear(id, NOBODY);
             }
             Access::Write => {
                 users.all().try_for_each(|user| queue.follow(user))?;
                 users.readers.clear();
                 users.writer = Some(queue.clone());
-                self.clear(queue.id, queue.id);
+                self.clear(id, id);
             }
         }
         Ok(())
@@ -99,7 +133,7 @@ impl Tracker {
         let conflicting: SmallVec<[Arc<Queue>; 3]> = {
             let users = self.users.lock();
             match access {
-                Access::Read => users.writer.iter().cloned().collect(),
+                Access::Read => users.writers().cloned().collect(),
                 Access::Write => users.all().cloned().collect(),
             }
         };
@@ -115,6 +149,11 @@ impl Tracker {
                 self.clear(NOBODY, NOBODY);
             }
         }
+    }
+
+    pub fn split(&self) {
+        self.users.lock().is_split = true;
+        self.clear(NOBODY, NOBODY);
     }
 
     pub fn users(&mut self) -> &Users {

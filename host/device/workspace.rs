@@ -1,8 +1,9 @@
 //! The scratch memory of a stream.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::allocator::rounded;
+use super::allocator::ALIGNMENT;
 use super::arena::Arena;
 use super::{Buffer, MemoryKind, Stream};
 use crate::error::{Result, err};
@@ -23,7 +24,7 @@ pub struct Workspace(Plan);
 enum Plan {
     Growing,
     Fixed(usize),
-    Supplied(Arc<Buffer>, usize),
+    Supplied(Arc<Buffer>, Range<usize>),
 }
 
 impl Workspace {
@@ -38,10 +39,10 @@ impl Workspace {
         Self(Plan::Fixed(bytes))
     }
 
-    /// A workspace in the first `bytes` of a buffer that nothing else uses.
-    pub(crate) fn in_buffer(buffer: Arc<Buffer>, bytes: usize) -> Self {
-        assert!(bytes <= buffer.len());
-        Self(Plan::Supplied(buffer, bytes))
+    /// A workspace in a range of a buffer that nothing else uses.
+    pub(crate) fn in_buffer(buffer: Arc<Buffer>, room: Range<usize>) -> Self {
+        assert!(room.end <= buffer.len());
+        Self(Plan::Supplied(buffer, room))
     }
 }
 
@@ -53,7 +54,7 @@ impl Stream {
             Plan::Growing => Arena::growing(MemoryKind::Device),
             Plan::Fixed(bytes) => {
                 let block = Buffer::allocate_on(self, MemoryKind::Device, bytes)?;
-                let room = rounded(bytes).filter(|_| bytes > 0).unwrap_or(0);
+                let room = 0..bytes.next_multiple_of(ALIGNMENT);
                 Arena::fixed(Arc::new(block), room)
             }
             Plan::Supplied(block, _) if block.device() != self.device() => {
@@ -64,9 +65,10 @@ impl Stream {
                     block.device()
                 ));
             }
-            Plan::Supplied(block, bytes) => Arena::fixed(block, bytes),
+            Plan::Supplied(block, room) => Arena::fixed(block, room),
         };
-        self.swap_workspace(arena);
+        // The old arena may wait for the device as it goes, so it is dropped outside the lock.
+        let _old = std::mem::replace(&mut *self.0.workspace.lock(), arena);
         Ok(())
     }
 
@@ -94,9 +96,5 @@ impl Stream {
 
     fn workspace(&self) -> Arc<Arena> {
         self.0.workspace.lock().clone()
-    }
-
-    fn swap_workspace(&self, arena: Arc<Arena>) -> Arc<Arena> {
-        std::mem::replace(&mut self.0.workspace.lock(), arena)
     }
 }
