@@ -16,8 +16,13 @@
 mod declare;
 #[cfg(target_arch = "nvptx64")]
 mod instructions;
+// Only rust-cuda has `compute_*` features.
 #[cfg(target_arch = "nvptx64")]
-mod nvptx;
+#[cfg_attr(target_feature = "compute_50", path = "nvvm.rs")]
+#[cfg_attr(not(target_feature = "compute_50"), path = "nvptx.rs")]
+mod back_end;
+#[cfg(feature = "entries")]
+mod probe;
 
 #[cfg(target_arch = "nvptx64")]
-pub use {crate::__shared as shared, instructions::*, nvptx::*};
+pub use {crate::__shared as shared, back_end::*, instructions::*};

@@ -1,6 +1,7 @@
 //! The GPU build: a generated crate around the kernel crate, compiled by one of two back ends.
 
 mod nvptx;
+mod nvvm;
 mod project;
 mod shim;
 mod system;
@@ -11,7 +12,10 @@ use project::Project;
 /// Compiles the calling build script's crate.
 pub(crate) fn to_ptx() -> Result<Module, String> {
     let project = Project::from_env()?;
-    let module = nvptx::compile(&project)?;
+    let module = match system::setting("FERROGRID_NVVM") {
+        Some(driver) => nvvm::compile(&project, driver.as_ref())?,
+        None => nvptx::compile(&project)?,
+    };
     match unresolved(&module.ptx)[..] {
         [] => Ok(module),
         ref symbols => Err(format!(

@@ -39,9 +39,12 @@ pub(super) fn compile(project: &Project) -> Result<Module, String> {
     let target = project.cache.join(keyed("target", &version));
     let ptx = shim.folder.join("kernels.ptx");
     let sysroot = format!("--sysroot={}", sysroot.display());
-    let flags = [&FLAGS[..], &[FEATURES, "-Awarnings", &sysroot]]
-        .concat()
-        .join("\x1f");
+    let flags = [
+        &FLAGS[..],
+        &[FEATURES, "-Awarnings", "-Aduplicate_features", &sysroot],
+    ]
+    .concat()
+    .join("\x1f");
     let mut cargo = shim.command(variable("CARGO")?, &target);
     cargo
         .env("RUSTC_BOOTSTRAP", "1")
@@ -53,7 +56,7 @@ pub(super) fn compile(project: &Project) -> Result<Module, String> {
         .arg(shim.folder.join("Cargo.toml"))
         .args(["--", &format!("--emit=asm={}", ptx.display())]);
     run(&mut cargo, &shim.failure())?;
-    shim.watch_sources(&target)?;
+    shim.watch_sources(&target, &format!("lib{}", shim.name))?;
     Ok(Module {
         ptx: read(&ptx)?,
         compiler: format!("{version}, NVPTX"),
@@ -69,8 +72,7 @@ fn rustc() -> Result<Command, String> {
 /// A private sysroot with `core` for the GPU, built on first use.
 fn sysroot(project: &Project, version: &str) -> Result<PathBuf, String> {
     let source = core_source()?;
-    let cache = setting("FERROGRID_SYSROOT_CACHE").map_or(project.cache.clone(), PathBuf::from);
-    let sysroot = cache.join(keyed("sysroot", (version, FLAGS)));
+    let sysroot = project.sysroots.join(keyed("sysroot", (version, FLAGS)));
     let _lock = lock(&sysroot)?;
     let finished = sysroot.join("finished");
     if !finished.exists() {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use toml::{Table, Value};
 
-use super::system::{read, watch};
+use super::system::{read, setting, watch};
 use crate::variable;
 
 /// The kernel crate, as the outer build sees it.
@@ -18,6 +18,8 @@ pub(super) struct Project {
     pub(super) workspace: Option<PathBuf>,
     /// Where GPU builds are kept. All profiles and kernel crates of a target folder share it.
     pub(super) cache: PathBuf,
+    /// Where `core` for the GPU is kept, which several projects may share.
+    pub(super) sysroots: PathBuf,
 }
 
 impl Project {
@@ -39,12 +41,14 @@ impl Project {
         let target = (out_dir.ancestors())
             .find(|folder| folder.join(".rustc_info.json").exists())
             .unwrap_or(&out_dir);
+        let cache = target.join("ferrogrid-ptx");
         Ok(Self {
             name,
             folder,
             features,
             workspace,
-            cache: target.join("ferrogrid-ptx"),
+            sysroots: setting("FERROGRID_SYSROOT_CACHE").map_or(cache.clone(), PathBuf::from),
+            cache,
         })
     }
 

@@ -51,6 +51,7 @@ impl<'a> Shim<'a> {
 
             [lib]
             path = "lib.rs"
+            crate-type = ["cdylib"]
 
             [dependencies.kernels]
             package = package
@@ -103,10 +104,10 @@ impl<'a> Shim<'a> {
     }
 
     /// Makes the outer build rerun when a source file of the finished build in `target` changes.
-    pub(super) fn watch_sources(&self, target: &Path) -> Result<(), String> {
-        let rule = read(&target.join(format!("{TARGET}/release/lib{}.d", self.name)))?;
+    pub(super) fn watch_sources(&self, target: &Path, artifact: &str) -> Result<(), String> {
+        let rule = read(&target.join(format!("{TARGET}/release/{artifact}.d")))?;
         prerequisites(&rule)
-            .filter(|source| !source.starts_with(&self.project.cache))
+            .filter(|source| !source.starts_with(target) && !source.starts_with(&self.folder))
             .for_each(|source| watch(&source));
         Ok(())
     }
