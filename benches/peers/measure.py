@@ -1,0 +1,140 @@
+"""Checks and times one peer's ways of running a workload."""
+
+import statistics
+import sys
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypedDict
+
+import numpy as np
+
+from workloads import Array, Workload
+
+Step = Callable[[], Array]
+"""Queues the workload once. Gives the whole output array, or a reduction's value on the host."""
+
+
+class Peer(Protocol):
+    """A library under comparison."""
+
+    def describe(self) -> str:
+        """Its version and device."""
+
+    def random(self, workload: Workload, seed: int) -> Array:
+        """One input, uniform in [0, 1)."""
+
+    def variants(self, workload: Workload) -> Sequence[str]:
+        """The ways that its users would try. The fastest counts."""
+
+    def prepare(self, workload: Workload, variant: str, inputs: Sequence[Array]) -> Step:
+        """Allocates the output. The first call of the step compiles."""
+
+    def wait(self, result: Array) -> None:
+        """Waits until `result` has been computed."""
+
+    def to_host(self, array: Array) -> Array:
+        """A NumPy copy."""
+
+
+class Row(TypedDict):
+    """One workload's result."""
+
+    id: str
+    variant: str
+    seconds: float
+    gigabytes_per_second: float
+    all_variants: dict[str, float]
+    failed_variants: list[str]
+
+
+WINDOW = 12
+"""The side of the corners that are checked."""
+
+
+def checker(peer: Peer, workload: Workload, inputs: Sequence[Array]) -> Callable[[Array], None]:
+    """Compares with NumPy in f64: a whole reduction, or the first and last corner of an array."""
+
+    def expected(arrays: Sequence[Array]) -> Array:
+        return workload.evaluate(np, *(np.asarray(peer.to_host(a), np.float64) for a in arrays))
+
+    if workload.reduction:
+        value = expected(inputs)
+        return lambda found: np.testing.assert_allclose(found, value, rtol=1e-9)
+
+    def corner(array: Array, margins: Sequence[int], last: bool) -> Array:
+        sides = (WINDOW + 2 * margin for margin in margins)
+        return array[tuple(slice(-side, None) if last else slice(side) for side in sides)]
+
+    tolerance = 1e-4 if workload.dtype == "float32" else 1e-11
+    output_margins = [margin * workload.keeps_halo for margin in workload.margins]
+
+    def check(found: Array) -> None:
+        for last in (False, True):
+            np.testing.assert_allclose(
+                peer.to_host(corner(found, output_margins, last))[workload.written],
+                expected([corner(array, workload.margins, last) for array in inputs]),
+                rtol=tolerance,
+                atol=tolerance,
+            )
+
+    return check
+
+
+def time_batch(peer: Peer, step: Step, calls: int) -> float:
+    """Seconds a call, of `calls` in a row."""
+    start = time.perf_counter()
+    for _ in range(calls):
+        result = step()
+    if not isinstance(result, float):
+        peer.wait(result)
+    return (time.perf_counter() - start) / calls
+
+
+def time_warm(peer: Peer, workload: Workload, step: Step) -> float:
+    """The median time of a step that has been compiled."""
+    estimate = time_batch(peer, step, 3)
+    if workload.timing == "overhead":
+        return time_batch(peer, step, 10_000)
+    if workload.reduction:
+        return statistics.median(time_batch(peer, step, 1) for _ in range(21))
+    # JAX has no events. In a batch of 30 ms the queue hides the launches, and the wait is 0.1%.
+    calls = max(1, round(0.03 / estimate))
+    return statistics.median(time_batch(peer, step, calls) for _ in range(5))
+
+
+def make_inputs(peer: Peer, workload: Workload) -> list[Array]:
+    """Distinct random inputs, ready on the device."""
+    inputs = [peer.random(workload, seed) for seed in range(workload.inputs)]
+    for array in inputs:
+        peer.wait(array)
+    return inputs
+
+
+def measure(peer: Peer, workload: Workload) -> Row | None:
+    """The fastest of the variants that give the right result, if any does."""
+    inputs = make_inputs(peer, workload)
+    check = checker(peer, workload, inputs)
+    cold = workload.timing == "first"
+    times, failed = {}, []
+    # A second variant would find the compiler warm, so a cold start has only the default.
+    for variant in peer.variants(workload)[: 1 if cold else None]:
+        try:
+            step = peer.prepare(workload, variant, inputs)
+            first = time_batch(peer, step, 1)
+            check(step())
+            times[variant] = first if cold else time_warm(peer, workload, step)
+        except Exception:
+            print(f"{workload.id}, {variant}: {traceback.format_exc()}", file=sys.stderr)
+            failed.append(variant)
+    if not times:
+        return None
+    best = min(times, key=times.__getitem__)
+    return Row(
+        id=workload.id,
+        variant=best,
+        seconds=times[best],
+        gigabytes_per_second=workload.bytes / times[best] / 1e9,
+        all_variants=times,
+        failed_variants=failed,
+    )

@@ -1,0 +1,62 @@
+"""CuPy, with plain slices and through `cupy.fuse`. Kernels written in CUDA C are not compared."""
+
+from collections.abc import Sequence
+
+import cupy
+
+from measure import Step
+from workloads import Array, Workload
+
+
+class Library:
+    """See `measure.Peer`."""
+
+    def __init__(self, cpu: bool) -> None:
+        if cpu:
+            raise SystemExit("CuPy has no CPU back end: choose --peers torch jax")
+
+    def describe(self) -> str:
+        name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
+        return f"CuPy {cupy.__version__} on {name}"
+
+    def random(self, workload: Workload, seed: int) -> Array:
+        return cupy.random.default_rng(seed).random(workload.shape, dtype=workload.dtype)
+
+    def variants(self, workload: Workload) -> Sequence[str]:
+        if not workload.reduction:
+            return ["fused", "slices"]
+        # A reduction of its own goes through CUB, which can repay the temporary.
+        return ["slices", "fused", "fused, then reduced"] if workload.inputs > 1 else ["slices"]
+
+    def prepare(self, workload: Workload, variant: str, inputs: Sequence[Array]) -> Step:
+        def reduce(*views: Array) -> Array:
+            return workload.reduce(cupy, workload.formula(*views))
+
+        def assign(target: Array, *views: Array) -> None:
+            target[...] = workload.formula(*views)
+
+        if variant == "fused, then reduced":
+            formula = cupy.fuse(workload.formula, kernel_name="formula")
+            return lambda: float(workload.reduce(cupy, formula(*workload.views(*inputs))))
+
+        function: Array = reduce if workload.reduction else assign
+        if variant == "fused":
+            function = cupy.fuse(function, kernel_name="workload")
+        if workload.reduction:
+            return lambda: float(function(*workload.views(*inputs)))
+
+        output = cupy.zeros(workload.output_shape, workload.dtype)
+        target = output[workload.written]
+        self.wait(output)
+
+        def step() -> Array:
+            function(target, *workload.views(*inputs))
+            return output
+
+        return step
+
+    def wait(self, result: Array) -> None:
+        cupy.cuda.get_current_stream().synchronize()
+
+    def to_host(self, array: Array) -> Array:
+        return cupy.asnumpy(array)

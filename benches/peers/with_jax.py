@@ -1,0 +1,59 @@
+"""JAX, through `jax.jit`."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from measure import Step
+from workloads import Array, Workload
+
+
+class Library:
+    """See `measure.Peer`."""
+
+    def __init__(self, cpu: bool) -> None:
+        jax.config.update("jax_enable_x64", True)
+        jax.config.update("jax_platforms", "cpu" if cpu else "cuda")
+
+    def describe(self) -> str:
+        return f"JAX {jax.__version__} on {jax.devices()[0].device_kind}"
+
+    def random(self, workload: Workload, seed: int) -> Array:
+        return jax.random.uniform(jax.random.key(seed), workload.shape, workload.dtype)
+
+    def variants(self, workload: Workload) -> Sequence[str]:
+        return ["new array"] if workload.reduction else ["new array", "donated"]
+
+    def prepare(self, workload: Workload, variant: str, inputs: Sequence[Array]) -> Step:
+        def create(*arrays: Array) -> Array:
+            values = workload.evaluate(jnp, *arrays)
+            if workload.keeps_halo:
+                return jnp.pad(values, [(margin, margin) for margin in workload.margins])
+            return values
+
+        def assign(target: Array, *arrays: Array) -> Array:
+            return target.at[workload.written].set(workload.evaluate(jnp, *arrays))
+
+        if variant == "new array":
+            created = jax.jit(create)
+            if workload.reduction:
+                return lambda: float(created(*inputs))
+            return lambda: created(*inputs)
+
+        assigned = jax.jit(assign, donate_argnums=0, keep_unused=True)
+        output = jnp.zeros(workload.output_shape, workload.dtype)
+
+        def step() -> Array:
+            nonlocal output
+            output = assigned(output, *inputs)
+            return output
+
+        return step
+
+    def wait(self, result: Array) -> None:
+        result.block_until_ready()
+
+    def to_host(self, array: Array) -> Array:
+        return np.asarray(array)

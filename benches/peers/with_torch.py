@@ -1,0 +1,62 @@
+"""PyTorch, through `torch.compile`."""
+
+from collections.abc import Sequence
+
+import torch
+import torch._inductor.config
+
+from measure import Step
+from workloads import Array, Workload
+
+
+class Library:
+    """See `measure.Peer`."""
+
+    def __init__(self, cpu: bool) -> None:
+        self.device = torch.device("cpu" if cpu else "cuda")
+        # Kernels are compiled ahead by processes that share the GPU. Their choices of launch
+        # shape would be noise, so the timed process keeps the binaries but tunes afresh.
+        torch._inductor.config.autotune_local_cache = False
+
+    def describe(self) -> str:
+        name = "CPU" if self.device.type == "cpu" else torch.cuda.get_device_name()
+        return f"PyTorch {torch.__version__} on {name}"
+
+    def random(self, workload: Workload, seed: int) -> Array:
+        torch.manual_seed(seed)
+        return torch.rand(workload.shape, dtype=getattr(torch, workload.dtype), device=self.device)
+
+    def variants(self, workload: Workload) -> Sequence[str]:
+        # CUDA graphs gain nothing on one kernel, and copy the inputs first.
+        return ["default", "max-autotune-no-cudagraphs"]
+
+    def prepare(self, workload: Workload, variant: str, inputs: Sequence[Array]) -> Step:
+        def reduce(*arrays: Array) -> Array:
+            return workload.evaluate(torch, *arrays)
+
+        def assign(target: Array, *arrays: Array) -> None:
+            target.copy_(workload.evaluate(torch, *arrays))
+
+        torch.compiler.reset()
+        function = reduce if workload.reduction else assign
+        compiled: Array = torch.compile(function, mode=variant, fullgraph=True, dynamic=False)
+        if workload.reduction:
+            return lambda: compiled(*inputs).item()
+
+        output = inputs[0].new_zeros(workload.output_shape)
+        # Sliced outside: assigning to a slice inside would rewrite the whole array.
+        target = output[workload.written]
+        self.wait(output)
+
+        def step() -> Array:
+            compiled(target, *inputs)
+            return output
+
+        return step
+
+    def wait(self, result: Array) -> None:
+        if self.device.type == "cuda":
+            torch.cuda.synchronize()
+
+    def to_host(self, array: Array) -> Array:
+        return array.cpu().numpy()
