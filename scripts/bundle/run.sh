@@ -1,0 +1,141 @@
+#!/usr/bin/env bash
+# Usage: run.sh [test|bench|sanitize] [PATTERN]
+#
+# Runs the bundled programs, with no need for cargo. PATTERN is a regular expression that picks
+# steps by name, or for `bench` a part of a workload's id.
+#
+#   DEVICE      cuda    where the programs compute; with cpu, the tests that need a GPU are left out
+#   MPIRUN      mpirun  the launcher, with any flags
+#   RANKS       1 2 3   the rank counts
+#   TRANSPORTS  auto    how the examples send halos: any of auto, staged and direct
+#   JOBS        1       how many steps of `test` and `sanitize` run at once
+#   LIMIT       300     the seconds that one step may take
+#   TEST_ARGS           more arguments for the test programs, such as a test's name
+#   PEERS       torch jax cupy   whom `bench` compares with; empty for nobody
+#   LOGS        logs/ beside this script: each step's output, and the benchmarks' JSON
+set -uo pipefail
+shopt -s nullglob
+
+here=$(cd "$(dirname "$0")" && pwd)
+mode=${1:-test} pattern=${2:-}
+bin=$here/bin
+logs=$(realpath -m "${LOGS:-$here/logs}")
+read -ra test_args <<<"${TEST_ARGS:-}"
+read -ra rank_counts <<<"${RANKS:-1 2 3}"
+read -ra transports <<<"${TRANSPORTS:-auto}"
+read -ra peers <<<"${PEERS-torch jax cupy}"
+export FERROGRID_DEVICE=${DEVICE:-cuda} MPIRUN=${MPIRUN:-mpirun}
+# Open MPI would otherwise refuse to run in a container as root, or on more ranks than cores.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+grep -q mpi "$here/features" || rank_counts=()
+
+# step NAME COMMAND...: runs a command in the background, with a time limit and a log.
+steps=()
+step() {
+  local name=$1
+  shift
+  [[ $name =~ $pattern ]] || return 0
+  steps+=("$name")
+  while (($(jobs -rp | wc -l) >= ${JOBS:-1})); do wait -n; done
+  (
+    start=$SECONDS verdict=ok
+    timeout --kill-after=10 "${LIMIT:-300}" "$@" </dev/null >"$logs/$name.log" 2>&1
+    status=$?
+    ((status == 0)) || verdict=FAILED
+    ((status != 124)) || verdict=TIMEOUT
+    printf '%-8s%4d s  %s\n' "$verdict" $((SECONDS - start)) "$name" | tee "$logs/$name.verdict"
+  ) &
+}
+
+# example NAME STEP COMMAND...: a step that is left out if the example was not bundled.
+example() {
+  [[ ! -e $bin/examples/$1 ]] || step "$1-$2" "${@:3}"
+}
+
+run_tests() {
+  local flags=("${test_args[@]}") launcher program n transport axis memory
+  read -ra launcher <<<"$MPIRUN"
+  # The driver compiles those kernels in the other tests, and a node need not have a toolkit.
+  [[ $FERROGRID_DEVICE == cpu ]] || flags+=(--include-ignored --skip assembles_with_ptxas)
+  for program in "$bin"/{tests,collective}/*; do
+    step "suite-${program##*/}" "$program" "${flags[@]}"
+  done
+  example halo alone "$bin/examples/halo" --n 1021 --iters 3
+  example devices alone "$bin/examples/devices"
+  for n in "${rank_counts[@]}"; do
+    for program in "$bin"/collective/*; do
+      step "suite-${program##*/}-ranks$n" "${launcher[@]}" -n "$n" "$program" "${flags[@]}"
+    done
+    for transport in "${transports[@]}"; do
+      for axis in 0 1; do
+        for memory in device managed; do
+          example halo "ranks$n-$transport-axis$axis-$memory" "${launcher[@]}" -n "$n" \
+            "$bin/examples/halo" --n 1021 --iters 3 \
+            --axis $axis --memory $memory --transport "$transport"
+        done
+      done
+      example poisson "and-heat-ranks$n-$transport" env TRANSPORTS="$transport" \
+        "$here/check-same-bits" "$bin/examples" "$n"
+      example mhd "ranks$n-$transport" "${launcher[@]}" -n "$n" \
+        "$bin/examples/mhd" --n 24 --steps 3 --transport "$transport"
+    done
+  done
+}
+
+run_sanitizer() {
+  local program tool
+  # Tests provoke refused calls on purpose, and faults in child processes.
+  local sanitize=(compute-sanitizer --error-exitcode 1 --report-api-errors no
+    --target-processes application-only)
+  for program in "$bin"/{tests,collective}/*; do
+    step "memcheck-${program##*/}" "${sanitize[@]}" "$program" --skip launch_ "${test_args[@]}"
+  done
+  for tool in memcheck racecheck synccheck; do
+    example halo $tool "${sanitize[@]}" --tool $tool "$bin/examples/halo" --n 253 --iters 2
+    example poisson $tool "${sanitize[@]}" --tool $tool "$bin/examples/poisson" --n 16
+    example mhd $tool "${sanitize[@]}" --tool $tool "$bin/examples/mhd" --n 32 --steps 1
+  done
+}
+
+run_benchmarks() {
+  local filter=(${pattern:+"$pattern"}) ours=$logs/ferrogrid.json theirs=$logs/peers.json
+  pattern='' JOBS=1
+  rm -f "$ours" "$theirs"
+  step ferrogrid "$bin/benches/workloads" --json "$ours" "${filter[@]}"
+  wait
+  cat "$logs/ferrogrid.log"
+  ((${#peers[@]})) || return 0
+  step peers python3 "$here/peers/run.py" "${filter[@]}" --json "$theirs" --peers "${peers[@]}"
+  step comparison python3 "$here/peers/compare.py" "$ours" "$theirs"
+  wait
+  cat "$logs/comparison.log"
+}
+
+summarise() {
+  local name failed=()
+  for name in "${steps[@]}"; do
+    grep -q '^ok' "$logs/$name.verdict" && continue
+    failed+=("$name")
+    printf '\n--- %s\n' "$logs/$name.log"
+    tail -n 25 "$logs/$name.log"
+  done
+  echo
+  for name in "${failed[@]}"; do cat "$logs/$name.verdict"; done
+  ((${#steps[@]})) || echo "no step of \`$mode\` matches \`$pattern\`"
+  echo "steps: $((${#steps[@]} - ${#failed[@]})) passed, ${#failed[@]} failed"
+  ((${#steps[@]} > 0 && ${#failed[@]} == 0))
+}
+
+case $mode in
+  test) run=run_tests ;;
+  bench) run=run_benchmarks ;;
+  sanitize) run=run_sanitizer ;;
+  *) sed -n '2,/^set/s/^# \?//p' "$0" >&2 && exit 2 ;;
+esac
+# The programs and their files lie beside this script, where the other nodes of a job can see them.
+tar -xzf "$here/programs.tar.gz" -C "$here" && mkdir -p "$logs" || exit
+scratch=$(mktemp -d -p "$here") && cd "$scratch" || exit
+trap 'rm -rf "$scratch"' EXIT
+$run
+wait
+summarise
