@@ -2,9 +2,22 @@
 
 mod device;
 mod error;
+mod eval;
+mod expr;
+pub mod prelude;
+mod tensor;
 
 pub use device::{
     Advice, Device, DeviceEntry, DeviceInfo, Event, GpuInfo, Kernel, MemoryKind, MemoryUsage,
     Module, Platform, Priority, Stream, Workspace,
 };
 pub use error::{Error, ErrorKind, Result};
+pub use eval::{
+    KernelStats, Reduce, ReduceAxis, Reduction, Reductions, assign_all, reduce_all, update_all,
+};
+pub use expr::{AsExpr, Elementwise, Expr, Local, Operand, Space, Stencil};
+pub use num_complex::Complex;
+pub use tensor::{
+    Element, Inexact, Logical, Number, Order, Ordered, Precedes, Promote, Rank, Real, Slice,
+    Tensor, TensorBuilder, View, ViewMut,
+};

@@ -9,6 +9,8 @@ extern crate std;
 
 #[doc(hidden)]
 pub mod exact;
+#[doc(hidden)]
+pub mod expression;
 pub mod math;
 pub mod random;
 mod real;

@@ -1,0 +1,10 @@
+//! The kernel that stores an expression at every point.
+
+use super::traverse::visit;
+use crate::expression::{Traversal, WORDS};
+use crate::{arch, entry};
+
+entry!(assign, |traversal: &Traversal| {
+    // SAFETY: the host launches one block for each block of the traversal.
+    unsafe { visit(traversal, arch::block_idx()[0], &mut [0; WORDS], |_| {}) }
+});

@@ -1,0 +1,233 @@
+//! Assignment, and updates in place.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::dispatch::Site;
+use super::{cpu, cuda};
+use crate::Result;
+use crate::device::{Buffer, Device};
+use crate::error::err;
+use crate::expr::{
+    Expr, Leaf, Local, Node, Op, Operand, Space, Term, UpdateId, Value, Work, same_device,
+};
+use crate::tensor::{Dims, Element, Layout, Promote, Tensor, ViewMut, padded};
+
+/// A destination, without its static types.
+#[derive(Clone)]
+pub(crate) struct Output {
+    /// One for each part of an element.
+    pub(super) leaves: SmallVec<[Leaf; 2]>,
+    pub(super) shape: Dims,
+    rank: usize,
+}
+
+impl Output {
+    /// # Safety
+    ///
+    /// `layout` must address distinct elements within `buffer`. While this output is assigned to,
+    /// nothing may touch them except through its [`argument`](Self::argument).
+    pub(crate) unsafe fn new<T: Element, const N: usize>(
+        buffer: &Arc<Buffer>,
+        layout: Layout<N>,
+    ) -> Self {
+        Self {
+            leaves: Leaf::parts::<T, N>(buffer, layout).collect(),
+            shape: padded(&layout.shape, 1),
+            rank: N,
+        }
+    }
+
+    pub(super) fn of<T: Element, const N: usize>(view: &mut ViewMut<'_, T, N>) -> Self {
+        // SAFETY: a mutable view is exclusive, and its elements are distinct.
+        unsafe { Self::new::<T, N>(view.buffer(), view.layout()) }
+    }
+
+    pub(super) fn device(&self) -> &Device {
+        self.leaves[0].buffer.device()
+    }
+
+    /// An expression for the value at the point being written, which only an assignment to this
+    /// output, or to a block of it, will read.
+    pub(crate) fn argument<'a, T: Element, const N: usize>(&mut self) -> Expr<'a, T, N> {
+        for leaf in &mut self.leaves {
+            leaf.update.get_or_insert_with(UpdateId::fresh);
+        }
+        let value = Value::load(self.leaves.iter().cloned());
+        Expr::new(
+            Ok(Term {
+                value,
+                shape: self.shape,
+                device: Some(self.device().clone()),
+            }),
+            Local,
+        )
+    }
+
+    /// The block of `shape` at `start`.
+    pub(crate) fn block(&self, start: &[usize], shape: &[usize]) -> Self {
+        let mut block = Self {
+            shape: padded(shape, 1),
+            ..self.clone()
+        };
+        for (axis, (&start, &len)) in start.iter().zip(shape).enumerate() {
+            assert!(
+                start + len <= self.shape[axis],
+                "the block sticks out of its output"
+            );
+            block
+                .leaves
+                .iter_mut()
+                .for_each(|leaf| leaf.offset += start as isize * leaf.strides[axis]);
+        }
+        block
+    }
+}
+
+/// Evaluates each source into its output, all in one pass. The outputs hold elements `T`.
+#[track_caller]
+pub(crate) fn assign_parts<'a, T: Element, const N: usize, S: Space>(
+    outputs: &[Output],
+    sources: impl IntoIterator<Item = Expr<'a, T, N, S>>,
+) -> Result<()> {
+    assign_terms(
+        outputs,
+        &mut sources.into_iter().map(|source| Ok(source.checked()?.0)),
+    )
+}
+
+#[track_caller]
+pub(super) fn assign_terms(
+    outputs: &[Output],
+    terms: &mut dyn Iterator<Item = Result<Term>>,
+) -> Result<()> {
+    let Some(first) = outputs.first() else {
+        return Ok(());
+    };
+    let (site, shape, rank) = (Site::new(first.device()), first.shape, first.rank);
+    let mut stores: SmallVec<[(Leaf, Node); 2]> = SmallVec::new();
+    for (output, term) in outputs.iter().zip(terms) {
+        if output.shape != shape {
+            return Err(err!(
+                Shape,
+                "outputs of shapes {:?} and {:?} met at {}: one kernel writes one shape",
+                &shape[..rank],
+                &output.shape[..rank],
+                site.at
+            ));
+        }
+        same_device(site.device(), output.device(), site.at)?;
+        let value = term?.fit(&shape, rank, site.device(), site.at)?;
+        stores.extend(output.leaves.iter().cloned().zip(value.parts()));
+    }
+    if shape.contains(&0) {
+        return Ok(());
+    }
+    let work = Work {
+        shape,
+        stores: &stores,
+        folds: &[],
+        terms: &[],
+        axis: None,
+    };
+    site.run(work, cpu::assign, cuda::assign)
+}
+
+/// Assigns several expressions in one kernel, which computes what they share once. The outputs
+/// have one shape.
+///
+/// ```
+/// use ferrogrid::prelude::*;
+///
+/// let z = Tensor::from_vec(&Device::auto()?, [2], vec![0.0, 1.0])?;
+/// let (mut up, mut down) = (z.zeros_like()?, z.zeros_like()?);
+/// let shared = 3.0 * &z;
+/// assign_all([&mut up, &mut down], [1.0 + &shared, 1.0 - &shared])?;
+/// assert_eq!((up.to_vec()?, down.to_vec()?), (vec![1.0, 4.0], vec![1.0, -2.0]));
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+#[track_caller]
+pub fn assign_all<'o, 'a, T: Element, const N: usize, const K: usize>(
+    outputs: [impl Into<ViewMut<'o, T, N>>; K],
+    sources: [impl Operand<'a, N, Element = T>; K],
+) -> Result<()> {
+    let outputs = outputs.map(|output| Output::of(&mut output.into()));
+    assign_parts(&outputs, sources.map(Operand::into_expr))
+}
+
+/// Updates several tensors or views in one kernel. Every new value is computed from the old ones,
+/// as in [`Tensor::update`].
+///
+/// ```
+/// use ferrogrid::prelude::*;
+///
+/// let mut x = Tensor::full(&Device::auto()?, [3], 1.0)?;
+/// let mut y = x.full_like(5.0)?;
+/// update_all([&mut x, &mut y], |[x, y]| [&x + &y, &x - &y])?;
+/// assert_eq!((x.max()?, y.max()?), (6.0, -4.0));
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+#[track_caller]
+pub fn update_all<'a, T: Element, const N: usize, const K: usize>(
+    outputs: [impl Into<ViewMut<'a, T, N>>; K],
+    f: impl FnOnce([Expr<'a, T, N>; K]) -> [Expr<'a, T, N>; K],
+) -> Result<()> {
+    let mut outputs = outputs.map(|output| Output::of(&mut output.into()));
+    let sources = f(outputs.each_mut().map(Output::argument));
+    assign_parts(&outputs, sources)
+}
+
+macro_rules! compound_assignments {
+    ($($name:ident $op:ident $operator:literal,)*) => {$(
+        #[doc = concat!("`self ", $operator, "= source`, in one pass.")]
+        #[track_caller]
+        pub fn $name<'a, R: Operand<'a, N>>(&mut self, source: R) -> Result<()>
+        where
+            T: Promote<R::Element, Output = T>,
+        {
+            let mut output = Output::of(&mut self.view_mut());
+            let old: Expr<'a, T, N> = output.argument();
+            let new: Expr<'a, T, N> = old.zip(source.into_expr(), |a, b| a.binary(Op::$op, b));
+            assign_parts(&[output], [new])
+        }
+    )*};
+}
+
+macro_rules! assignments {
+    ($($destination:ty),*) => {$(
+        impl<T: Element, const N: usize> $destination {
+            /// Evaluates `source` into these elements, in one pass. Its axes of length 1
+            /// broadcast, and a scalar fills.
+            ///
+            /// On a GPU the work is queued, and the call returns at once. The source cannot borrow
+            /// the destination: use [`update`](Self::update) for that.
+            #[doc(alias = "fill")]
+            #[track_caller]
+            pub fn assign<'a>(&mut self, source: impl Operand<'a, N, Element = T>) -> Result<()> {
+                assign_parts(&[Output::of(&mut self.view_mut())], [source.into_expr()])
+            }
+
+            /// Replaces each element by a function of its old value, in one pass:
+            /// `a.update(|a| a * 0.5 + &b)`.
+            ///
+            /// The argument stands for the point being written. Reading it at another point, or
+            /// outside this call, is an error.
+            #[track_caller]
+            pub fn update<'a>(
+                &'a mut self,
+                f: impl FnOnce(Expr<'a, T, N>) -> Expr<'a, T, N>,
+            ) -> Result<()> {
+                update_all([self], |[old]| [f(old)])
+            }
+
+            compound_assignments! {
+                add_assign Add "+",
+                sub_assign Sub "-",
+                mul_assign Mul "*",
+                div_assign Div "/",
+            }
+        }
+    )*};
+}
+assignments!(Tensor<T, N>, ViewMut<'_, T, N>);

@@ -1,0 +1,192 @@
+//! Chains: runs of float arithmetic whose running value stays in vector registers.
+//!
+//! A chain takes a few cache lines through all its links before it moves on. So a stencil reads
+//! all its operands side by side, as a hand-fused loop would, and choosing each link's code costs
+//! little beside the eight vectors that it works on.
+
+use bytemuck::Pod;
+use pulp::{Simd, WithSimd};
+
+use crate::tensor::Type;
+
+/// An index into the table of strip pointers.
+pub(super) type Place = usize;
+
+/// One step on the running value `a`, with a strip `p` or the bits of a scalar `c`.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Link {
+    /// `a = p`
+    Get(Place),
+    /// `p = a`
+    Put(Place),
+    Add(Place),
+    Sub(Place),
+    /// `a = p - a`
+    SubFrom(Place),
+    Mul(Place),
+    Div(Place),
+    /// `a = p / a`
+    DivInto(Place),
+    /// `a = a + c * p`, rounded twice
+    AddScaled(Place, u64),
+    AddScalar(u64),
+    SubFromScalar(u64),
+    MulScalar(u64),
+    DivScalar(u64),
+    DivIntoScalar(u64),
+    Square,
+}
+
+trait Float: Pod {
+    type Vector<S: Simd>: Pod;
+
+    fn splat<S: Simd>(simd: S, bits: u64) -> Self::Vector<S>;
+    fn add<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    fn sub<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    fn mul<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    fn div<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+}
+
+macro_rules! float {
+    ($float:ty, $vector:ident, $splat:ident, $($name:ident = $method:ident),*) => {
+        impl Float for $float {
+            type Vector<S: Simd> = S::$vector;
+
+            #[inline(always)]
+            fn splat<S: Simd>(simd: S, bits: u64) -> S::$vector {
+                simd.$splat(Self::from_bits(bits as _))
+            }
+
+            $(#[inline(always)]
+            fn $name<S: Simd>(simd: S, a: S::$vector, b: S::$vector) -> S::$vector {
+                simd.$method(a, b)
+            })*
+        }
+    };
+}
+float!(
+    f32,
+    f32s,
+    splat_f32s,
+    add = add_f32s,
+    sub = sub_f32s,
+    mul = mul_f32s,
+    div = div_f32s
+);
+float!(
+    f64,
+    f64s,
+    splat_f64s,
+    add = add_f64s,
+    sub = sub_f64s,
+    mul = mul_f64s,
+    div = div_f64s
+);
+
+struct Chain<'a> {
+    ty: Type,
+    links: &'a [Link],
+    strips: &'a [*mut u8],
+    len: usize,
+}
+
+/// Runs `links` over `len` points.
+///
+/// # Safety
+///
+/// Each strip that the links name must hold `len` values of `ty`. One that they write may overlap
+/// another only exactly.
+pub(super) unsafe fn run(ty: Type, links: &[Link], strips: &[*mut u8], len: usize) {
+    pulp::Arch::new().dispatch(Chain {
+        ty,
+        links,
+        strips,
+        len,
+    });
+}
+
+impl WithSimd for Chain<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        match self.ty {
+            Type::F32 => self.all_blocks::<f32, S>(simd),
+            _ => self.all_blocks::<f64, S>(simd),
+        }
+    }
+}
+
+impl Chain<'_> {
+    #[inline(always)]
+    fn all_blocks<T: Float, S: Simd>(&self, simd: S) {
+        let done = self.blocks::<T, S, 8>(simd, 0);
+        let done = self.blocks::<T, S, 3>(simd, done);
+        let done = self.blocks::<T, S, 1>(simd, done);
+        self.blocks::<T, _, 1>(pulp::Scalar::new(), done);
+    }
+
+    /// Runs as many blocks of `K` vectors as fit behind point `start`, and returns where they end.
+    #[inline(always)]
+    fn blocks<T: Float, S: Simd, const K: usize>(&self, simd: S, mut start: usize) -> usize {
+        let width = K * size_of::<T::Vector<S>>() / size_of::<T>();
+        while start + width <= self.len {
+            let mut running: [T::Vector<S>; K] = bytemuck::Zeroable::zeroed();
+            let vectors = |p: Place| {
+                self.strips[p]
+                    .cast::<T>()
+                    .wrapping_add(start)
+                    .cast::<T::Vector<S>>()
+            };
+            macro_rules! with_strip {
+                ($p:expr, |$a:pat_param, $b:ident| $new:expr) => {{
+                    let vectors = vectors($p);
+                    for k in 0..K {
+                        // SAFETY: the block lies within the strip, as `run` was promised.
+                        let ($a, $b) = (running[k], unsafe { vectors.add(k).read_unaligned() });
+                        running[k] = $new;
+                    }
+                }};
+            }
+            macro_rules! with_scalar {
+                ($c:expr, |$a:ident, $b:pat_param| $new:expr) => {{
+                    let $b = T::splat(simd, $c);
+                    for k in 0..K {
+                        let $a = running[k];
+                        running[k] = $new;
+                    }
+                }};
+            }
+            for link in self.links {
+                match *link {
+                    Link::Get(p) => with_strip!(p, |_, b| b),
+                    Link::Put(p) => {
+                        let vectors = vectors(p);
+                        for (k, value) in running.into_iter().enumerate() {
+                            // SAFETY: the block lies within the strip, as `run` was promised.
+                            unsafe { vectors.add(k).write_unaligned(value) };
+                        }
+                    }
+                    Link::Add(p) => with_strip!(p, |a, b| T::add(simd, a, b)),
+                    Link::Sub(p) => with_strip!(p, |a, b| T::sub(simd, a, b)),
+                    Link::SubFrom(p) => with_strip!(p, |a, b| T::sub(simd, b, a)),
+                    Link::Mul(p) => with_strip!(p, |a, b| T::mul(simd, a, b)),
+                    Link::Div(p) => with_strip!(p, |a, b| T::div(simd, a, b)),
+                    Link::DivInto(p) => with_strip!(p, |a, b| T::div(simd, b, a)),
+                    Link::AddScaled(p, c) => {
+                        let c = T::splat(simd, c);
+                        with_strip!(p, |a, b| T::add(simd, a, T::mul(simd, c, b)));
+                    }
+                    Link::AddScalar(c) => with_scalar!(c, |a, b| T::add(simd, a, b)),
+                    Link::SubFromScalar(c) => with_scalar!(c, |a, b| T::sub(simd, b, a)),
+                    Link::MulScalar(c) => with_scalar!(c, |a, b| T::mul(simd, a, b)),
+                    Link::DivScalar(c) => with_scalar!(c, |a, b| T::div(simd, a, b)),
+                    Link::DivIntoScalar(c) => with_scalar!(c, |a, b| T::div(simd, b, a)),
+                    Link::Square => with_scalar!(0, |a, _| T::mul(simd, a, a)),
+                }
+            }
+            start += width;
+        }
+        start
+    }
+}

@@ -1,0 +1,325 @@
+//! Turns a program into steps over strips.
+
+use super::chain::{Link, Place};
+use super::loops::{self, Loop};
+use crate::expr::{Code, Lowered, Op, Role};
+use crate::tensor::Type;
+
+pub(super) enum Step {
+    /// Reads a tap that is not contiguous, or counts an index.
+    Gather {
+        tap: usize,
+        to: Place,
+    },
+    Fill {
+        ty: Type,
+        bits: u64,
+        to: Place,
+    },
+    Loop {
+        run: Loop,
+        operands: [Place; 3],
+        to: Place,
+    },
+    Chain {
+        ty: Type,
+        links: Vec<Link>,
+    },
+    Scatter {
+        from: Place,
+        tap: usize,
+    },
+}
+
+/// Steps for strips along one axis. The places are the taps, then the words of the folds' state,
+/// then temporaries.
+pub(super) struct Routine {
+    pub(super) axis: usize,
+    pub(super) steps: Vec<Step>,
+    pub(super) places: usize,
+    /// Where the terms are after the steps.
+    pub(super) terms: Vec<Place>,
+}
+
+impl Routine {
+    /// Computes the program's terms.
+    pub(super) fn of_terms(lowered: &Lowered<'_>, axis: usize) -> Self {
+        let terms = &lowered.program.terms;
+        let mut compiler = Compiler::new(lowered, axis, terms);
+        compiler.compile(None);
+        compiler.routine.terms = terms.iter().map(|&term| compiler.place(term)).collect();
+        compiler.routine
+    }
+
+    /// Runs the program's stores.
+    pub(super) fn storing(lowered: &Lowered<'_>, axis: usize) -> Self {
+        let program = &lowered.program;
+        let values: Vec<usize> = program.stores.iter().map(|store| store.value).collect();
+        let mut compiler = Compiler::new(lowered, axis, &values);
+        // A single result goes straight to its destination, since it is computed last.
+        let direct = match program.stores[..] {
+            [store] if compiler.is_contiguous(store.tap) => Some((store.value, store.tap)),
+            _ => None,
+        };
+        compiler.compile(direct);
+        let mut places: Vec<Place> = values.iter().map(|&value| compiler.place(value)).collect();
+        // An output that another copies, as in a swap, must be read before it is overwritten.
+        for place in places.iter_mut().filter(|_| values.len() > 1) {
+            if program
+                .taps
+                .get(*place)
+                .is_some_and(|&s| program.sources[s].role == Role::Output)
+            {
+                let tap = std::mem::replace(place, compiler.temporary());
+                compiler
+                    .routine
+                    .steps
+                    .push(Step::Gather { tap, to: *place });
+            }
+        }
+        let moves = places
+            .into_iter()
+            .zip(&program.stores)
+            .filter(|(from, store)| *from != store.tap);
+        compiler
+            .routine
+            .steps
+            .extend(moves.map(|(from, store)| Step::Scatter {
+                from,
+                tap: store.tap,
+            }));
+        compiler.routine
+    }
+}
+
+struct Compiler<'a> {
+    lowered: &'a Lowered<'a>,
+    routine: Routine,
+    /// The uses of each value that are still to come.
+    uses: Vec<usize>,
+    /// The strip that holds each value, once one does.
+    homes: Vec<Option<Place>>,
+    free: Vec<Place>,
+    first_temporary: Place,
+    /// The value in the registers of the open chain.
+    running: Option<usize>,
+}
+
+impl<'a> Compiler<'a> {
+    fn new(lowered: &'a Lowered<'a>, axis: usize, roots: &[usize]) -> Self {
+        let program = &lowered.program;
+        let places = program.taps.len() + program.terms.len();
+        Self {
+            lowered,
+            routine: Routine {
+                axis,
+                steps: Vec::new(),
+                places,
+                terms: Vec::new(),
+            },
+            uses: program.uses(roots.iter().copied()),
+            homes: vec![None; program.insts.len()],
+            free: Vec::new(),
+            first_temporary: places,
+            running: None,
+        }
+    }
+
+    fn is_contiguous(&self, tap: usize) -> bool {
+        let source = self.lowered.program.taps[tap];
+        self.lowered.bindings.buffers[source].is_some()
+            && self.lowered.strides(source)[self.routine.axis] == 1
+    }
+
+    fn code(&self, value: usize) -> Code {
+        self.lowered.program.insts[value].code
+    }
+
+    fn scalar(&self, value: usize) -> Option<u64> {
+        match self.code(value) {
+            Code::Scalar(slot) => Some(self.lowered.bindings.scalars[usize::from(slot)]),
+            _ => None,
+        }
+    }
+
+    /// `direct` is the last value with the tap that it is stored to.
+    fn compile(&mut self, direct: Option<(usize, Place)>) {
+        let program = &self.lowered.program;
+        let deferred = self.scaled_leaves();
+        let in_place = program
+            .reads()
+            .any(|tap| program.source_of(tap).role == Role::Output);
+        for (value, inst) in program.insts.iter().enumerate() {
+            let Code::Apply(op, operands) = inst.code else {
+                continue;
+            };
+            if self.uses[value] == 0 || deferred[value].is_some() {
+                continue;
+            }
+            let [a, b, _] = operands.map(usize::from);
+            let target = direct
+                .filter(|&(last, _)| last == value)
+                .map(|(_, tap)| tap);
+            if inst.ty.is_float() && matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div) {
+                self.link(op, [a, b], deferred[b], value);
+                if let Some(tap) = target {
+                    self.push(inst.ty, Link::Put(tap));
+                    self.homes[value] = target;
+                }
+            } else {
+                let mut places = [0; 3];
+                places
+                    .iter_mut()
+                    .zip(inst.operands())
+                    .for_each(|(place, v)| *place = self.place(v));
+                self.close();
+                let from = program.insts[usize::from(operands[op.arity() - 1])].ty;
+                let to = target
+                    .filter(|_| !in_place)
+                    .unwrap_or_else(|| self.temporary());
+                let run = loops::select(op, from, inst.ty);
+                self.routine.steps.push(Step::Loop {
+                    run,
+                    operands: places,
+                    to,
+                });
+                self.homes[value] = Some(to);
+                inst.operands().for_each(|operand| self.release(operand));
+            }
+        }
+    }
+
+    /// For each `scalar * leaf` that is only added to or taken from something: the leaf and the
+    /// scalar. The product then needs no link of its own.
+    fn scaled_leaves(&self) -> Vec<Option<(usize, u64)>> {
+        let insts = &self.lowered.program.insts;
+        let mut scaled = vec![None; insts.len()];
+        for (user, inst) in insts.iter().enumerate() {
+            if let Code::Apply(Op::Add | Op::Sub, [_, term, _]) = inst.code
+                && let term = usize::from(term)
+                && let Code::Apply(Op::Mul, [x, y, _]) = self.code(term)
+                && inst.ty.is_float()
+                && self.uses[user] > 0
+                && self.uses[term] == 1
+            {
+                let leaf = |v: usize| matches!(self.code(v), Code::Read(_)).then_some(v);
+                let (x, y) = (x.into(), y.into());
+                scaled[term] = leaf(x).zip(self.scalar(y)).or(leaf(y).zip(self.scalar(x)));
+            }
+        }
+        scaled
+    }
+
+    /// Adds `value = a op b` to the open chain; `scaled` says what `b` is made of, if deferred.
+    fn link(&mut self, op: Op, [a, b]: [usize; 2], scaled: Option<(usize, u64)>, value: usize) {
+        let ty = self.lowered.program.insts[value].ty;
+        let negated = |bits: u64| bits ^ 1 << (8 * ty.size() - 1);
+        let signed = |bits: u64| if op == Op::Sub { negated(bits) } else { bits };
+        let swapped = scaled.is_none() && (self.running == Some(b) || self.scalar(a).is_some());
+        let (first, other) = if swapped {
+            (b, a)
+        } else {
+            (a, scaled.map_or(b, |(leaf, _)| leaf))
+        };
+        let link = match (scaled, self.scalar(other), op, swapped) {
+            (Some((_, c)), ..) => Link::AddScaled(self.place(other), signed(c)),
+            (_, _, Op::Mul, _) if a == b => Link::Square,
+            (_, Some(c), Op::Sub, true) => Link::SubFromScalar(c),
+            (_, Some(c), Op::Add | Op::Sub, _) => Link::AddScalar(signed(c)),
+            (_, Some(c), Op::Mul, _) => Link::MulScalar(c),
+            (_, Some(c), _, false) => Link::DivScalar(c),
+            (_, Some(c), _, true) => Link::DivIntoScalar(c),
+            (_, _, Op::Add, _) => Link::Add(self.place(other)),
+            (_, _, Op::Mul, _) => Link::Mul(self.place(other)),
+            (_, _, Op::Sub, false) => Link::Sub(self.place(other)),
+            (_, _, Op::Sub, true) => Link::SubFrom(self.place(other)),
+            (.., false) => Link::Div(self.place(other)),
+            (.., true) => Link::DivInto(self.place(other)),
+        };
+        if self.running != Some(first) {
+            let place = self.place(first);
+            self.close();
+            self.push(ty, Link::Get(place));
+        } else if self.uses[first] > 1 + usize::from(first == other) {
+            self.place(first);
+        }
+        self.push(ty, link);
+        self.release(first);
+        self.release(other);
+        self.running = Some(value);
+    }
+
+    fn push(&mut self, ty: Type, link: Link) {
+        match self.routine.steps.last_mut() {
+            Some(Step::Chain { ty: open, links }) if *open == ty => links.push(link),
+            _ => self.routine.steps.push(Step::Chain {
+                ty,
+                links: vec![link],
+            }),
+        }
+    }
+
+    /// Gives up the running value, after saving it if it is needed again.
+    fn close(&mut self) {
+        if let Some(value) = self.running.filter(|&value| self.uses[value] > 0) {
+            self.place(value);
+        }
+        self.running = None;
+    }
+
+    /// The strip that holds `value`, which is filled now if none does.
+    fn place(&mut self, value: usize) -> Place {
+        if let Some(home) = self.homes[value] {
+            return home;
+        }
+        let (program, bits) = (&self.lowered.program, self.scalar(value));
+        let ty = program.insts[value].ty;
+        let home = match self.code(value) {
+            Code::Read(tap) if self.is_contiguous(tap.into()) => tap.into(),
+            Code::State(word) => program.taps.len() + usize::from(word),
+            Code::Apply(..) => {
+                debug_assert_eq!(self.running, Some(value));
+                let to = self.temporary();
+                self.push(ty, Link::Put(to));
+                to
+            }
+            code => {
+                // The step goes before the open chain, so it takes a strip that the chain has not used.
+                let open = matches!(self.routine.steps.last(), Some(Step::Chain { .. }));
+                let to = if open { self.fresh() } else { self.temporary() };
+                let step = match code {
+                    Code::Read(tap) => Step::Gather {
+                        tap: tap.into(),
+                        to,
+                    },
+                    _ => Step::Fill {
+                        ty,
+                        bits: bits.unwrap_or_default(),
+                        to,
+                    },
+                };
+                let steps = &mut self.routine.steps;
+                steps.insert(steps.len() - usize::from(open), step);
+                to
+            }
+        };
+        *self.homes[value].insert(home)
+    }
+
+    fn temporary(&mut self) -> Place {
+        self.free.pop().unwrap_or_else(|| self.fresh())
+    }
+
+    fn fresh(&mut self) -> Place {
+        self.routine.places += 1;
+        self.routine.places - 1
+    }
+
+    fn release(&mut self, value: usize) {
+        self.uses[value] -= 1;
+        if self.uses[value] == 0 {
+            self.free
+                .extend(self.homes[value].filter(|&home| home >= self.first_temporary));
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The CPU back end: it runs a program over strips of rows, on all threads.
+
+mod chain;
+mod compile;
+mod folds;
+mod loops;
+mod reduce;
+mod sweep;
+mod worker;
+
+pub(super) use folds::merge;
+pub(super) use reduce::{AXIS_PARTS, exact_sum, fold_axis, fold_blocks};
+
+use compile::Routine;
+use sweep::Sweep;
+use worker::Worker;
+
+use crate::Result;
+use crate::expr::Lowered;
+
+/// Runs the stores at every point.
+pub(super) fn assign(mut lowered: Lowered<'_>) -> Result<()> {
+    let sweep = Sweep::over_all(&mut lowered);
+    let routine = Routine::storing(&lowered, 0);
+    sweep.run(
+        || Worker::new(&lowered, &routine, sweep.strip()),
+        // SAFETY: the sweep visits each point of the shape once.
+        |worker, task| sweep.visit(task, |at, len| unsafe { worker.run(at, len) }),
+    );
+    Ok(())
+}

@@ -1,0 +1,178 @@
+//! Folds over all axes or along one, and exact sums.
+
+use std::sync::Arc;
+
+use ferrogrid_kernels::exact::ExactSum;
+
+use super::compile::Routine;
+use super::folds::{self, State, Strips};
+use super::sweep::{SHORT_ROW, STRIP, Sweep, TASK};
+use super::worker::Worker;
+use crate::Result;
+use crate::device::{Buffer, Stream};
+use crate::expr::{Fold, Lowered};
+use crate::tensor::Dims;
+
+/// For a fold along an axis: the results that keep all threads busy, and the least points that a
+/// part is worth.
+pub(in crate::eval) const AXIS_PARTS: (usize, usize) = (1 << 15, 1 << 10);
+
+/// The most partial results of a fold over all axes.
+const MAX_TASKS: usize = 2048;
+
+fn strips_of(fold: Fold, first: usize, strip: impl Fn(usize) -> *mut u64) -> Strips {
+    [strip(first), strip(first + fold.words() - 1)]
+}
+
+/// Evaluates a strip, and merges it into `totals`.
+///
+/// # Safety
+///
+/// As for [`Worker::run`].
+unsafe fn absorb(
+    worker: &mut Worker<'_>,
+    folds: &[Fold],
+    totals: &mut [State],
+    at: &Dims,
+    len: usize,
+) {
+    // SAFETY: the caller's promise; the run leaves `len` words in each term.
+    unsafe {
+        worker.run(at, len);
+        for ((fold, first), total) in Fold::spread(folds).zip(totals) {
+            *total = folds::merge_strip(
+                fold,
+                *total,
+                strips_of(fold, first, |w| worker.term(w)),
+                len,
+            );
+        }
+    }
+}
+
+/// Folds all points to some number of partial states, stored one word after another.
+pub(in crate::eval) fn fold_blocks(
+    stream: &Stream,
+    mut lowered: Lowered<'_>,
+) -> Result<(Arc<Buffer>, usize)> {
+    let sweep = Sweep::over_all(&mut lowered).at_most(MAX_TASKS);
+    let (routine, folds) = (Routine::of_terms(&lowered, 0), &lowered.program.folds);
+    let count = sweep.tasks();
+    let partials = stream.scratch(count * routine.terms.len() * size_of::<u64>())?;
+    sweep.run(
+        || Worker::new(&lowered, &routine, sweep.strip()),
+        |worker, task| {
+            let mut totals: Vec<State> = folds.iter().map(|fold| fold.identity()).collect();
+            // SAFETY: the sweep stays within the shape, and nothing is stored.
+            sweep.visit(task, |at, len| unsafe {
+                absorb(worker, folds, &mut totals, at, len)
+            });
+            for ((fold, first), total) in Fold::spread(folds).zip(totals) {
+                let strip = |word: usize| partials.ptr().cast::<u64>().wrapping_add(word * count);
+                // SAFETY: the scratch has `count` places for each word, one for each task.
+                unsafe { folds::write(strips_of(fold, first, strip), task, total) };
+            }
+        },
+    );
+    Ok((partials, count))
+}
+
+/// Folds each `part` points of the first axis, and runs the stores at the part's number.
+pub(in crate::eval) fn fold_axis(lowered: Lowered<'_>, part: usize) -> Result<()> {
+    let (folds, mut shape) = (&lowered.program.folds, lowered.bindings.shape);
+    let len = shape[0];
+    shape[0] = len.div_ceil(part).max(1);
+    // Strips lie along the folded axis if memory does, or if there are too few results for them.
+    let strides = lowered.lead.map_or([0; 2], |lead| {
+        [0, 1].map(|a| lowered.strides(lead)[a].unsigned_abs())
+    });
+    let lengthwise = shape[1] < SHORT_ROW || (strides[0] < strides[1] && part >= 4 * SHORT_ROW);
+    let width = if lengthwise {
+        (TASK / part).clamp(1, STRIP)
+    } else {
+        STRIP / 2
+    };
+    let sweep = Sweep::new(shape, 1, width, part);
+    let (terms, stores) = (
+        Routine::of_terms(&lowered, usize::from(!lengthwise)),
+        Routine::storing(&lowered, 1),
+    );
+    let term_strip = if lengthwise {
+        STRIP.min(part)
+    } else {
+        sweep.strip()
+    };
+
+    let results = |reader: &mut Worker<'_>, writer: &mut Worker<'_>, at: &Dims, count: usize| {
+        let span = at[0] * part..len.min((at[0] + 1) * part);
+        let states = |fold, first| strips_of(fold, first, |word| writer.state(word));
+        let (mut from, mut totals) = (*at, Vec::new());
+        // SAFETY: all points are within the shape, each strip of results belongs to one task, and
+        // the writer's state is written for all `count` results before anything reads it.
+        unsafe {
+            for i in 0..count {
+                totals.clear();
+                totals.extend(folds.iter().map(|fold| fold.identity()));
+                for start in span.clone().step_by(STRIP).take_while(|_| lengthwise) {
+                    (from[0], from[1]) = (start, at[1] + i);
+                    absorb(
+                        reader,
+                        folds,
+                        &mut totals,
+                        &from,
+                        STRIP.min(span.end - start),
+                    );
+                }
+                for ((fold, first), &total) in Fold::spread(folds).zip(&totals) {
+                    folds::write(states(fold, first), i, total);
+                }
+            }
+            for index in span.take_while(|_| !lengthwise) {
+                from[0] = index;
+                reader.run(&from, count);
+                for (fold, first) in Fold::spread(folds) {
+                    let terms = strips_of(fold, first, |word| reader.term(word));
+                    folds::merge_each(fold, states(fold, first), terms, count);
+                }
+            }
+            writer.run(at, count);
+        }
+    };
+    sweep.run(
+        || {
+            (
+                Worker::new(&lowered, &terms, term_strip),
+                Worker::new(&lowered, &stores, sweep.strip()),
+            )
+        },
+        |(reader, writer), task| sweep.visit(task, |at, count| results(reader, writer, at, count)),
+    );
+    Ok(())
+}
+
+/// The exact sum of the one term, an `f64`.
+pub(in crate::eval) fn exact_sum(mut lowered: Lowered<'_>) -> Result<ExactSum> {
+    let sweep = Sweep::over_all(&mut lowered).at_most(MAX_TASKS);
+    let routine = Routine::of_terms(&lowered, 0);
+    let sums = sweep.run(
+        || Worker::new(&lowered, &routine, sweep.strip()),
+        |worker, task| {
+            let mut sum = ExactSum::ZERO;
+            sweep.visit(task, |at, len| {
+                // SAFETY: the sweep stays within the shape, and the run leaves `len` values.
+                let values = unsafe {
+                    worker.run(at, len);
+                    std::slice::from_raw_parts(worker.term(0).cast::<f64>(), len)
+                };
+                pulp::Arch::new().dispatch(
+                    #[inline(always)]
+                    || sum.add_slice(values),
+                );
+            });
+            sum
+        },
+    );
+    let mut total = ExactSum::ZERO;
+    sums.iter().for_each(|sum| total.merge(sum));
+    Ok(total)
+}

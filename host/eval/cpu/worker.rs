@@ -1,0 +1,128 @@
+//! One thread's state for running a routine over strips.
+
+use std::mem::MaybeUninit;
+
+use super::chain::{self, Place};
+use super::compile::{Routine, Step};
+use super::loops;
+use crate::expr::{Lowered, Role};
+use crate::tensor::Dims;
+
+/// A cache line.
+#[repr(align(64))]
+struct Line(#[expect(dead_code, reason = "reached through pointers")] [u64; 8]);
+
+pub(super) struct Worker<'a> {
+    lowered: &'a Lowered<'a>,
+    routine: &'a Routine,
+    /// The strip of each place. That of an index is its first value, not an address.
+    strips: Vec<*mut u8>,
+    /// For each tap: its origin, its walk, and the bytes of one position.
+    taps: Vec<(usize, usize, isize)>,
+    /// The position of each walk at the current strip.
+    positions: Vec<isize>,
+    _temporaries: Box<[MaybeUninit<Line>]>,
+}
+
+impl<'a> Worker<'a> {
+    /// A worker for strips of up to `strip` points.
+    pub(super) fn new(lowered: &'a Lowered<'a>, routine: &'a Routine, strip: usize) -> Self {
+        let tap = |tap: usize| {
+            let source = lowered.program.source_of(tap);
+            let size = if source.role == Role::Index {
+                1
+            } else {
+                source.ty.size()
+            };
+            (lowered.origin(tap), source.walk, size as isize)
+        };
+        let taps: Vec<_> = (0..lowered.program.taps.len()).map(tap).collect();
+        // One line more than needed keeps the strips from sharing cache sets.
+        let (lines, count) = (strip.div_ceil(8) + 1, routine.places - taps.len());
+        let mut temporaries = Box::<[Line]>::new_uninit_slice(lines * count);
+        let first = temporaries.as_mut_ptr();
+        let mut strips = vec![std::ptr::null_mut(); taps.len()];
+        strips.extend((0..count).map(|k| first.wrapping_add(k * lines).cast::<u8>()));
+        let positions = vec![0; lowered.bindings.walks.len()];
+        Self {
+            lowered,
+            routine,
+            strips,
+            taps,
+            positions,
+            _temporaries: temporaries,
+        }
+    }
+
+    /// The strip of one word of the terms, as the last run left it.
+    pub(super) fn term(&self, word: usize) -> *mut u64 {
+        self.strips[self.routine.terms[word]].cast()
+    }
+
+    /// The strip from which the routine reads one word of the folds' state.
+    pub(super) fn state(&self, word: usize) -> *mut u64 {
+        self.strips[self.taps.len() + word].cast()
+    }
+
+    fn stride(&self, tap: Place) -> isize {
+        self.lowered.bindings.walks[self.taps[tap].1][self.routine.axis]
+    }
+
+    /// Runs the routine on `len` points from index `at`.
+    ///
+    /// # Safety
+    ///
+    /// The points must lie within the shape and fit the worker's strips, no other thread may store
+    /// to them, and any state that the routine reads must have been written.
+    pub(super) unsafe fn run(&mut self, at: &Dims, len: usize) {
+        let (program, bindings) = (&self.lowered.program, &self.lowered.bindings);
+        for (position, walk) in self.positions.iter_mut().zip(&bindings.walks) {
+            let steps = at
+                .iter()
+                .zip(walk)
+                .map(|(&index, stride)| stride.wrapping_mul(index as isize));
+            *position = steps.fold(0, isize::wrapping_add);
+        }
+        for (strip, &(origin, walk, size)) in self.strips.iter_mut().zip(&self.taps) {
+            let address = origin.wrapping_add_signed(self.positions[walk].wrapping_mul(size));
+            *strip = std::ptr::with_exposed_provenance_mut(address);
+        }
+        let strips = &self.strips[..];
+        for step in &self.routine.steps {
+            // SAFETY: lowering checked that taps stay in their buffers within the shape, the
+            // temporaries hold `len` values of any type, and the routine writes each before it
+            // reads it.
+            unsafe {
+                match *step {
+                    Step::Chain { ty, ref links } => chain::run(ty, links, strips, len),
+                    Step::Loop { run, operands, to } => {
+                        run(operands.map(|p| strips[p]), strips[to], len)
+                    }
+                    Step::Gather { tap, to } if program.source_of(tap).role == Role::Index => {
+                        let (first, stride) = (strips[tap].addr() as i64, self.stride(tap) as i64);
+                        let index = |i: usize| first.wrapping_add(stride.wrapping_mul(i as i64));
+                        (0..len).for_each(|i| strips[to].cast::<i64>().add(i).write(index(i)));
+                    }
+                    Step::Gather { tap, to } => {
+                        let from = (strips[tap].cast_const(), self.stride(tap));
+                        loops::copy(program.source_of(tap).ty, from, (strips[to], 1), len);
+                    }
+                    Step::Fill { ty, bits, to } => {
+                        // A narrower value is the low end of its word.
+                        let skip = if cfg!(target_endian = "big") {
+                            8 - ty.size()
+                        } else {
+                            0
+                        };
+                        let value = (&raw const bits).cast::<u8>().add(skip);
+                        loops::copy(ty, (value, 0), (strips[to], 1), len);
+                    }
+                    Step::Scatter { from, tap } => {
+                        let to = (strips[tap], self.stride(tap));
+                        loops::copy(program.source_of(tap).ty, (strips[from], 1), to, len);
+                    }
+                }
+            }
+        }
+    }
+}

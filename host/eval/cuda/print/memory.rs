@@ -1,0 +1,347 @@
+//! Prints the loads and stores of a hole.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+
+use super::asm::{Asm, Reg, bits, emit};
+use super::footprint::Footprint;
+use super::{ARGUMENTS, Printer};
+use crate::expr::Role;
+use crate::tensor::Type;
+
+/// The accesses of one hole. In a generic kernel each tap has an address of its own. In a
+/// specialised one each source has, and all else is an immediate offset.
+pub(super) struct Memory<'a> {
+    printer: &'a Printer<'a>,
+    footprint: Option<Footprint<'a>>,
+    /// The registers that hold the hole's index.
+    at: &'a [&'a str],
+    positions: FxHashMap<usize, Reg>,
+    addresses: FxHashMap<usize, Reg>,
+    /// By base tap and offset.
+    values: FxHashMap<(usize, isize), Reg>,
+    /// The vectors that are still to be loaded, by base tap and first offset.
+    pending: BTreeMap<(usize, isize), isize>,
+}
+
+/// The register that hands a value from one tile to the next.
+pub(super) fn carrier(source: usize, k: usize) -> String {
+    format!("%fg_carry{source}_{k}")
+}
+
+fn access_type(ty: Type, len: isize) -> String {
+    let vector = if len > 1 {
+        format!(".v{len}")
+    } else {
+        String::new()
+    };
+    format!("{vector}.{}", if ty == Type::U8 { "u8" } else { bits(ty) })
+}
+
+fn vector_of(registers: &[Reg]) -> String {
+    let list = registers
+        .iter()
+        .map(Reg::to_string)
+        .collect::<Vec<_>>()
+        .join(", ");
+    if registers.len() > 1 {
+        format!("{{{list}}}")
+    } else {
+        list
+    }
+}
+
+impl<'a> Memory<'a> {
+    pub(super) fn new(printer: &'a Printer<'a>, tile: [u32; 3], at: &'a [&'a str]) -> Self {
+        let footprint = printer.special.map(|special| Footprint {
+            program: printer.program,
+            special,
+            tile,
+        });
+        let (positions, addresses, values) = Default::default();
+        Self {
+            printer,
+            footprint,
+            at,
+            positions,
+            addresses,
+            values,
+            pending: BTreeMap::new(),
+        }
+    }
+
+    /// The tap whose address serves `tap` at `point`, and the offset from it.
+    fn locate(&self, tap: usize, point: [u32; 3]) -> (usize, isize) {
+        match &self.footprint {
+            Some(footprint) => (
+                self.printer.program.source_of(tap).base,
+                footprint.offset(tap, point),
+            ),
+            None => (tap, 0),
+        }
+    }
+
+    /// `Σ index[a] * stride[a]` of a walk.
+    fn position(&mut self, asm: &mut Asm, walk: usize) -> Reg {
+        let (printer, at) = (self.printer, self.at);
+        *self.positions.entry(walk).or_insert_with(|| {
+            let mut sum = asm.copy(Type::I64, 0);
+            for (axis, index) in at.iter().enumerate().take(printer.rank) {
+                let stride = match printer.special {
+                    Some(special) => special.walks[walk][axis].to_string(),
+                    None => {
+                        let word = printer.scalars()
+                            + printer.program.taps.len()
+                            + walk * printer.rank
+                            + axis;
+                        argument(asm, Type::I64, word).to_string()
+                    }
+                };
+                sum = asm.set(
+                    Type::I64,
+                    "mad.lo.s64",
+                    format_args!("{index}, {stride}, {sum}"),
+                );
+            }
+            sum
+        })
+    }
+
+    /// The address of a base tap at the hole's index or, for an index, its value.
+    fn address(&mut self, asm: &mut Asm, base: usize) -> Reg {
+        if let Some(&address) = self.addresses.get(&base) {
+            return address;
+        }
+        let program = self.printer.program;
+        let source = program.source_of(base);
+        let word = if self.footprint.is_some() {
+            program.taps[base]
+        } else {
+            base
+        };
+        let origin = argument(asm, Type::I64, self.printer.scalars() + word);
+        let position = self.position(asm, source.walk);
+        let size = if source.role == Role::Index {
+            1
+        } else {
+            source.ty.size()
+        };
+        let address = asm.set(
+            Type::I64,
+            "mad.lo.s64",
+            format_args!("{position}, {size}, {origin}"),
+        );
+        *self.addresses.entry(base).or_insert(address)
+    }
+
+    fn operand(&mut self, asm: &mut Asm, base: usize, offset: isize) -> String {
+        let bytes = offset * self.printer.program.source_of(base).ty.size() as isize;
+        let address = self.address(asm, base);
+        match i32::try_from(bytes) {
+            Ok(bytes) => format!("[{address}+{bytes}]"),
+            Err(_) => format!(
+                "[{}]",
+                asm.set(Type::I64, "add.s64", format_args!("{address}, {bytes}"))
+            ),
+        }
+    }
+
+    fn load(&mut self, asm: &mut Asm, (base, first): (usize, isize), len: isize) {
+        let source = self.printer.program.source_of(base);
+        let registers: Vec<Reg> = (0..len).map(|_| asm.reg(source.ty)).collect();
+        let read_only = if source.role == Role::Input {
+            ".nc"
+        } else {
+            ""
+        };
+        let operand = self.operand(asm, base, first);
+        emit!(
+            asm,
+            "ld.global{read_only}{} {}, {operand}",
+            access_type(source.ty, len),
+            vector_of(&registers)
+        );
+        for (offset, register) in (first..).zip(registers) {
+            self.values.entry((base, offset)).or_insert(register);
+        }
+    }
+
+    /// Plans the loads of the offsets that `wanted` gives for each source in memory.
+    fn plan(&mut self, wanted: impl Fn(&Footprint<'_>, usize) -> BTreeSet<isize>) {
+        let Some(footprint) = &self.footprint else {
+            return;
+        };
+        for (number, source) in footprint
+            .program
+            .sources
+            .iter()
+            .enumerate()
+            .filter(|(_, s)| s.role != Role::Index)
+        {
+            let vectors = footprint.vectors(number, &wanted(footprint, number), false);
+            self.pending.extend(
+                vectors
+                    .into_iter()
+                    .map(|(first, len)| ((source.base, first), len)),
+            );
+        }
+    }
+
+    fn load_pending(&mut self, asm: &mut Asm) {
+        while let Some((place, len)) = self.pending.pop_first() {
+            self.load(asm, place, len);
+        }
+    }
+
+    /// Each carried value: its register, its type, and its place now and in the tile before.
+    fn carried(&self) -> Vec<(String, Type, (usize, isize), (usize, isize))> {
+        let sources = self.printer.program.sources.iter().enumerate();
+        let all = self.footprint.iter().flat_map(|footprint| {
+            sources.clone().flat_map(move |(number, source)| {
+                let advance = footprint.advance(number);
+                let offsets = footprint.carried(number).into_iter().enumerate();
+                offsets.map(move |(k, at)| {
+                    (
+                        carrier(number, k),
+                        source.ty,
+                        (source.base, at),
+                        (source.base, at + advance),
+                    )
+                })
+            })
+        });
+        all.collect()
+    }
+
+    /// The declarations of the registers that carry values.
+    pub(super) fn declarations(&self) -> String {
+        self.carried()
+            .into_iter()
+            .map(|(name, ty, ..)| format!("\n.reg .{} {name};", bits(ty)))
+            .collect()
+    }
+
+    /// Loads what the first tile of a march takes to be carried.
+    pub(super) fn prime(&mut self, asm: &mut Asm) {
+        self.plan(|footprint, source| footprint.carried(source));
+        self.load_pending(asm);
+        for (name, ty, now, _) in self.carried() {
+            emit!(asm, "mov.{} {name}, {}", bits(ty), self.values[&now]);
+        }
+    }
+
+    /// Starts a tile. A modest number of loads all go first, so that they are in flight together
+    /// even if the arithmetic branches. More wait for their first use, to spare registers.
+    pub(super) fn begin(&mut self, asm: &mut Asm, marching: bool) {
+        const EAGER_LOADS: usize = 32;
+        for (name, ty, now, _) in self.carried().into_iter().filter(|_| marching) {
+            self.values.insert(now, asm.copy(ty, name));
+        }
+        self.plan(|footprint, source| match marching {
+            true => &footprint.reads(source) - &footprint.carried(source),
+            false => footprint.reads(source),
+        });
+        if self.pending.len() <= EAGER_LOADS {
+            self.load_pending(asm);
+        }
+    }
+
+    /// Hands values on to the next tile of the march.
+    pub(super) fn carry(&self, asm: &mut Asm) {
+        for (name, ty, _, before) in self.carried() {
+            emit!(asm, "mov.{} {name}, {}", bits(ty), self.values[&before]);
+        }
+    }
+
+    pub(super) fn read(&mut self, asm: &mut Asm, tap: usize, point: [u32; 3]) -> Reg {
+        let place = self.locate(tap, point);
+        if self.printer.program.source_of(tap).role == Role::Index {
+            let first = self.address(asm, place.0);
+            return asm.set(Type::I64, "add.s64", format_args!("{first}, {}", place.1));
+        }
+        if !self.values.contains_key(&place) {
+            let planned = self
+                .pending
+                .range(..=place)
+                .next_back()
+                .filter(|_| self.footprint.is_some());
+            let (first, len) = planned.map_or((place, 1), |(&first, &len)| (first, len));
+            self.pending.remove(&first);
+            self.load(asm, first, len);
+        }
+        self.values[&place]
+    }
+
+    /// Stores each value at its tap and point. With `masks`, only the lanes along x whose
+    /// predicate holds are stored.
+    pub(super) fn write(
+        &mut self,
+        asm: &mut Asm,
+        stores: &[(usize, [u32; 3], Reg)],
+        masks: Option<&[Reg]>,
+    ) {
+        let mut by_base: BTreeMap<usize, BTreeMap<isize, (usize, Reg)>> = BTreeMap::new();
+        for &(tap, point, value) in stores {
+            let (base, offset) = self.locate(tap, point);
+            by_base
+                .entry(base)
+                .or_default()
+                .insert(offset, (point[0] as usize, value));
+        }
+        for (base, values) in by_base {
+            let (source, ty) = (
+                self.printer.program.taps[base],
+                self.printer.program.source_of(base).ty,
+            );
+            let offsets = values.keys().copied().collect();
+            let vectors = self
+                .footprint
+                .as_ref()
+                .map_or(vec![(0, 1)], |tile| tile.vectors(source, &offsets, true));
+            for (first, len) in vectors {
+                let (lanes, registers): (Vec<usize>, Vec<Reg>) =
+                    (first..first + len).map(|at| values[&at]).unzip();
+                let mut store =
+                    |asm: &mut Asm, guard: Option<Reg>, at: isize, registers: &[Reg]| {
+                        let (operand, guard) =
+                            (self.operand(asm, base, at), guard.map(|g| format!("@{g} ")));
+                        let access = access_type(ty, registers.len() as isize);
+                        emit!(
+                            asm,
+                            "{}st.global{access} {operand}, {}",
+                            guard.unwrap_or_default(),
+                            vector_of(registers)
+                        );
+                    };
+                let guards: Vec<Reg> = masks
+                    .iter()
+                    .flat_map(|masks| lanes.iter().map(|&lane| masks[lane]))
+                    .collect();
+                let whole = guards
+                    .iter()
+                    .copied()
+                    .reduce(|a, b| asm.test("and.pred", format_args!("{a}, {b}")));
+                store(asm, whole, first, &registers);
+                for (k, (guard, whole)) in guards
+                    .iter()
+                    .zip(whole.iter().cycle())
+                    .enumerate()
+                    .filter(|_| len > 1)
+                {
+                    let alone = asm.test("xor.pred", format_args!("{guard}, {whole}"));
+                    store(asm, Some(alone), first + k as isize, &registers[k..=k]);
+                }
+            }
+        }
+    }
+}
+
+/// Reads one word of the program's arguments.
+pub(super) fn argument(asm: &mut Asm, ty: Type, word: usize) -> Reg {
+    asm.set(
+        ty,
+        format_args!("ld.param.{}", bits(ty)),
+        format_args!("[{ARGUMENTS}+{}]", 8 * word),
+    )
+}

@@ -1,0 +1,297 @@
+//! Prints a program into the holes of a built-in entry: loads, arithmetic and stores, but no loop
+//! and no thread index.
+
+mod asm;
+mod footprint;
+mod memory;
+
+use ferrogrid_kernels::expression::{RANK, WORDS};
+
+use super::ptx::{Additions, Library, require_version};
+use super::variants::work;
+use crate::Result;
+use crate::expr::{Code, Program};
+use crate::tensor::{Strides, Type};
+use asm::{Asm, Reg, emit};
+use footprint::points;
+use memory::{Memory, argument};
+
+/// The added parameter: the scalars, then the origin of each source if the kernel is specialised,
+/// or else the origin of each tap and the strides of each walk.
+const ARGUMENTS: &str = "fg_arguments";
+
+/// Parameters past this size, the entry's own included, need PTX 8.1.
+const SMALL_PARAMETERS: usize = 4096 - 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Entry {
+    Assign,
+    Reduce,
+    ReduceAxis,
+    ExactSum,
+}
+
+impl Entry {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Assign => "assign",
+            Self::Reduce => "reduce",
+            Self::ReduceAxis => "reduce_axis",
+            Self::ExactSum => "exact_sum",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub(super) struct Tiling {
+    pub(super) tile: [u32; 3],
+    /// Whether a thread takes several tiles along z.
+    pub(super) marches: bool,
+    /// Whether some tile sticks out of its row.
+    pub(super) masked: bool,
+    /// Whether some tile sticks out in y or z.
+    pub(super) edges: bool,
+    /// Whether accesses may be vectors.
+    pub(super) vectors: bool,
+}
+
+/// The layout that a specialised kernel has compiled in.
+#[derive(Debug, Hash)]
+pub(super) struct Specialisation {
+    pub(super) tiling: Tiling,
+    pub(super) walks: Vec<Strides>,
+    /// Each tap's offset from the first of its source.
+    pub(super) offsets: Vec<isize>,
+    /// For each source, the elements by which the first tile lies past a vector boundary.
+    pub(super) phases: Vec<isize>,
+}
+
+pub(super) struct Printer<'a> {
+    pub(super) entry: Entry,
+    pub(super) program: &'a Program,
+    pub(super) rank: usize,
+    pub(super) special: Option<&'a Specialisation>,
+}
+
+impl Printer<'_> {
+    /// The PTX module of the filled entry.
+    pub(super) fn module(&self) -> Result<String> {
+        let program = self.program;
+        let walks = program
+            .sources
+            .iter()
+            .map(|source| source.walk + 1)
+            .max()
+            .unwrap_or(0);
+        let layout = self
+            .special
+            .map_or(program.taps.len() + walks * self.rank, |_| {
+                program.sources.len()
+            });
+        let bytes = 8 * (self.scalars() + layout + 1);
+        let additions = Additions {
+            parameter: Some(format!(".param .align 8 .b8 {ARGUMENTS}[{bytes}]")),
+            declarations: Memory::new(self, self.tiling().tile, &[]).declarations(),
+        };
+        let fill = |hole: &str, registers: &[&str]| self.fill(hole, registers);
+        let mut module =
+            Library::builtin().instantiate_with(self.entry.name(), &additions, fill)?;
+        if bytes > SMALL_PARAMETERS {
+            require_version(&mut module, (8, 1));
+        }
+        Ok(module)
+    }
+
+    fn scalars(&self) -> usize {
+        self.program
+            .insts
+            .iter()
+            .filter(|inst| matches!(inst.code, Code::Scalar(_)))
+            .count()
+    }
+
+    fn tiling(&self) -> Tiling {
+        let point = Tiling {
+            tile: [1; 3],
+            marches: false,
+            masked: false,
+            edges: false,
+            vectors: false,
+        };
+        self.special.map_or(point, |special| special.tiling)
+    }
+
+    fn constant(&self, name: &str) -> Option<u32> {
+        let tiling = self.tiling();
+        Some(match name {
+            "rank" => self.rank as u32,
+            "tile_x" => tiling.tile[0],
+            "tile_y" => tiling.tile[1],
+            "tile_z" => tiling.tile[2],
+            "marches" => tiling.marches.into(),
+            "edges" => tiling.edges.into(),
+            "unrolls" => (work(self.program) < 100).into(),
+            "words" if self.entry == Entry::ExactSum => tiling.tile.iter().product(),
+            "words" => self.program.terms.len() as u32,
+            _ => return None,
+        })
+    }
+
+    fn fill(&self, hole: &str, registers: &[&str]) -> String {
+        if let Some(value) = self.constant(hole) {
+            return format!("mov.u32 {}, {value};", registers[0]);
+        }
+        let (folds, tiling) = (&self.program.folds, self.tiling());
+        let (words, inputs) = registers.split_at(WORDS);
+        let mut asm = Asm::default();
+        let take = |asm: &mut Asm, from: &[&str]| -> Vec<Reg> {
+            from[..self.program.terms.len()]
+                .iter()
+                .map(|word| asm.copy(Type::I64, word))
+                .collect()
+        };
+        let results = match hole {
+            "identity" => {
+                let identity = folds
+                    .iter()
+                    .flat_map(|fold| fold.identity().into_iter().take(fold.words()));
+                identity
+                    .map(|word| asm.copy(Type::I64, format_args!("{word:#x}")))
+                    .collect()
+            }
+            "merge" => {
+                let (state, other) = (take(&mut asm, words), take(&mut asm, inputs));
+                asm.merge(folds, &state, &other)
+            }
+            "prime" => {
+                Memory::new(self, tiling.tile, inputs).prime(&mut asm);
+                Vec::new()
+            }
+            "store" => {
+                let (state, mut memory) =
+                    (take(&mut asm, words), Memory::new(self, [1; 3], inputs));
+                let stores = self.stores(&mut asm, &mut memory, [0; 3], &state);
+                memory.write(&mut asm, &stores, None);
+                Vec::new()
+            }
+            "row" if !tiling.edges => Vec::new(),
+            "tile" | "row" => {
+                let state = take(&mut asm, words);
+                self.tile(&mut asm, hole == "tile", inputs, state)
+            }
+            _ => unreachable!("the built-in kernels have no hole `{hole}`"),
+        };
+        for (word, result) in words.iter().zip(results) {
+            emit!(asm, "mov.b64 {word}, {result}");
+        }
+        asm.finish()
+    }
+
+    /// Evaluates a whole tile or one row of it, and returns the new words.
+    fn tile(&self, asm: &mut Asm, whole: bool, inputs: &[&str], mut state: Vec<Reg>) -> Vec<Reg> {
+        let (program, tiling) = (self.program, self.tiling());
+        let tile = if whole {
+            tiling.tile
+        } else {
+            [tiling.tile[0], 1, 1]
+        };
+        let mut memory = Memory::new(self, tile, inputs);
+        memory.begin(asm, whole);
+        let masks = tiling
+            .masked
+            .then(|| lane_masks(asm, tile[0], &inputs[RANK..]));
+        let masked = |asm: &mut Asm, point: [u32; 3], new: Reg, old: Reg| match &masks {
+            Some(masks) => asm.choose(Type::I64, masks[point[0] as usize], new, old),
+            None => new,
+        };
+        match self.entry {
+            Entry::Assign => {
+                let stores: Vec<_> = points(tile)
+                    .flat_map(|point| self.stores(asm, &mut memory, point, &[]))
+                    .collect();
+                memory.write(asm, &stores, masks.as_deref());
+            }
+            Entry::Reduce | Entry::ReduceAxis => {
+                for point in points(tile) {
+                    let terms = self.evaluate(asm, &mut memory, point, &program.terms, &[]);
+                    let merged = asm.merge(&program.folds, &state, &terms);
+                    state = merged
+                        .into_iter()
+                        .zip(state)
+                        .map(|(new, old)| masked(asm, point, new, old))
+                        .collect();
+                }
+            }
+            Entry::ExactSum => {
+                let zero = asm.copy(Type::F64, 0);
+                state = vec![zero; WORDS];
+                for (word, point) in state.iter_mut().zip(points(tile)) {
+                    let value = self.evaluate(asm, &mut memory, point, &program.terms, &[])[0];
+                    *word = masked(asm, point, value, zero);
+                }
+            }
+        }
+        if whole {
+            memory.carry(asm);
+        }
+        state
+    }
+
+    /// The tap, point and value of each store at one point.
+    fn stores(
+        &self,
+        asm: &mut Asm,
+        memory: &mut Memory<'_>,
+        point: [u32; 3],
+        state: &[Reg],
+    ) -> Vec<(usize, [u32; 3], Reg)> {
+        let stores = &self.program.stores;
+        let roots: Vec<usize> = stores.iter().map(|store| store.value).collect();
+        let values = self.evaluate(asm, memory, point, &roots, state);
+        stores
+            .iter()
+            .zip(values)
+            .map(|(store, value)| (store.tap, point, value))
+            .collect()
+    }
+
+    /// The values `roots` at one point of the tile.
+    fn evaluate(
+        &self,
+        asm: &mut Asm,
+        memory: &mut Memory<'_>,
+        point: [u32; 3],
+        roots: &[usize],
+        state: &[Reg],
+    ) -> Vec<Reg> {
+        let insts = &self.program.insts;
+        let uses = self.program.uses(roots.iter().copied());
+        let mut values: Vec<Option<Reg>> = Vec::with_capacity(insts.len());
+        for (inst, uses) in insts.iter().zip(uses) {
+            let value = (uses > 0).then(|| match inst.code {
+                Code::Read(tap) => memory.read(asm, tap.into(), point),
+                Code::Scalar(slot) => argument(asm, inst.ty, slot.into()),
+                Code::State(word) => state[usize::from(word)],
+                Code::Apply(op, operands) => {
+                    let from = insts[usize::from(operands[op.arity() - 1])].ty;
+                    let operands: Vec<Reg> =
+                        inst.operands().filter_map(|value| values[value]).collect();
+                    asm.apply(op, from, inst.ty, &operands)
+                }
+            });
+            values.push(value);
+        }
+        roots.iter().filter_map(|&root| values[root]).collect()
+    }
+}
+
+/// For each lane of a tile, whether it lies within the row, from the first lane that does and the
+/// one past the last.
+fn lane_masks(asm: &mut Asm, width: u32, bounds: &[&str]) -> Vec<Reg> {
+    let [low, high] = [bounds[0], bounds[1]].map(|bound| asm.set(Type::I32, "cvt.u32.u64", bound));
+    let mut mask = |lane: u32| {
+        let started = asm.test("setp.le.s32", format_args!("{low}, {lane}"));
+        asm.test("setp.gt.and.s32", format_args!("{high}, {lane}, {started}"))
+    };
+    (0..width).map(&mut mask).collect()
+}

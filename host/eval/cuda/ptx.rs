@@ -1,0 +1,182 @@
+//! Cuts one entry and what it uses out of a PTX module, and fills its holes.
+//!
+//! The driver compiles whatever it is given, so a whole module would cost half a second where one
+//! entry costs a fiftieth.
+
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
+
+use crate::Result;
+use crate::error::err;
+
+const MARKER: &str = "ferrogrid.hole";
+
+/// The top-level items of a module, by name.
+pub(crate) struct Library<'p> {
+    /// The `.version`, `.target` and `.address_size` lines.
+    header: String,
+    items: Vec<&'p str>,
+    /// A function can have two items: a declaration and a definition.
+    names: FxHashMap<&'p str, Vec<usize>>,
+}
+
+/// What to add to an entry besides the text of its holes.
+#[derive(Default)]
+pub(crate) struct Additions {
+    /// The declaration of one more parameter.
+    pub(crate) parameter: Option<String>,
+    /// Declarations for the start of the body.
+    pub(crate) declarations: String,
+}
+
+fn code(line: &str) -> &str {
+    line.split_once("//").map_or(line, |(code, _)| code).trim()
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let ends_word = |c: char| !(c.is_ascii_alphanumeric() || "_$.%".contains(c));
+    text.lines()
+        .flat_map(move |line| code(line).split(ends_word))
+}
+
+fn is_symbol(word: &&str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_' || c == '$')
+}
+
+impl<'p> Library<'p> {
+    /// The kernels of `ferrogrid-kernels`.
+    pub(crate) fn builtin() -> &'static Library<'static> {
+        static BUILTIN: LazyLock<Library<'static>> =
+            LazyLock::new(|| Library::parse(ferrogrid_kernels::PTX));
+        &BUILTIN
+    }
+
+    /// Splits a compiler's output, in which top-level lines are not indented.
+    pub(crate) fn parse(ptx: &'p str) -> Self {
+        let mut library = Self {
+            header: String::new(),
+            items: Vec::new(),
+            names: FxHashMap::default(),
+        };
+        let (mut start, mut end, mut depth) = (None, 0, 0usize);
+        for line in ptx.split_inclusive('\n') {
+            end += line.len();
+            let code = code(line);
+            if depth == 0
+                && [".version", ".target", ".address_size"]
+                    .iter()
+                    .any(|d| code.starts_with(d))
+            {
+                library.header += line;
+            } else if !code.is_empty() {
+                let first = *start.get_or_insert(end - line.len());
+                for byte in code.bytes() {
+                    depth =
+                        (depth + usize::from(byte == b'{')).saturating_sub((byte == b'}').into());
+                }
+                if depth == 0 && code.ends_with([';', '}']) {
+                    library.add(&ptx[first..end]);
+                    start = None;
+                }
+            }
+        }
+        library
+    }
+
+    fn add(&mut self, item: &'p str) {
+        if let Some(name) = words(item)
+            .filter(is_symbol)
+            .find(|word| !word.starts_with("func_retval"))
+        {
+            self.names.entry(name).or_default().push(self.items.len());
+            self.items.push(item);
+        }
+    }
+
+    /// A module of `entry` and all that it uses. `fill` gives the text of a hole, from its name and
+    /// its registers.
+    pub(crate) fn instantiate(
+        &self,
+        entry: &str,
+        fill: impl FnMut(&str, &[&str]) -> String,
+    ) -> Result<String> {
+        self.instantiate_with(entry, &Additions::default(), fill)
+    }
+
+    pub(crate) fn instantiate_with(
+        &self,
+        entry: &str,
+        additions: &Additions,
+        mut fill: impl FnMut(&str, &[&str]) -> String,
+    ) -> Result<String> {
+        let first = self.names.get(entry).and_then(|items| items.last()).ok_or_else(|| {
+            err!(
+                Compile,
+                "the embedded PTX has no kernel `{entry}`: build with the `cuda` feature, and list \
+                 a point kernel in `export_kernels!`"
+            )
+        })?;
+        let mut texts: Vec<Option<String>> = vec![None; self.items.len()];
+        let mut pending = vec![*first];
+        while let Some(item) = pending.pop() {
+            if texts[item].is_none() {
+                let text = filled(self.items[item], &mut fill);
+                pending.extend(
+                    words(&text)
+                        .filter(is_symbol)
+                        .filter_map(|word| self.names.get(word))
+                        .flatten(),
+                );
+                texts[item] = Some(text);
+            }
+        }
+        let mut main = texts[*first].take().unwrap_or_default();
+        if let Some(body) = main.find('{') {
+            main.insert_str(body + 1, &additions.declarations);
+        }
+        if let Some((end, parameter)) = main.find(')').zip(additions.parameter.as_ref()) {
+            main.insert_str(end, &format!(", {parameter}\n"));
+        }
+        Ok([self.header.clone()]
+            .into_iter()
+            .chain(texts.into_iter().flatten())
+            .chain([main])
+            .collect())
+    }
+}
+
+fn filled(item: &str, fill: &mut impl FnMut(&str, &[&str]) -> String) -> String {
+    let mut text = String::with_capacity(item.len());
+    for line in item.lines().map(code).filter(|line| !line.is_empty()) {
+        let parts = |hole| str::split(hole, [' ', '\t', ',', ';']).filter(|part| !part.is_empty());
+        match line
+            .strip_prefix(MARKER)
+            .map(|hole| parts(hole).collect::<Vec<_>>())
+            .as_deref()
+        {
+            Some([name, registers @ ..]) => text += &fill(name, registers),
+            // A function that is not visible is dropped once it is inlined.
+            _ => {
+                text += line
+                    .strip_prefix(".visible ")
+                    .filter(|rest| rest.starts_with(".func"))
+                    .unwrap_or(line)
+            }
+        }
+        text.push('\n');
+    }
+    text
+}
+
+/// Raises the PTX version in the header of `module` to at least `version`.
+pub(crate) fn require_version(module: &mut String, version: (u32, u32)) {
+    let Some(line) = module.lines().find(|line| line.starts_with(".version")) else {
+        return;
+    };
+    let numbers = code(line).trim_start_matches(".version ").split_once('.');
+    if numbers.and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok())) < Some(version)
+    {
+        *module = module.replacen(line, &format!(".version {}.{}", version.0, version.1), 1);
+    }
+}

@@ -1,0 +1,103 @@
+//! The tiles and launch shapes worth trying for a program, the likely best first.
+
+use super::plan::{Arranged, MAX_LANES, VECTOR, Variant, reuse};
+use crate::expr::{Code, Inst, Op, Program, Role};
+
+/// The most work in one tile, in simple operations. Beyond it, registers run out and compilation
+/// drags.
+const TILE_WORK: usize = 640;
+
+/// The threads that fill a large GPU twice over.
+const ENOUGH_THREADS: usize = 1 << 19;
+
+/// The work of one point, in simple operations.
+pub(super) fn work(program: &Program) -> usize {
+    let work = |inst: &Inst| match inst.code {
+        Code::Scalar(_) | Code::State(_) => 0,
+        Code::Apply(Op::Div, _) => 15,
+        Code::Apply(Op::Rem | Op::Unary(_) | Op::Binary(_) | Op::Uniform | Op::Normal, _) => 100,
+        _ => 1,
+    };
+    program.insts.iter().map(work).sum()
+}
+
+/// The points along x that make one full vector of the leading source, or of the widest.
+fn vector_width(arranged: &Arranged<'_>, slack: bool) -> u32 {
+    let lowered = &arranged.lowered;
+    let step = |source: usize| {
+        let stride = lowered.strides(source)[0].unsigned_abs();
+        let memory = lowered.program.sources[source].role != Role::Index;
+        (memory && (1..=2).contains(&stride))
+            .then(|| stride * lowered.program.sources[source].ty.size())
+    };
+    let widest = (0..lowered.program.sources.len()).filter_map(step).max();
+    match (lowered.lead.and_then(step), widest) {
+        (Some(_), Some(widest)) if slack => (VECTOR / widest).clamp(1, MAX_LANES) as u32,
+        _ => 1,
+    }
+}
+
+/// Shrinks a variant until it fits the shape and the work, and leaves enough threads.
+fn fitted(arranged: &Arranged<'_>, mut variant: Variant, most_points: u32) -> Variant {
+    let (shape, points) = (arranged.lowered.bindings.shape, arranged.lowered.points());
+    let most_points =
+        most_points.min((TILE_WORK / work(&arranged.lowered.program).max(1)).max(1) as u32);
+    let size = |variant: &Variant| variant.tile.iter().product::<u32>();
+    for axis in [2, 1, 0] {
+        while variant.tile[axis] > 1
+            && (variant.tile[axis] as usize > shape[axis] || size(&variant) > most_points)
+        {
+            variant.tile[axis] /= 2;
+        }
+    }
+    while variant.march > 1
+        && ((variant.march * variant.tile[2]) as usize >= 2 * shape[2]
+            || points / ((size(&variant) * variant.march) as usize) < ENOUGH_THREADS)
+    {
+        variant.march /= 2;
+    }
+    variant
+}
+
+fn variant(tile: [u32; 3], march: u32, threads: [u32; 2]) -> Variant {
+    Variant {
+        tile,
+        march,
+        threads,
+    }
+}
+
+/// The candidates for an assignment.
+pub(super) fn for_assignment(arranged: &Arranged<'_>, slack: bool) -> Vec<Variant> {
+    let v = vector_width(arranged, slack);
+    let along = |axis| reuse(&arranged.lowered, axis);
+    let table = if arranged.crossed {
+        vec![variant([v, 4, 1], 1, [16, 256])]
+    } else if along(1) + along(2) > 0 {
+        vec![variant([v, 2, 1], 16, [64, 256])]
+    } else {
+        vec![variant([v, 1, 2], 1, [256, 256])]
+    };
+    let mut candidates = Vec::new();
+    for candidate in table
+        .into_iter()
+        .map(|variant| fitted(arranged, variant, 32))
+    {
+        if !candidates.contains(&candidate) {
+            candidates.push(candidate);
+        }
+    }
+    candidates
+}
+
+/// The one variant for a reduction, whose tiles hold at most `most_points`. It is never tuned,
+/// since it sets the order of the additions.
+pub(super) fn for_reduction(arranged: &Arranged<'_>, slack: bool, most_points: u32) -> Variant {
+    let v = vector_width(arranged, slack);
+    let variant = if arranged.crossed {
+        variant([v, 4, 1], 1, [16, 256])
+    } else {
+        variant([v, 1, 4], 1, [256, 256])
+    };
+    fitted(arranged, variant, most_points)
+}

@@ -1,0 +1,20 @@
+//! Evaluation: assigning and reducing expressions, on the CPU or a GPU.
+
+mod assign;
+mod construct;
+mod cpu;
+pub(crate) mod cuda;
+mod dispatch;
+mod fold;
+mod reduce;
+mod reduction;
+mod request;
+mod several;
+
+pub use assign::{assign_all, update_all};
+pub use cuda::KernelStats;
+pub use reduce::{Reduce, ReduceAxis};
+pub use reduction::Reduction;
+pub use several::{Reductions, reduce_all};
+
+pub(crate) use assign::{Output, assign_parts};

@@ -1,0 +1,177 @@
+//! The expression graph. Its nodes know machine types, but neither shapes nor complex numbers.
+
+use std::num::NonZeroU64;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use smallvec::SmallVec;
+
+use super::Op;
+use crate::device::Buffer;
+use crate::tensor::{Element, Layout, Remap, Strides, Type, padded};
+
+/// Names one call of `update`, and one of its outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct UpdateId(NonZeroU64);
+
+impl UpdateId {
+    pub(crate) fn fresh() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        Self(NonZeroU64::MIN.saturating_add(NEXT.fetch_add(1, Ordering::Relaxed)))
+    }
+}
+
+/// Strided values in a buffer, counted in units of `ty`.
+#[derive(Clone)]
+pub(crate) struct Leaf {
+    pub(crate) buffer: Arc<Buffer>,
+    pub(crate) ty: Type,
+    pub(crate) offset: isize,
+    pub(crate) strides: Strides,
+    /// Set on an output of `update`, and on the argument that stands for it.
+    pub(crate) update: Option<UpdateId>,
+}
+
+impl Leaf {
+    /// One leaf for each part of the elements that `layout` addresses.
+    pub(crate) fn parts<T: Element, const N: usize>(
+        buffer: &Arc<Buffer>,
+        layout: Layout<N>,
+    ) -> impl Iterator<Item = Self> {
+        let strides = padded(
+            &layout.strides.map(|s| s.wrapping_mul(T::PARTS as isize)),
+            0,
+        );
+        (0..T::PARTS).map(move |part| Self {
+            buffer: buffer.clone(),
+            ty: T::TYPE,
+            offset: (layout.offset * T::PARTS + part) as isize,
+            strides,
+            update: None,
+        })
+    }
+}
+
+pub(super) enum Kind {
+    Load(Leaf),
+    /// `offset + Σ index[a] * strides[a]`, an `i64`.
+    Index {
+        offset: isize,
+        strides: Strides,
+    },
+    Scalar(u64),
+    /// One word of a reduction's result.
+    State(usize),
+    Apply(Op),
+    /// The operand, under other indices.
+    Remap(Remap),
+}
+
+pub(super) struct NodeData {
+    pub(super) kind: Kind,
+    pub(super) ty: Type,
+    pub(super) operands: SmallVec<[Node; 3]>,
+}
+
+impl Drop for NodeData {
+    /// Unlinks descendants one at a time, since a recursive drop would overflow the stack.
+    fn drop(&mut self) {
+        while let Some(mut node) = self.operands.pop() {
+            if let Some(data) = Arc::get_mut(&mut node.0) {
+                self.operands.extend(data.operands.drain(..));
+            }
+        }
+    }
+}
+
+/// A shared handle on a node.
+#[derive(Clone)]
+pub(crate) struct Node(pub(super) Arc<NodeData>);
+
+impl Node {
+    fn new(kind: Kind, ty: Type, operands: SmallVec<[Self; 3]>) -> Self {
+        Self(Arc::new(NodeData { kind, ty, operands }))
+    }
+
+    pub(crate) fn load(leaf: Leaf) -> Self {
+        let ty = leaf.ty;
+        Self::new(Kind::Load(leaf), ty, SmallVec::new())
+    }
+
+    pub(crate) fn index(offset: isize, strides: Strides) -> Self {
+        Self::new(Kind::Index { offset, strides }, Type::I64, SmallVec::new())
+    }
+
+    pub(crate) fn scalar(ty: Type, bits: u64) -> Self {
+        Self::new(Kind::Scalar(bits), ty, SmallVec::new())
+    }
+
+    /// `value as ty`.
+    pub(crate) fn constant(ty: Type, value: f64) -> Self {
+        let bits = match ty {
+            Type::F32 => (value as f32).to_bits().into(),
+            Type::F64 => value.to_bits(),
+            Type::I32 => (value as i32).cast_unsigned().into(),
+            Type::I64 => (value as i64).cast_unsigned(),
+            Type::U8 => (value as u8).into(),
+        };
+        Self::scalar(ty, bits)
+    }
+
+    pub(crate) fn state(ty: Type, word: usize) -> Self {
+        Self::new(Kind::State(word), ty, SmallVec::new())
+    }
+
+    pub(crate) fn apply<const K: usize>(op: Op, ty: Type, operands: [Self; K]) -> Self {
+        debug_assert_eq!(K, op.arity());
+        Self::new(Kind::Apply(op), ty, operands.into_iter().collect())
+    }
+
+    pub(crate) fn ty(&self) -> Type {
+        self.0.ty
+    }
+
+    pub(crate) fn unary(self, op: Op) -> Self {
+        Self::apply(op, self.ty(), [self])
+    }
+
+    pub(crate) fn binary(self, op: Op, other: Self) -> Self {
+        Self::apply(op, self.ty(), [self, other])
+    }
+
+    pub(crate) fn compare(self, op: Op, other: Self) -> Self {
+        Self::apply(op, Type::U8, [self, other])
+    }
+
+    pub(crate) fn select(self, yes: Self, no: Self) -> Self {
+        Self::apply(Op::Select, yes.ty(), [self, yes, no])
+    }
+
+    pub(crate) fn cast(self, ty: Type) -> Self {
+        if self.ty() == ty {
+            self
+        } else {
+            Self::apply(Op::Cast, ty, [self])
+        }
+    }
+
+    pub(crate) fn remapped(self, map: &Remap) -> Self {
+        match self.0.kind {
+            Kind::Scalar(_) => self,
+            _ => Self::new(Kind::Remap(*map), self.ty(), [self].into_iter().collect()),
+        }
+    }
+}
+
+macro_rules! arithmetic {
+    ($($op:ident $method:ident),*) => {$(
+        impl std::ops::$op for &Node {
+            type Output = Node;
+
+            fn $method(self, other: Self) -> Node {
+                self.clone().binary(Op::$op, other.clone())
+            }
+        }
+    )*};
+}
+arithmetic!(Add add, Sub sub, Mul mul, Div div);

@@ -1,0 +1,337 @@
+//! From a graph to a program: index changes sink to the leaves, and equal subexpressions merge.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::graph::{Kind, NodeData};
+use super::{
+    Bindings, Code, Fold, Inst, Leaf, Lowered, Node, Op, Program, Role, Source, Store, nest,
+};
+use crate::Result;
+use crate::device::Buffer;
+use crate::error::err;
+use crate::tensor::{Dims, Remap, Strides, Type, reach};
+
+/// The most instructions in a program. Compiling that many for a GPU takes seconds.
+const MAX_INSTRUCTIONS: usize = 16_384;
+
+/// The most 8-byte arguments in a program: a kernel's parameters hold 32 KB.
+const MAX_ARGUMENTS: usize = 4_000;
+
+/// The most nodes visited, which bounds the time that an expression too large takes to refuse.
+const MAX_VISITS: usize = 1 << 20;
+
+/// What to evaluate over one shape.
+#[derive(Clone, Copy)]
+pub(crate) struct Work<'g> {
+    pub(crate) shape: Dims,
+    /// Each destination with its value. With folds, the values are functions of their state.
+    pub(crate) stores: &'g [(Leaf, Node)],
+    pub(crate) folds: &'g [Fold],
+    pub(crate) terms: &'g [Node],
+    /// The one axis to fold along, which becomes the first. Without it, folds span all axes.
+    pub(crate) axis: Option<usize>,
+}
+
+pub(crate) fn lower(work: Work<'_>) -> Result<Lowered<'_>> {
+    let mut lowering = Lowering::new(work);
+    for (leaf, _) in work.stores {
+        let tap = lowering.tap(Some(&leaf.buffer), leaf.ty, leaf.offset, leaf.strides);
+        lowering.program.stores.push(Store { tap, value: 0 });
+    }
+    for term in work.terms {
+        let value = lowering.root(term)?;
+        lowering.program.terms.push(value);
+    }
+    for (store, (_, node)) in work.stores.iter().enumerate() {
+        lowering.program.stores[store].value = lowering.root(node)?;
+    }
+    lowering.check_limits()?;
+    let Lowering {
+        program, bindings, ..
+    } = lowering;
+    Ok(nest::simplify(program, bindings, work.axis))
+}
+
+/// A scalar gets an argument slot only when an operation that uses it turns out to be new. So
+/// equal subexpressions merge, but a program does not change when two of its scalars coincide.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Operand {
+    Value(u16),
+    Scalar(Type, u64),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Definition {
+    Read(usize),
+    Apply(Op, Type, [Operand; 3]),
+}
+
+/// A node on the way down, under map number `map`.
+struct Frame<'g> {
+    node: &'g Node,
+    map: usize,
+    visited_operands: usize,
+}
+
+struct Lowering<'g> {
+    work: Work<'g>,
+    program: Program,
+    bindings: Bindings<'g>,
+    definitions: FxHashMap<Definition, u16>,
+    taps: FxHashMap<(usize, isize), usize>,
+    /// The maps met so far, numbered from 1; 0 is the identity.
+    maps: Vec<Remap>,
+    map_numbers: FxHashMap<Remap, usize>,
+    /// The values of shared nodes.
+    done: FxHashMap<(*const NodeData, usize), Operand>,
+    visits: usize,
+}
+
+impl<'g> Lowering<'g> {
+    fn new(work: Work<'g>) -> Self {
+        const TYPICAL: usize = 28;
+        Self {
+            work,
+            program: Program {
+                insts: Vec::with_capacity(TYPICAL),
+                folds: work.folds.to_vec(),
+                ..Program::default()
+            },
+            bindings: Bindings {
+                shape: work.shape,
+                ..Bindings::default()
+            },
+            definitions: FxHashMap::with_capacity_and_hasher(TYPICAL / 2, Default::default()),
+            taps: FxHashMap::with_capacity_and_hasher(TYPICAL / 2, Default::default()),
+            maps: Vec::new(),
+            map_numbers: FxHashMap::default(),
+            done: FxHashMap::default(),
+            visits: 0,
+        }
+    }
+
+    /// Lowers a graph in post-order, with a stack of its own since graphs can be very deep.
+    fn root(&mut self, root: &'g Node) -> Result<usize> {
+        let mut frames = Vec::with_capacity(16);
+        let mut results: Vec<Operand> = Vec::with_capacity(16);
+        frames.push(Frame {
+            node: root,
+            map: 0,
+            visited_operands: 0,
+        });
+        while let Some(frame) = frames.last_mut() {
+            let (node, map) = (frame.node, frame.map);
+            let data = &*node.0;
+            let shared = !data.operands.is_empty() && Arc::strong_count(&node.0) > 1;
+            let key = (Arc::as_ptr(&node.0), map);
+            let known = (shared && frame.visited_operands == 0).then(|| self.done.get(&key));
+            if let Some(&result) = known.flatten() {
+                results.push(result);
+                frames.pop();
+            } else if let Some(operand) = data.operands.get(frame.visited_operands) {
+                frame.visited_operands += 1;
+                let map = match &data.kind {
+                    Kind::Remap(inner) => self.compose(inner, map),
+                    _ => map,
+                };
+                frames.push(Frame {
+                    node: operand,
+                    map,
+                    visited_operands: 0,
+                });
+                self.visits += 1;
+            } else {
+                let first = results.len() - data.operands.len();
+                let result = self.define(data, map, &results[first..])?;
+                results.truncate(first);
+                results.push(result);
+                if shared {
+                    self.done.insert(key, result);
+                }
+                frames.pop();
+            }
+            self.check_limits()?;
+        }
+        Ok(self.value(results[0]).into())
+    }
+
+    fn compose(&mut self, inner: &Remap, outer: usize) -> usize {
+        let map = outer
+            .checked_sub(1)
+            .map_or(*inner, |outer| inner.then(&self.maps[outer]));
+        *self.map_numbers.entry(map).or_insert_with(|| {
+            self.maps.push(map);
+            self.maps.len()
+        })
+    }
+
+    /// The offset and strides under a map. Axes of length 1 get stride 0, so that views which
+    /// differ only there are equal.
+    fn position(&self, map: usize, offset: isize, strides: &Strides) -> (isize, Strides) {
+        let (offset, strides) = match map.checked_sub(1) {
+            Some(map) => self.maps[map].apply(offset, strides),
+            None => (offset, *strides),
+        };
+        (
+            offset,
+            std::array::from_fn(|a| {
+                if self.work.shape[a] == 1 {
+                    0
+                } else {
+                    strides[a]
+                }
+            }),
+        )
+    }
+
+    fn define(&mut self, node: &'g NodeData, map: usize, operands: &[Operand]) -> Result<Operand> {
+        let tap = match &node.kind {
+            Kind::Remap(_) => return Ok(operands[0]),
+            &Kind::Scalar(bits) => return Ok(Operand::Scalar(node.ty, bits)),
+            &Kind::State(word) => {
+                return Ok(Operand::Value(self.emit(Code::State(word as u16), node.ty)));
+            }
+            &Kind::Apply(op) => return Ok(Operand::Value(self.apply(op, node.ty, operands))),
+            Kind::Index { offset, strides } => {
+                let (offset, strides) = self.position(map, *offset, strides);
+                self.tap(None, node.ty, offset, strides)
+            }
+            Kind::Load(leaf) => {
+                let (offset, strides) = self.position(map, leaf.offset, &leaf.strides);
+                self.check_read(leaf, offset, &strides)?;
+                self.tap(Some(&leaf.buffer), leaf.ty, offset, strides)
+            }
+        };
+        let next = self.program.insts.len() as u16;
+        let value = *self
+            .definitions
+            .entry(Definition::Read(tap))
+            .or_insert(next);
+        if value == next {
+            self.emit(Code::Read(tap as u16), node.ty);
+        }
+        Ok(Operand::Value(value))
+    }
+
+    fn apply(&mut self, op: Op, ty: Type, operands: &[Operand]) -> u16 {
+        let key = std::array::from_fn(|k| operands.get(k).copied().unwrap_or(Operand::Value(0)));
+        let scalars = operands
+            .iter()
+            .filter(|operand| matches!(operand, Operand::Scalar(..)));
+        let next = (self.program.insts.len() + scalars.count()) as u16;
+        match self.definitions.entry(Definition::Apply(op, ty, key)) {
+            Entry::Occupied(known) => return *known.get(),
+            Entry::Vacant(new) => new.insert(next),
+        };
+        let values = key.map(|operand| self.value(operand));
+        self.emit(Code::Apply(op, values), ty)
+    }
+
+    fn value(&mut self, operand: Operand) -> u16 {
+        match operand {
+            Operand::Value(value) => value,
+            Operand::Scalar(ty, bits) => {
+                self.bindings.scalars.push(bits);
+                self.emit(Code::Scalar(self.bindings.scalars.len() as u16 - 1), ty)
+            }
+        }
+    }
+
+    fn emit(&mut self, code: Code, ty: Type) -> u16 {
+        self.program.insts.push(Inst { code, ty });
+        self.program.insts.len() as u16 - 1
+    }
+
+    fn tap(
+        &mut self,
+        buffer: Option<&'g Arc<Buffer>>,
+        ty: Type,
+        offset: isize,
+        strides: Strides,
+    ) -> usize {
+        let (_, strides) = self.position(0, offset, &strides);
+        let (program, bindings) = (&mut self.program, &mut self.bindings);
+        let walk = bindings
+            .walks
+            .iter()
+            .position(|walk| *walk == strides)
+            .unwrap_or_else(|| {
+                bindings.walks.push(strides);
+                bindings.walks.len() - 1
+            });
+        let address = buffer.map(Arc::as_ptr);
+        let same = |(source, other): (&Source, &Option<&Buffer>)| {
+            (other.map(std::ptr::from_ref), source.walk, source.ty) == (address, walk, ty)
+        };
+        let known = program.sources.iter().zip(&bindings.buffers).position(same);
+        let source = known.unwrap_or_else(|| {
+            let mut written = self
+                .work
+                .stores
+                .iter()
+                .map(|(leaf, _)| Arc::as_ptr(&leaf.buffer));
+            let role = match address {
+                None => Role::Index,
+                Some(address) if written.any(|other| other == address) => Role::Output,
+                Some(_) => Role::Input,
+            };
+            program.sources.push(Source {
+                role,
+                ty,
+                walk,
+                base: program.taps.len(),
+            });
+            bindings.buffers.push(buffer.map(Arc::as_ref));
+            program.sources.len() - 1
+        });
+        *self.taps.entry((source, offset)).or_insert_with(|| {
+            program.taps.push(source);
+            bindings.offsets.push(offset);
+            program.taps.len() - 1
+        })
+    }
+
+    fn check_read(&self, leaf: &Leaf, offset: isize, strides: &Strides) -> Result<()> {
+        let at_own_point = |(output, _): &(Leaf, Node)| {
+            let place = self.position(0, output.offset, &output.strides);
+            output.update == leaf.update && place == (offset, *strides)
+        };
+        let empty = self.work.shape.contains(&0);
+        if leaf.update.is_some() && !empty && !self.work.stores.iter().any(at_own_point) {
+            return Err(err!(
+                Aliasing,
+                "the argument of `update` stands for the point being written, and cannot be read \
+                 at another point or outside that call: read a copy (`to_tensor`), or assign to a \
+                 second tensor and swap the two"
+            ));
+        }
+        let len = (leaf.buffer.len() / leaf.ty.size()) as isize;
+        match reach(offset, &self.work.shape, strides) {
+            _ if empty => Ok(()),
+            Some(span) if *span.start() >= 0 && *span.end() < len => Ok(()),
+            _ => Err(err!(Shape, "a shifted operand reaches outside its memory")),
+        }
+    }
+
+    fn check_limits(&self) -> Result<()> {
+        let bindings = &self.bindings;
+        let arguments = bindings.offsets.len()
+            + bindings.scalars.len()
+            + bindings.walks.len() * bindings.shape.len();
+        if self.program.insts.len() <= MAX_INSTRUCTIONS
+            && arguments <= MAX_ARGUMENTS
+            && self.visits <= MAX_VISITS
+        {
+            return Ok(());
+        }
+        Err(err!(
+            Limit,
+            "the expression is too large for one kernel, whose limit is {MAX_INSTRUCTIONS} \
+             operations and {MAX_ARGUMENTS} arguments (1 for each view or scalar, and 7 for each \
+             distinct set of strides): evaluate a part of it into a tensor first"
+        ))
+    }
+}

@@ -1,0 +1,31 @@
+//! Lazy expressions: their graph, their operators, and their lowering to a program.
+
+mod elementwise;
+mod generate;
+mod graph;
+mod handle;
+mod lower;
+mod nest;
+mod op;
+mod operand;
+mod operators;
+mod program;
+mod space;
+mod term;
+mod value;
+mod views;
+
+pub use elementwise::Elementwise;
+pub use handle::Expr;
+pub use operand::{AsExpr, Operand};
+pub use space::{Local, Space};
+pub use views::Stencil;
+
+pub(crate) use graph::{Leaf, Node, UpdateId};
+pub(crate) use lower::{Work, lower};
+pub(crate) use op::{BinaryFn, Op, UnaryFn};
+pub(crate) use operators::operators;
+pub(crate) use program::{Bindings, Code, Fold, Inst, Lowered, Program, Role, Source, Store};
+pub(crate) use space::{Placement, SpaceHooks};
+pub(crate) use term::{Term, located, same_device};
+pub(crate) use value::Value;

@@ -1,0 +1,75 @@
+//! Where an expression lives: on one rank, or spread over many.
+
+use std::panic::Location;
+
+use crate::Result;
+use crate::tensor::{Dims, MAX_RANK};
+
+/// What an [`Expr`](crate::Expr) ranges over: [`Local`] tensors, or the fields of a grid.
+/// Operands of different spaces do not mix.
+#[expect(private_bounds, reason = "sealed")]
+pub trait Space: SpaceHooks + Clone + Default + Send + Sync + 'static {}
+
+/// What a space adds to expressions. Its `Default` is the space of a scalar.
+pub(crate) trait SpaceHooks: Sized {
+    /// The space of an operation on two operands. A mismatch is kept for [`check`](Self::check).
+    fn join(self, other: Self, at: &'static Location<'static>) -> Self;
+
+    /// Returns the kept error, if any. Every evaluation calls this first.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// What this rank reduces of an expression of `shape`, and where that lies in the whole.
+    fn placement(&self, shape: &Dims) -> Placement {
+        Placement {
+            start: [0; MAX_RANK],
+            shape: *shape,
+            origin: [0; MAX_RANK],
+            whole: *shape,
+            first: [0; MAX_RANK],
+        }
+    }
+
+    /// Whether other ranks hold parts of it.
+    fn is_distributed(&self) -> bool {
+        false
+    }
+
+    /// The `words` of every rank, one rank after another. Collective.
+    fn gather(&self, words: &[u64]) -> Result<Vec<u64>> {
+        Ok(words.to_vec())
+    }
+
+    /// Adds up `words` over all ranks, in place. Collective.
+    fn add_up(&self, _words: &mut [i64]) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// One rank's share of a reduction. Axes past the rank start at 0 and have length 1.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Placement {
+    /// The block of the expression to reduce, which may be empty.
+    pub(crate) start: Dims,
+    pub(crate) shape: Dims,
+    /// The index, within all that is reduced, of the block's first point.
+    pub(crate) origin: Dims,
+    /// The shape of all that is reduced.
+    pub(crate) whole: Dims,
+    /// The index that users know its first point by.
+    pub(crate) first: Dims,
+}
+
+/// The [`Space`] of tensors and views, which belong to one process.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Local;
+
+impl Space for Local {}
+
+impl SpaceHooks for Local {
+    fn join(self, _: Self, _: &'static Location<'static>) -> Self {
+        self
+    }
+}

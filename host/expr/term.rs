@@ -1,0 +1,127 @@
+//! A value with its shape and device: an expression without its static types.
+
+use std::panic::Location;
+
+use super::Value;
+use crate::device::Device;
+use crate::error::err;
+use crate::tensor::{Change, Dims, MAX_RANK, Remap, broadcast_shapes, element_count};
+use crate::{Error, Result};
+
+#[derive(Clone)]
+pub(crate) struct Term {
+    pub(crate) value: Value,
+    pub(crate) shape: Dims,
+    /// Absent while nothing in it reads memory.
+    pub(crate) device: Option<Device>,
+}
+
+impl Term {
+    pub(crate) fn scalar(value: Value) -> Self {
+        Self {
+            value,
+            shape: [1; MAX_RANK],
+            device: None,
+        }
+    }
+
+    pub(crate) fn map(self, f: impl FnOnce(Value) -> Value) -> Self {
+        Self {
+            value: f(self.value),
+            ..self
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn remapped(self, change: Change) -> Result<Self> {
+        let at = Location::caller();
+        let (map, shape) = change.map_err(|error| located(&error, at))?;
+        Ok(Self {
+            shape,
+            ..self.map(|value| value.map(|node| node.remapped(&map)))
+        })
+    }
+
+    pub(crate) fn block(self, start: &Dims, shape: Dims) -> Self {
+        if *start == [0; MAX_RANK] {
+            return Self { shape, ..self };
+        }
+        let map = Remap::block(start);
+        Self {
+            shape,
+            ..self.map(|value| value.map(|node| node.remapped(&map)))
+        }
+    }
+
+    /// Broadcasts both to one shape, and gives both the device that either has.
+    pub(crate) fn align(&mut self, other: &mut Self, rank: usize, at: &Location<'_>) -> Result<()> {
+        if self.shape != other.shape {
+            let shape = broadcast_shapes(&self.shape, &other.shape).ok_or_else(|| {
+                err!(
+                    Shape,
+                    "shapes {:?} and {:?} met at {at}: on each axis the lengths must be equal, or \
+                     one of them 1",
+                    &self.shape[..rank],
+                    &other.shape[..rank]
+                )
+            })?;
+            if shape != self.shape && shape != other.shape {
+                element_count(&shape[..rank]).map_err(|error| located(&error, at))?;
+            }
+            self.stretch(shape);
+            other.stretch(shape);
+        }
+        match (&self.device, &other.device) {
+            (Some(a), Some(b)) => same_device(a, b, at)?,
+            (None, device) => self.device = device.clone(),
+            (device, None) => other.device = device.clone(),
+        }
+        Ok(())
+    }
+
+    /// Broadcasts to the shape of a destination on `device`.
+    pub(crate) fn fit(
+        mut self,
+        shape: &Dims,
+        rank: usize,
+        device: &Device,
+        at: &Location<'_>,
+    ) -> Result<Value> {
+        if broadcast_shapes(&self.shape, shape) != Some(*shape) {
+            return Err(err!(
+                Shape,
+                "cannot assign shape {:?} to shape {:?} at {at}: on each axis the source must have \
+                 the destination's length, or 1",
+                &self.shape[..rank],
+                &shape[..rank]
+            ));
+        }
+        self.device
+            .iter()
+            .try_for_each(|own| same_device(device, own, at))?;
+        self.stretch(*shape);
+        Ok(self.value)
+    }
+
+    fn stretch(&mut self, shape: Dims) {
+        if self.shape != shape {
+            let map = Remap::stretch(&self.shape, &shape);
+            self.value = self.value.clone().map(|node| node.remapped(&map));
+            self.shape = shape;
+        }
+    }
+}
+
+pub(crate) fn same_device(a: &Device, b: &Device, at: &Location<'_>) -> Result<()> {
+    if a == b {
+        return Ok(());
+    }
+    Err(err!(
+        DeviceMismatch,
+        "data on {a} and on {b} met at {at}: move one with `to_device`"
+    ))
+}
+
+pub(crate) fn located(error: &Error, at: &Location<'_>) -> Error {
+    Error::new(error.kind(), format!("{error} (at {at})"))
+}

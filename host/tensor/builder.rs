@@ -1,0 +1,86 @@
+//! Choosing where and how a new tensor is stored.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::{Element, Layout, Order, Tensor};
+use crate::Result;
+use crate::device::{Access, Buffer, Device, MemoryKind};
+
+/// The memory kind, order and padding of a new tensor. [`Tensor::builder`] makes one.
+///
+/// ```
+/// use ferrogrid::prelude::*;
+///
+/// // One ghost layer, so index 1 starts the interior of each row.
+/// let u = Tensor::<f64, 2>::builder(&Device::auto()?, [34, 34]).align_rows(1).zeros()?;
+/// assert_eq!(u.strides(), [1, 48]);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct TensorBuilder<T, const N: usize> {
+    device: Device,
+    pub(crate) shape: [usize; N],
+    memory: MemoryKind,
+    pub(crate) order: Order,
+    aligned: Option<usize>,
+    element: PhantomData<T>,
+}
+
+impl<T: Element, const N: usize> TensorBuilder<T, N> {
+    pub(super) fn new(device: &Device, shape: [usize; N]) -> Self {
+        Self {
+            device: device.clone(),
+            shape,
+            memory: MemoryKind::Device,
+            order: Order::default(),
+            aligned: None,
+            element: PhantomData,
+        }
+    }
+
+    /// The kind of memory; [`MemoryKind::Device`] by default.
+    pub fn memory(self, memory: MemoryKind) -> Self {
+        Self { memory, ..self }
+    }
+
+    /// Which axis is contiguous; the first by default.
+    pub fn order(self, order: Order) -> Self {
+        Self { order, ..self }
+    }
+
+    /// Pads the contiguous axis so that its index `first` lies on a 128-byte boundary in every
+    /// row. For a stencil, `first` is the ghost width.
+    pub fn align_rows(self, first: usize) -> Self {
+        Self {
+            aligned: Some(first),
+            ..self
+        }
+    }
+
+    /// Makes the tensor, full of zeros.
+    pub fn zeros(self) -> Result<Tensor<T, N>> {
+        // SAFETY: the whole buffer is filled below, and zero bytes are a value of every element.
+        let tensor = unsafe { self.uninit() }?;
+        let (buffer, stream) = (tensor.buffer(), tensor.device().current_stream());
+        if !tensor.is_empty() {
+            buffer.acquire(&stream, Access::Write)?;
+            // SAFETY: the range is the buffer, which is acquired for this stream.
+            unsafe { stream.fill(buffer.ptr(), 0, buffer.len()) }?;
+        }
+        Ok(tensor)
+    }
+
+    /// # Safety
+    ///
+    /// Every element must be written before any is read.
+    pub(crate) unsafe fn uninit(self) -> Result<Tensor<T, N>> {
+        let (layout, bytes) = Layout::fresh(self.shape, self.order, size_of::<T>(), self.aligned)?;
+        let buffer = Arc::new(Buffer::allocate(&self.device, self.memory, bytes)?);
+        // SAFETY: the layout was made for a buffer of this size, which nothing else holds.
+        let mut tensor = unsafe { Tensor::from_parts(buffer, layout) };
+        tensor.storage = (self.order, self.aligned);
+        Ok(tensor)
+    }
+}

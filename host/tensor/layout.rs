@@ -1,0 +1,200 @@
+//! Where in a buffer each element lies.
+
+use std::ops::RangeInclusive;
+
+use super::remap::{Dims, MAX_RANK, Remap};
+use crate::Result;
+use crate::error::err;
+
+/// Aligned rows start on a multiple of this many bytes: one cache line of a GPU.
+const ROW_ALIGNMENT: usize = 128;
+
+/// Which axis varies fastest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Order {
+    /// The first axis is contiguous, as in Fortran and gtensor.
+    #[default]
+    ColumnMajor,
+    /// The last axis is contiguous, as in C and NumPy.
+    RowMajor,
+}
+
+impl Order {
+    /// The axes of `rank`, the fastest first.
+    pub(crate) fn axes(self, rank: usize) -> impl Iterator<Item = usize> {
+        (0..rank).map(move |k| match self {
+            Self::ColumnMajor => k,
+            Self::RowMajor => rank - 1 - k,
+        })
+    }
+}
+
+/// The number of elements, unless the non-zero lengths multiply to more than `isize` holds.
+pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
+    let mut lengths = shape.iter().filter(|&&len| len != 0);
+    let count = lengths.try_fold(1isize, |count, &len| {
+        count.checked_mul(len.try_into().ok()?)
+    });
+    match count {
+        Some(_) => Ok(shape.iter().product()),
+        None => Err(err!(
+            Shape,
+            "shape {shape:?} has more elements than can be addressed"
+        )),
+    }
+}
+
+/// The lowest and highest position that a non-empty block touches, unless either overflows.
+pub(crate) fn reach(
+    offset: isize,
+    shape: &[usize],
+    strides: &[isize],
+) -> Option<RangeInclusive<isize>> {
+    let (mut low, mut high) = (offset, offset);
+    for (&len, &stride) in shape.iter().zip(strides) {
+        let span = stride.checked_mul(len as isize - 1)?;
+        let end = if span < 0 { &mut low } else { &mut high };
+        *end = end.checked_add(span)?;
+    }
+    Some(low..=high)
+}
+
+/// The element at `index` lies `offset + Σ index[a] * strides[a]` elements into its buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Layout<const N: usize> {
+    pub(crate) offset: usize,
+    pub(crate) shape: [usize; N],
+    pub(crate) strides: [isize; N],
+}
+
+impl<const N: usize> Layout<N> {
+    /// A layout for a new buffer, and that buffer's size in bytes. With `aligned`, rows are padded
+    /// so that this index of each starts a cache line.
+    pub(crate) fn fresh(
+        shape: [usize; N],
+        order: Order,
+        element_size: usize,
+        aligned: Option<usize>,
+    ) -> Result<(Self, usize)> {
+        const { assert!(N <= MAX_RANK, "ranks run from 0 to 7") };
+        let too_large = || {
+            err!(
+                Shape,
+                "shape {shape:?} of {element_size}-byte elements is too large to address"
+            )
+        };
+        let count = element_count(&shape)?;
+        let line = aligned.map_or(1, |_| ROW_ALIGNMENT / element_size);
+        let offset = (line - aligned.unwrap_or(0) % line) % line;
+        let mut strides = [0; N];
+        let mut stride = 1usize;
+        for axis in order.axes(N) {
+            strides[axis] = stride as isize;
+            let next = stride.checked_mul(shape[axis].max(1));
+            stride = next
+                .and_then(|s| s.checked_next_multiple_of(line))
+                .ok_or_else(too_large)?;
+        }
+        let bytes = stride
+            .checked_add(offset)
+            .and_then(|len| len.checked_mul(element_size));
+        let bytes = bytes
+            .filter(|&b| isize::try_from(b).is_ok())
+            .ok_or_else(too_large)?;
+        Ok((
+            Self {
+                offset,
+                shape,
+                strides,
+            },
+            if count == 0 { 0 } else { bytes },
+        ))
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub(crate) fn remapped<const M: usize>(&self, (map, shape): (Remap, Dims)) -> Layout<M> {
+        const { assert!(M <= MAX_RANK, "ranks run from 0 to 7") };
+        let (offset, strides) = map.apply(self.offset as isize, &self.strides);
+        Layout {
+            // An empty layout has no element to point at.
+            offset: if shape.contains(&0) {
+                0
+            } else {
+                offset as usize
+            },
+            shape: std::array::from_fn(|axis| shape[axis]),
+            strides: std::array::from_fn(|axis| strides[axis]),
+        }
+    }
+
+    /// Whether the elements follow each other in `order`, with no gaps.
+    pub(crate) fn is_contiguous(&self, order: Order) -> bool {
+        let mut expected = 1;
+        self.len() == 0
+            || order
+                .axes(N)
+                .filter(|&axis| self.shape[axis] != 1)
+                .all(|axis| {
+                    let fits = self.strides[axis] == expected;
+                    expected *= self.shape[axis] as isize;
+                    fits
+                })
+    }
+
+    /// The order that is nearest to this layout's.
+    pub(crate) fn order(&self) -> Order {
+        let moving = (0..N).filter(|&axis| self.shape[axis] > 1 && self.strides[axis] != 0);
+        let mut strides = moving.map(|axis| self.strides[axis].abs());
+        match (strides.next(), strides.next_back()) {
+            (Some(first), Some(last)) if last < first => Order::RowMajor,
+            _ => Order::ColumnMajor,
+        }
+    }
+
+    /// The same elements, counted in `order`, under another shape.
+    pub(crate) fn reshaped<const M: usize>(
+        &self,
+        shape: [usize; M],
+        order: Order,
+    ) -> Result<Layout<M>> {
+        let (old, count) = (self.shape, self.len());
+        if element_count(&shape)? != count {
+            return Err(err!(
+                Shape,
+                "cannot reshape {old:?}, which has {count} elements, to {shape:?}"
+            ));
+        }
+        let (mut layout, _) = Layout::fresh(shape, order, 1, None)?;
+        layout.offset = self.offset;
+        if count == 0 {
+            return Ok(layout);
+        }
+        // Each new axis takes its length out of a run of evenly spaced elements.
+        let mut old_axes = order.axes(N).filter(|&axis| old[axis] != 1);
+        let (mut run, mut stride) = (1, 1isize);
+        for axis in order.axes(M) {
+            while run % shape[axis] != 0 {
+                let next = old_axes.next().expect("the element counts are equal");
+                if run == 1 {
+                    stride = self.strides[next];
+                } else if stride.checked_mul(run as isize) != Some(self.strides[next]) {
+                    return Err(err!(
+                        Shape,
+                        "cannot reshape {old:?} with strides {:?} to {shape:?} in {order:?} order \
+                         without a copy: call `to_tensor` first, or use the other order",
+                        self.strides
+                    ));
+                }
+                run *= old[next];
+            }
+            layout.strides[axis] = stride;
+            stride = stride.wrapping_mul(shape[axis] as isize);
+            run /= shape[axis];
+        }
+        Ok(layout)
+    }
+}

@@ -1,0 +1,27 @@
+//! Tensors, views and their layouts. All bounds and overflow logic lives here.
+
+mod builder;
+mod element;
+mod layout;
+mod owned;
+mod remap;
+mod slice;
+mod view;
+mod view_methods;
+mod view_mut;
+
+pub use builder::TensorBuilder;
+pub use element::{Element, Inexact, Logical, Number, Ordered, Promote, Real};
+pub use layout::Order;
+pub use owned::Tensor;
+pub use remap::{Precedes, Rank};
+pub use slice::Slice;
+pub use view::View;
+pub use view_mut::ViewMut;
+
+pub(crate) use element::Type;
+pub(crate) use layout::{Layout, element_count, reach};
+pub(crate) use remap::{
+    Change, Dims, MAX_RANK, Remap, Strides, broadcast_shapes, check_axis, padded,
+};
+pub(crate) use view_methods::view_methods;

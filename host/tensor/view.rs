@@ -1,0 +1,89 @@
+//! Read-only views.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::view_methods::accessors;
+use super::{Change, Element, Layout, Tensor, ViewMut, view_methods};
+use crate::device::Buffer;
+
+/// A read-only window on a [`Tensor`]. It is `Copy`, and making one moves no data.
+///
+/// ```
+/// use ferrogrid::prelude::*;
+///
+/// let a = Tensor::from_vec(&Device::auto()?, [3, 2], vec![11, 21, 31, 12, 22, 32])?;
+/// assert_eq!(a.slice(s![1.., ..;-1]).to_vec()?, [22, 32, 21, 31]);
+/// assert_eq!(a.transpose().index_axis(1, -1).to_vec()?, [31, 32]);
+/// assert_eq!(a.flatten()?.shape(), [6]);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct View<'a, T, const N: usize> {
+    buffer: &'a Arc<Buffer>,
+    layout: Layout<N>,
+    element: PhantomData<&'a T>,
+}
+
+impl<'a, T: Element, const N: usize> View<'a, T, N> {
+    /// # Safety
+    ///
+    /// `layout` must address aligned elements within `buffer` that nothing writes during `'a`.
+    pub(crate) unsafe fn from_parts(buffer: &'a Arc<Buffer>, layout: Layout<N>) -> Self {
+        Self {
+            buffer,
+            layout,
+            element: PhantomData,
+        }
+    }
+
+    pub(crate) fn buffer(&self) -> &'a Arc<Buffer> {
+        self.buffer
+    }
+
+    /// `layout` addresses some of this view's elements.
+    pub(super) fn with_layout<const M: usize>(self, layout: Layout<M>) -> View<'a, T, M> {
+        View {
+            buffer: self.buffer,
+            layout,
+            element: PhantomData,
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn remapped<const M: usize>(self, change: Change) -> View<'a, T, M> {
+        match change {
+            Ok(change) => self.with_layout(self.layout.remapped(change)),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    accessors!();
+    view_methods!(narrow, Self, View<'a>, remapped: slice, slice_axis, index_axis);
+    view_methods!(try_narrow, Self, View<'a>, remapped: try_slice, try_slice_axis, try_index_axis);
+    view_methods!(arrange, Self, View<'a>);
+    view_methods!(broadcast, Self, View<'a>);
+    view_methods!(reshape, Self, View<'a>);
+}
+
+impl<'a, T: Element> View<'a, T, 1> {
+    view_methods!(along, Self, View<'a>);
+}
+
+impl<'a, T: Element, const N: usize> From<&'a Tensor<T, N>> for View<'a, T, N> {
+    fn from(tensor: &'a Tensor<T, N>) -> Self {
+        tensor.view()
+    }
+}
+
+impl<'a, T: Element, const N: usize> From<&'a ViewMut<'_, T, N>> for View<'a, T, N> {
+    fn from(view: &'a ViewMut<'_, T, N>) -> Self {
+        view.view()
+    }
+}
+
+impl<'a, T: Element, const N: usize> From<&View<'a, T, N>> for View<'a, T, N> {
+    fn from(view: &Self) -> Self {
+        *view
+    }
+}
