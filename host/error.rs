@@ -18,8 +18,9 @@ pub struct Error {
 }
 
 /// The class of an [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, bytemuck::CheckedBitPattern)]
 #[non_exhaustive]
+#[repr(u8)]
 pub enum ErrorKind {
     /// Shapes that do not match, an index out of range, or a size that overflows.
     Shape,

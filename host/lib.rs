@@ -1,5 +1,6 @@
 //! Lazy array expressions, stencils and halo exchange on CPUs, NVIDIA GPUs and MPI clusters.
 
+mod comm;
 mod device;
 mod error;
 mod eval;
@@ -7,6 +8,7 @@ mod expr;
 pub mod prelude;
 mod tensor;
 
+pub use comm::{Cartesian, Exchange, HaloPlan, HaloPlanBuilder, Transport, World};
 pub use device::{
     Advice, Device, DeviceEntry, DeviceInfo, Event, GpuInfo, Kernel, MemoryKind, MemoryUsage,
     Module, Platform, Priority, Stream, Workspace,

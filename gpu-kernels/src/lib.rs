@@ -12,6 +12,8 @@ pub mod exact;
 #[doc(hidden)]
 pub mod expression;
 pub mod math;
+#[doc(hidden)]
+pub mod pack;
 pub mod random;
 mod real;
 

@@ -1,0 +1,148 @@
+//! Runs the tables of the pack kernel, on either kind of device.
+
+use ferrogrid_kernels::pack::{Arguments, BASES, THREADS};
+use rayon::prelude::*;
+
+use super::round::Fields;
+use super::table::{FIELDS_PER_LAUNCH, MESSAGES, Table};
+use crate::device::{Access, Buffer, Device, Kernel, MemoryKind, Stream};
+use crate::error::Result;
+use crate::eval::cuda::ptx::Library;
+use crate::eval::cuda::{Cache, compile};
+
+/// The fewest blocks that are worth handing to another CPU thread.
+const BLOCKS_PER_TASK: usize = 64;
+
+/// Tables in a device's memory.
+pub(super) struct Copies {
+    launches: Vec<Launch>,
+    /// `None` on the CPU.
+    kernel: Option<Kernel>,
+}
+
+struct Launch {
+    /// The pieces, then the owners.
+    table: Buffer,
+    owners_offset: usize,
+    blocks: u32,
+}
+
+/// Lets CPU threads share the arguments of a launch.
+struct Shared<'a>(&'a Arguments);
+
+// SAFETY: the blocks of a launch write disjoint words, which no block reads.
+unsafe impl Sync for Shared<'_> {}
+
+impl Copies {
+    pub fn new(device: &Device, tables: Vec<Table>) -> Result<Self> {
+        let tables = tables.iter().filter(|table| !table.owners.is_empty());
+        Ok(Self {
+            launches: tables
+                .map(|table| Launch::upload(device, table))
+                .collect::<Result<_>>()?,
+            kernel: (!device.is_cpu()).then(|| kernel(device)).transpose()?,
+        })
+    }
+
+    /// Queues the copies, which do `access` to the fields.
+    ///
+    /// # Safety
+    /// The tables were made for the format of `fields`, from routes within their shape. `messages`
+    /// is a buffer of all their messages, acquired for `stream`.
+    pub unsafe fn run(
+        &self,
+        stream: &Stream,
+        fields: &Fields,
+        access: Access,
+        messages: *mut u8,
+    ) -> Result<()> {
+        for (launch, origins) in self
+            .launches
+            .iter()
+            .zip(fields.origins.chunks(FIELDS_PER_LAUNCH))
+        {
+            let acquire = || {
+                origins
+                    .iter()
+                    .try_for_each(|(buffer, _)| buffer.acquire(stream, access))
+            };
+            let mut arguments = Arguments {
+                pieces: launch.table.ptr().cast(),
+                owners: launch.table.ptr().wrapping_add(launch.owners_offset).cast(),
+                word_bytes: fields.format.word_bytes,
+                bases: [std::ptr::null_mut(); BASES],
+            };
+            arguments.bases[MESSAGES] = messages;
+            for (base, (buffer, offset)) in arguments.bases.iter_mut().zip(origins) {
+                *base = buffer.ptr().wrapping_add(*offset);
+            }
+            launch.table.acquire(stream, Access::Read)?;
+            acquire()?;
+            // SAFETY: the fields are borrowed mutably, so they are disjoint. A launch reads no
+            // ghost that it writes, and writes each once.
+            unsafe {
+                match &self.kernel {
+                    Some(kernel) => {
+                        let (grid, block) = ([launch.blocks, 1, 1], [THREADS, 1, 1]);
+                        kernel.launch_raw(
+                            stream,
+                            grid,
+                            block,
+                            0,
+                            &[(&raw const arguments).cast()],
+                        )?;
+                    }
+                    None => copy_on_cpu(&Shared(&arguments), launch.blocks),
+                }
+            }
+            // Another thread may hold a view of the same buffer, and have taken it over meanwhile.
+            acquire()?;
+        }
+        Ok(())
+    }
+}
+
+impl Launch {
+    fn upload(device: &Device, table: &Table) -> Result<Self> {
+        let pieces: &[u8] = bytemuck::cast_slice(&table.pieces);
+        let bytes = [pieces, bytemuck::cast_slice(&table.owners)].concat();
+        let buffer = Buffer::allocate(device, MemoryKind::Device, bytes.len())?;
+        let stream = device.current_stream();
+        // SAFETY: the buffer is new on this stream, and `bytes` outlives the copy.
+        unsafe { stream.copy(buffer.ptr(), bytes.as_ptr(), bytes.len()) }
+            .and(stream.synchronize())?;
+        Ok(Self {
+            table: buffer,
+            owners_offset: pieces.len(),
+            blocks: table.owners.len() as u32,
+        })
+    }
+}
+
+/// # Safety
+/// As for [`Arguments::copy_block`], for each of the blocks.
+unsafe fn copy_on_cpu(arguments: &Shared<'_>, blocks: u32) {
+    let copy = move |block| {
+        let shared: &Shared<'_> = arguments;
+        // SAFETY: passed on to the caller.
+        unsafe { shared.0.copy_block(block) }
+    };
+    if blocks as usize <= 2 * BLOCKS_PER_TASK {
+        (0..blocks).for_each(copy);
+    } else {
+        (0..blocks)
+            .into_par_iter()
+            .with_min_len(BLOCKS_PER_TASK)
+            .for_each(copy);
+    }
+}
+
+/// The pack kernel, which is compiled once for each GPU.
+fn kernel(device: &Device) -> Result<Kernel> {
+    static KERNELS: Cache<Kernel> = Cache::new();
+    KERNELS.get_or_make(device, || {
+        let ptx =
+            Library::builtin().instantiate("pack", |_, _| unreachable!("`pack` has no holes"))?;
+        compile(device, "pack", &ptx, None)
+    })
+}

@@ -1,0 +1,203 @@
+//! The plan, and an exchange in flight.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::HaloPlanBuilder;
+use super::round::{Channel, Fields, Round};
+use crate::comm::{Cartesian, Transport};
+use crate::device::Device;
+use crate::error::{Result, err};
+use crate::tensor::{Element, ViewMut};
+
+/// Fills the ghost layers of tensors from the neighbouring ranks, edges and corners included.
+///
+/// An exchange takes any number of fields, with any strides. It is one packing launch, one message
+/// to each neighbour and one unpacking launch, which also copies the ghosts for which a rank is its
+/// own periodic neighbour. Buffers are made in the first exchange of each set of strides, and then
+/// serve whichever tensors are given.
+///
+/// Ghosts beyond a wall are the caller's to set. They travel with their rows, so a corner beyond a
+/// wall gets the neighbour's value, as it would lie on a single rank.
+///
+/// ```
+/// use ferrogrid::{Cartesian, HaloPlan, Tensor, World};
+///
+/// let world = World::single();
+/// let device = world.device()?;
+/// let ranks = Cartesian::new(&world, [1], [true])?;
+/// let plan = HaloPlan::builder(&ranks, &device, [4]).ghosts([2]).build()?;
+///
+/// let mut u = Tensor::from_vec(&device, plan.shape(), vec![0, 0, 3, 4, 5, 6, 0, 0])?;
+/// plan.exchange([&mut u])?;
+/// assert_eq!(u.to_vec()?, [5, 6, 3, 4, 5, 6, 3, 4]);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+pub struct HaloPlan<const N: usize> {
+    channel: Arc<Channel>,
+    shape: [usize; N],
+}
+
+impl<const N: usize> HaloPlan<N> {
+    /// Starts a plan for tensors on `device`, of which this rank has `interior` points, ghosts
+    /// apart. [`Cartesian::block_of`] deals out a global shape.
+    pub fn builder(
+        ranks: &Cartesian<N>,
+        device: &Device,
+        interior: [usize; N],
+    ) -> HaloPlanBuilder<N> {
+        HaloPlanBuilder::new(ranks, device, interior)
+    }
+
+    pub(super) fn new(channel: Channel, shape: [usize; N]) -> Self {
+        Self {
+            channel: Arc::new(channel),
+            shape,
+        }
+    }
+
+    /// The shape of this rank's fields: the interior, and the ghosts on both sides.
+    pub fn shape(&self) -> [usize; N] {
+        self.shape
+    }
+
+    /// The transport in use, which is never [`Transport::Auto`].
+    pub fn transport(&self) -> Transport {
+        self.channel.transport
+    }
+
+    /// The points of one field that this rank sends to others in an exchange. It receives as many.
+    pub fn sent_points(&self) -> usize {
+        self.channel.routes.sent_points()
+    }
+
+    /// Fills the ghosts of `fields`, which are `&mut` tensors or mutable views. Collective, with as
+    /// many fields of one type on every rank.
+    ///
+    /// It waits for the messages, and queues the rest on the device's current stream.
+    ///
+    /// # Errors
+    /// If a field has another shape or device than the plan. The ranks do not agree on such an
+    /// error, so a rank that meets it alone should leave, which ends the job.
+    pub fn exchange<'a, T: Element>(
+        &self,
+        fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
+    ) -> Result<()> {
+        with_fields(&self.channel, self.shape, fields, |fields| {
+            self.channel.begin(fields)?.finish(fields)
+        })
+    }
+
+    /// The first half of [`exchange`](Self::exchange): packs the layers that other ranks need, as
+    /// they are now. Collective.
+    ///
+    /// Work that is queued on the current stream before [`Exchange::finish`] runs while the
+    /// messages travel. So update the outer layers, begin, update the core, and finish.
+    ///
+    /// ```
+    /// # use ferrogrid::{Cartesian, HaloPlan, prelude::*};
+    /// # let world = ferrogrid::World::single();
+    /// # let device = world.device()?;
+    /// # let ranks = Cartesian::new(&world, [1], [true])?;
+    /// let plan = HaloPlan::builder(&ranks, &device, [4]).build()?;
+    /// let mut u = Tensor::<i32, 1>::zeros(&device, plan.shape())?;
+    /// u.slice_mut(s![1..-1;3]).assign(1)?;
+    /// let exchange = plan.begin([&mut u])?;
+    /// u.slice_mut(s![2..-2]).assign(2)?;
+    /// exchange.finish([&mut u])?;
+    /// assert_eq!(u.to_vec()?, [1, 1, 2, 2, 1, 1]);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    pub fn begin<'a, T: Element>(
+        &self,
+        fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
+    ) -> Result<Exchange<T, N>> {
+        let round = with_fields(&self.channel, self.shape, fields, |fields| {
+            self.channel.begin(fields)
+        })?;
+        Ok(Exchange {
+            round,
+            shape: self.shape,
+            element: PhantomData,
+        })
+    }
+}
+
+/// An exchange that [`HaloPlan::begin`] has started. Several may be in flight, if all ranks begin
+/// and finish them in one order.
+///
+/// It borrows nothing, since MPI touches only the plan's buffers. Dropping it completes the
+/// messages and fills no ghosts.
+#[must_use = "the ghosts are filled by `finish`"]
+pub struct Exchange<T, const N: usize> {
+    round: Round,
+    shape: [usize; N],
+    element: PhantomData<T>,
+}
+
+impl<T: Element, const N: usize> Exchange<T, N> {
+    /// Waits for the messages, and queues the filling of the ghosts on the current stream.
+    /// Collective.
+    ///
+    /// # Errors
+    /// Unless `fields` are as many as at the beginning, and laid out alike.
+    pub fn finish<'a>(
+        self,
+        fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
+    ) -> Result<()> {
+        let channel = self.round.channel().clone();
+        with_fields(&channel, self.shape, fields, |fields| {
+            self.round.finish(fields)
+        })
+    }
+}
+
+/// Checks `views`, and lends them to `body` without their types.
+fn with_fields<'a, T: Element, const N: usize, R>(
+    channel: &Channel,
+    shape: [usize; N],
+    views: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
+    body: impl FnOnce(&Fields) -> Result<R>,
+) -> Result<R> {
+    let mut fields = channel.empty_fields(size_of::<T>(), T::TYPE.size());
+    for (index, view) in views.into_iter().map(Into::into).enumerate() {
+        if view.shape() != shape {
+            return Err(err!(
+                Shape,
+                "field {index} has shape {:?}, but the halo plan is for {shape:?}, ghosts included",
+                view.shape()
+            ));
+        }
+        if view.device() != &channel.device {
+            return Err(err!(
+                DeviceMismatch,
+                "field {index} is on {}, but the halo plan is for {}",
+                view.device(),
+                channel.device
+            ));
+        }
+        let layout = view.layout();
+        fields.push(view.buffer(), layout.offset, &layout.strides);
+    }
+    let outcome = body(&fields);
+    channel.recycle(fields);
+    outcome
+}
+
+impl<const N: usize> fmt::Debug for HaloPlan<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HaloPlan")
+            .field("shape", &self.shape)
+            .field("transport", &self.transport())
+            .finish_non_exhaustive()
+    }
+}
+
+impl<T, const N: usize> fmt::Debug for Exchange<T, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Exchange")
+            .field("shape", &self.shape)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,15 @@
+//! Ranks, collectives and halo exchange. No other layer calls MPI.
+
+mod cartesian;
+mod collectives;
+mod halo;
+mod link;
+mod placement;
+mod probe;
+mod transport;
+mod world;
+
+pub use cartesian::Cartesian;
+pub use halo::{Exchange, HaloPlan, HaloPlanBuilder};
+pub use transport::Transport;
+pub use world::World;

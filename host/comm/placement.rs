@@ -1,0 +1,110 @@
+//! Which device each rank gets.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::World;
+use crate::device::Device;
+use crate::error::Result;
+
+/// A rank's node, and a fingerprint of the GPUs that it may see there.
+type Seat = [u64; 2];
+
+impl World {
+    /// This rank's device: [`device_named("auto")`](Self::device_named). Collective.
+    pub fn device(&self) -> Result<Device> {
+        self.device_named("auto")
+    }
+
+    /// The device that `name` means on this rank. Collective.
+    ///
+    /// | Name | Device |
+    /// |---|---|
+    /// | `cpu`, `cuda:N` | That one, on every rank. |
+    /// | `cuda` | The ranks of a node take its GPUs in turn. Where `CUDA_VISIBLE_DEVICES` differs among them, so do those that see the same. |
+    /// | `auto` | What `FERROGRID_DEVICE` names, or else `cuda` if there is a GPU, or else `cpu`. |
+    ///
+    /// # Errors
+    /// On every rank, if any rank's device is missing or broken.
+    pub fn device_named(&self, name: &str) -> Result<Device> {
+        let node = self.link().map_or(Ok(0), |link| link.node())?;
+        let visible = FxBuildHasher.hash_one(std::env::var_os("CUDA_VISIBLE_DEVICES"));
+        let seats = self.all_gather(&[[node as u64, visible]])?;
+        self.agree(Device::for_local_rank(name, turn(&seats, self.rank())))
+    }
+}
+
+/// The place of `rank` among the ranks that choose from the same GPUs. Its GPU is this number
+/// modulo the count of those GPUs.
+fn turn(seats: &[Seat], rank: usize) -> usize {
+    seats[..rank]
+        .iter()
+        .filter(|&&seat| seat == seats[rank])
+        .count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The sorted nodes and GPUs that ranks get, if `place` gives a rank's node and visible GPUs.
+    fn gpus_taken(
+        ranks: usize,
+        place: impl Fn(usize) -> (usize, Vec<usize>),
+    ) -> Vec<(usize, usize)> {
+        let places: Vec<_> = (0..ranks).map(place).collect();
+        let seat =
+            |(node, visible): &(usize, Vec<usize>)| [*node as u64, FxBuildHasher.hash_one(visible)];
+        let seats: Vec<Seat> = places.iter().map(seat).collect();
+        let choices = places.iter().enumerate();
+        let mut taken: Vec<_> = choices
+            .map(|(rank, (node, visible))| (*node, visible[turn(&seats, rank) % visible.len()]))
+            .collect();
+        taken.sort_unstable();
+        taken
+    }
+
+    #[test]
+    fn no_gpu_of_two_nodes_is_shared_or_idle() {
+        let all = [
+            (0, 0),
+            (0, 1),
+            (0, 2),
+            (0, 3),
+            (1, 0),
+            (1, 1),
+            (1, 2),
+            (1, 3),
+        ];
+        assert_eq!(
+            gpus_taken(8, |rank| (rank / 4, vec![0, 1, 2, 3])),
+            all,
+            "block"
+        );
+        assert_eq!(
+            gpus_taken(8, |rank| (rank % 2, vec![0, 1, 2, 3])),
+            all,
+            "cyclic"
+        );
+        assert_eq!(
+            gpus_taken(8, |rank| (rank / 4, vec![rank % 4])),
+            all,
+            "one GPU a rank"
+        );
+        let by_socket = |rank: usize| (rank / 4, vec![rank % 2 * 2, rank % 2 * 2 + 1]);
+        assert_eq!(
+            gpus_taken(8, by_socket),
+            all,
+            "ranks alternate between sockets"
+        );
+    }
+
+    #[test]
+    fn more_ranks_than_gpus_share_them_evenly() {
+        assert_eq!(
+            gpus_taken(5, |_| (0, vec![0, 1])),
+            [(0, 0), (0, 0), (0, 0), (0, 1), (0, 1)]
+        );
+    }
+}

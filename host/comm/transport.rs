@@ -1,0 +1,195 @@
+//! How messages get from one device to another.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::{World, link, probe};
+use crate::device::Device;
+use crate::error::{Error, Result, err};
+
+const HOW_TO_ENABLE: &str = "Use the transport `staged` or `auto`, or a CUDA-aware build of MPI \
+    with its support switched on. Open MPI: `--mca opal_cuda_support 1`, and either `--mca pml ucx` \
+    over a UCX with CUDA or `--mca pml ob1 --mca btl self,smcuda`. MPICH: MPIR_CVAR_ENABLE_GPU=1. \
+    Cray MPICH: MPICH_GPU_SUPPORT_ENABLED=1, linked with its GTL library. MVAPICH: MV2_USE_CUDA=1, \
+    or MVP_USE_CUDA=1 from version 3";
+
+/// How halo messages travel between the GPUs of different ranks. Results do not depend on it.
+///
+/// ```
+/// use ferrogrid::Transport;
+///
+/// assert_eq!("staged".parse::<Transport>()?, Transport::Staged);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Transport {
+    /// Direct if MPI says on every rank that it takes device pointers, and trial messages between
+    /// neighbours bear that out. Else staged. A false claim does not crash the trial.
+    #[default]
+    Auto,
+    /// Through pinned host memory, which works with any MPI.
+    Staged,
+    /// MPI is given device pointers. It is an error if MPI says that it cannot take them, or fails
+    /// the trial. On the CPU this always works.
+    Direct,
+}
+
+/// What is known, alike on all ranks, about MPI and device pointers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Support {
+    /// One rank sends nothing, and CPUs have only host pointers.
+    NotNeeded,
+    MixedDevices,
+    Denied,
+    FailedTrial,
+    /// MPI does not say, or the trial cannot be made safe.
+    Unknown,
+    Proven,
+}
+
+impl Support {
+    /// Collective. `neighbours` must be mutual. With `eager`, an MPI that does not say is tried too.
+    fn find(world: &World, device: &Device, neighbours: &[usize], eager: bool) -> Result<Self> {
+        let on_cpu = world.all_gather(&[u8::from(device.is_cpu())])?;
+        let Some(link) = world.link().filter(|_| on_cpu.contains(&0)) else {
+            return Ok(Self::NotNeeded);
+        };
+        if on_cpu.contains(&1) {
+            return Ok(Self::MixedDevices);
+        }
+        let claim = link::claims_device_pointers();
+        if world.first_rank_where(claim == Some(false))?.is_some() {
+            return Ok(Self::Denied);
+        }
+        if world.first_rank_where(claim.is_none())?.is_some() && !eager {
+            return Ok(Self::Unknown);
+        }
+        Ok(
+            match probe::device_pointers_work(world, link, device, neighbours)? {
+                Some(true) => Self::Proven,
+                Some(false) => Self::FailedTrial,
+                None => Self::Unknown,
+            },
+        )
+    }
+
+    fn describe(self) -> &'static str {
+        match self {
+            Self::NotNeeded => "needs no device pointers",
+            Self::MixedDevices => "has some ranks on a GPU and others on the CPU",
+            Self::Denied => "says that it takes no device pointers",
+            Self::FailedTrial => "failed to deliver a trial message from device memory",
+            Self::Unknown => "is not known to take device pointers",
+            Self::Proven => "takes device pointers, as trial messages have shown",
+        }
+    }
+}
+
+impl Transport {
+    /// The transport to use. Collective.
+    pub(super) fn resolve(
+        self,
+        world: &World,
+        device: &Device,
+        neighbours: &[usize],
+    ) -> Result<Self> {
+        if self == Self::Staged {
+            return Ok(self);
+        }
+        let support = Support::find(world, device, neighbours, self == Self::Direct)?;
+        tracing::debug!("MPI {}", support.describe());
+        self.given(support)
+    }
+
+    fn given(self, support: Support) -> Result<Self> {
+        match (self, support) {
+            (_, Support::NotNeeded | Support::Proven) | (Self::Direct, Support::Unknown) => {
+                Ok(Self::Direct)
+            }
+            (Self::Direct, _) => Err(err!(
+                Unsupported,
+                "the transport `direct` was asked for, but this MPI {}. {HOW_TO_ENABLE}",
+                support.describe()
+            )),
+            _ => Ok(Self::Staged),
+        }
+    }
+}
+
+impl World {
+    /// A line for people that names the MPI library, and says whether it takes pointers to the
+    /// memory of `device`. With several ranks on GPUs, that is put to the test. Collective.
+    pub fn describe_mpi(&self, device: &Device) -> Result<String> {
+        let Some(library) = link::library() else {
+            return Ok("none (built without the `mpi` feature)".into());
+        };
+        let ring = [1, self.size() - 1].map(|step| (self.rank() + step) % self.size());
+        let verdict = match Support::find(self, device, &ring, false)? {
+            Support::NotNeeded => match link::claims_device_pointers() {
+                Some(true) => "says that it takes device pointers; two ranks on GPUs can test that",
+                Some(false) => Support::Denied.describe(),
+                None => Support::Unknown.describe(),
+            },
+            support => support.describe(),
+        };
+        Ok(format!("{library}, which {verdict}"))
+    }
+}
+
+impl fmt::Display for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Auto => "auto",
+            Self::Staged => "staged",
+            Self::Direct => "direct",
+        })
+    }
+}
+
+impl FromStr for Transport {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let mut all = [Self::Auto, Self::Staged, Self::Direct].into_iter();
+        all.find(|transport| name.trim().eq_ignore_ascii_case(&transport.to_string()))
+            .ok_or_else(|| {
+                err!(
+                    InvalidArgument,
+                    "there is no transport {name:?}; choose auto, staged or direct"
+                )
+            })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const REFUSALS: [Support; 3] = [Support::Denied, Support::FailedTrial, Support::MixedDevices];
+
+    #[test]
+    fn auto_goes_direct_only_on_proof() {
+        assert_eq!(
+            Transport::Auto.given(Support::Proven).unwrap(),
+            Transport::Direct
+        );
+        for support in REFUSALS.into_iter().chain([Support::Unknown]) {
+            assert_eq!(Transport::Auto.given(support).unwrap(), Transport::Staged);
+        }
+    }
+
+    #[test]
+    fn direct_is_refused_with_advice_where_it_is_known_to_fail() {
+        assert_eq!(
+            Transport::Direct.given(Support::Unknown).unwrap(),
+            Transport::Direct
+        );
+        for support in REFUSALS {
+            let message = Transport::Direct.given(support).unwrap_err().to_string();
+            for library in ["Open MPI:", " MPICH:", "Cray MPICH:", "MVAPICH:"] {
+                assert!(message.contains(library), "{message}");
+            }
+        }
+    }
+}
