@@ -1,0 +1,72 @@
+//! Worlds, collectives, halo plans and files, on any number of ranks.
+//!
+//! Run it with `cargo test --test mpi`, or build it with the `mpi` feature and start the binary
+//! under `mpirun`. `FERROGRID_DEVICE` names the device.
+
+#[path = "../common/collective.rs"]
+mod collective;
+
+/// Lists test functions under their module's name.
+macro_rules! cases {
+    ($module:ident: $($name:ident),+ $(,)?) => {
+        pub const CASES: &[crate::collective::Case] =
+            &[$((concat!(stringify!($module), "::", stringify!($name)), $name)),+];
+    };
+}
+
+mod allocations;
+mod collectives;
+mod exchanges;
+mod failures;
+mod ghosts;
+#[cfg_attr(not(feature = "mpi"), path = "without_mpi.rs")]
+mod hosted;
+mod oracle;
+
+use ferrogrid::{ErrorKind, Result};
+
+fn main() -> Result<()> {
+    // These cases stand for a user's whole `main`, so they run outside the runner.
+    let mut programs = failures::PROGRAMS.iter().chain(hosted::PROGRAMS);
+    if let Some((_, program)) =
+        programs.find(|(name, _)| collective::child().as_deref() == Some(name))
+    {
+        return program();
+    }
+    let cases = [
+        collectives::CASES,
+        ghosts::CASES,
+        exchanges::CASES,
+        allocations::CASES,
+        failures::CASES,
+        hosted::CASES,
+    ];
+    collective::run(&cases.concat());
+    Ok(())
+}
+
+/// A name, and the `main` of a relaunched binary.
+type Program = (&'static str, fn() -> Result<()>);
+
+/// Asserts an error of this kind that says all these things, and returns its message.
+#[track_caller]
+fn assert_fails<T>(outcome: Result<T>, kind: ErrorKind, phrases: &[&str]) -> String {
+    let Err(error) = outcome else {
+        panic!("expected an error that says {phrases:?}")
+    };
+    let message = error.to_string();
+    assert_eq!(error.kind(), kind, "{message}");
+    assert!(
+        phrases.iter().all(|phrase| message.contains(phrase)),
+        "{message:?} lacks one of {phrases:?}"
+    );
+    message
+}
+
+/// Asserts that all ranks have one `message`.
+#[track_caller]
+fn assert_unanimous(world: &ferrogrid::World, message: &str) {
+    let mut first = message.as_bytes().to_vec();
+    world.broadcast(&mut first, 0).unwrap();
+    assert_eq!(message.as_bytes(), first);
+}
