@@ -20,6 +20,7 @@ mod module;
 mod ordering;
 mod queue;
 mod stream;
+mod tensor_map;
 mod transfer;
 mod workspace;
 
@@ -38,3 +39,4 @@ pub(crate) use buffer::Buffer;
 pub(crate) use host::{has_subscriber, warn};
 pub(crate) use kernel::Launches;
 pub(crate) use ordering::Access;
+pub(crate) use tensor_map::{TensorMap, tensor_map};

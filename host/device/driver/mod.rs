@@ -147,6 +147,7 @@ functions! {
     cuInit(flags: u32);
     cuGetErrorName(code: u32, name: *mut *const c_char);
     cuDriverGetVersion(version: *mut i32);
+    cuGetProcAddress(name: *const c_char, function: *mut *mut c_void, version: i32, flags: u64);
 
     cuDeviceGetCount(count: *mut i32);
     cuDeviceGet(device: *mut i32, ordinal: i32);
