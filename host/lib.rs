@@ -5,6 +5,8 @@ mod device;
 mod error;
 mod eval;
 mod expr;
+#[cfg(doctest)]
+mod manual;
 pub mod prelude;
 mod tensor;
 
@@ -14,8 +16,10 @@ pub use device::{
     Module, Platform, Priority, Stream, Workspace,
 };
 pub use error::{Error, ErrorKind, Result};
+pub use eval::diagnostics::{Diagnostics, NumericsCheck, Profile, ProfileRow};
 pub use eval::{
-    KernelStats, Reduce, ReduceAxis, Reduction, Reductions, assign_all, reduce_all, update_all,
+    KernelStats, Launch, Reduce, ReduceAxis, Reduction, Reductions, assign_all, reduce_all,
+    update_all,
 };
 pub use expr::{AsExpr, Elementwise, Expr, Local, Operand, Space, Stencil};
 pub use num_complex::Complex;

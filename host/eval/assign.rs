@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::diagnostics::check_leaves;
 use super::dispatch::Site;
 use super::{cpu, cuda};
 use crate::Result;
@@ -131,7 +132,10 @@ pub(super) fn assign_terms(
         terms: &[],
         axis: None,
     };
-    site.run(work, cpu::assign, cuda::assign)
+    site.observe(work, || site.run(work, cpu::assign, cuda::assign))?;
+    let check =
+        |output: &Output| check_leaves(&output.leaves, &shape[..rank], "the result", site.at);
+    outputs.iter().try_for_each(check)
 }
 
 /// Assigns several expressions in one kernel, which computes what they share once. The outputs

@@ -2,6 +2,7 @@
 
 use std::panic::Location;
 
+use super::diagnostics;
 use crate::Result;
 use crate::device::{Access, Device, Stream};
 use crate::expr::{Lowered, Role, Work, lower};
@@ -23,6 +24,20 @@ impl Site {
 
     pub(super) fn device(&self) -> &Device {
         self.stream.device()
+    }
+
+    /// Shows all that `passes` runs as one evaluation of `work`, in traces and profiles.
+    pub(super) fn observe<R>(
+        &self,
+        work: Work<'_>,
+        passes: impl FnOnce() -> Result<R>,
+    ) -> Result<R> {
+        diagnostics::observe(
+            &self.stream,
+            self.at,
+            || diagnostics::Work::of(work),
+            passes,
+        )
     }
 
     /// Lowers `work`, orders it after all conflicting work, and hands it to the back end.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ferrogrid_kernels::exact::ExactSum;
 use ferrogrid_kernels::expression::WORDS;
 
+use super::diagnostics::check_reduced;
 use super::dispatch::Site;
 use super::{cpu, cuda};
 use crate::Result;
@@ -55,9 +56,12 @@ impl<'a> Folding<'a> {
             return Self { shape, ..self }.last_pass(site, 0, stores);
         }
         let on_cpu = |lowered| cpu::fold_blocks(&site.stream, lowered);
-        let (partials, count) = site.run(self.work(&[], None), on_cpu, cuda::fold_blocks)?;
-        let leaves = self.leaves(&partials, count, padded(&[1], 0));
-        self.merge(site, leaves, padded(&[count], 1), 0, stores)
+        let work = self.work(&[], None);
+        site.observe(work, || {
+            let (partials, count) = site.run(work, on_cpu, cuda::fold_blocks)?;
+            let leaves = self.leaves(&partials, count, padded(&[1], 0));
+            self.merge(site, leaves, padded(&[count], 1), 0, stores)
+        })
     }
 
     /// Folds along `axis`, on which the stores have stride 0. If there are too few results to keep
@@ -76,8 +80,9 @@ impl<'a> Folding<'a> {
         };
         let len = self.shape[axis];
         let parts = (wanted / results).min(len / least).min(MAX_PARTS);
+        let work = self.work(stores, Some(axis));
         if parts < 2 {
-            return self.last_pass(site, axis, stores);
+            return site.observe(work, || self.last_pass(site, axis, stores));
         }
         let part = len.div_ceil(parts);
         shape[axis] = len.div_ceil(part);
@@ -87,8 +92,10 @@ impl<'a> Folding<'a> {
             .stream
             .scratch(count * self.terms.len() * size_of::<u64>())?;
         let leaves = self.leaves(&partials, count, strides);
-        self.pass(site, axis, part, &states_into(&leaves))?;
-        self.merge(site, leaves, shape, axis, stores)
+        site.observe(work, || {
+            self.pass(site, axis, part, &states_into(&leaves))?;
+            self.merge(site, leaves, shape, axis, stores)
+        })
     }
 
     /// Folds stored states.
@@ -129,7 +136,11 @@ impl<'a> Folding<'a> {
         self.over_all(site, &states_into(&self.leaves(&mailbox, 1, [0; MAX_RANK])))?;
         mailbox.acquire_host(Access::Read)?;
         // SAFETY: the mailbox is aligned host memory, whose words the finished fold has written.
-        Ok(unsafe { std::slice::from_raw_parts(mailbox.ptr().cast(), words) }.to_vec())
+        let state: &[u64] = unsafe { std::slice::from_raw_parts(mailbox.ptr().cast(), words) };
+        for (term, &word) in self.terms.iter().zip(state) {
+            check_reduced(site, &self.shape, term, || f64::from_bits(word))?;
+        }
+        Ok(state.to_vec())
     }
 }
 
@@ -164,7 +175,8 @@ pub(super) fn exact_sum(site: &Site, shape: Dims, term: Node) -> Result<ExactSum
         terms: &terms,
         axis: None,
     };
-    let mut sum = site.run(work, cpu::exact_sum, cuda::exact_sum)?;
+    let mut sum = site.observe(work, || site.run(work, cpu::exact_sum, cuda::exact_sum))?;
     sum.normalise();
+    check_reduced(site, &shape, &terms[0], || sum.to_f64())?;
     Ok(sum)
 }

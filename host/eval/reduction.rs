@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use super::assign::Output;
+use super::diagnostics::{check_finite, check_leaves};
 use super::dispatch::Site;
 use super::request::{Method, Request};
 use super::several::reduce_all;
@@ -154,7 +155,8 @@ impl<R: Element, const N: usize, S: Space> Reduction<'_, R, N, S> {
         let prepared = request.prepare(&space.placement(&request.term.shape), None, site.at)?;
         prepared
             .folding()
-            .over_all(&site, &prepared.stores::<R>(&output, &Remap::IDENTITY))
+            .over_all(&site, &prepared.stores::<R>(&output, &Remap::IDENTITY))?;
+        check_leaves(&output.leaves, &[], "the result", site.at)
     }
 }
 
@@ -216,7 +218,8 @@ impl<R: Element, const N: usize> Reduction<'_, R, N> {
             &site,
             axis,
             &prepared.stores::<R>(&Output::of(&mut output), &spread),
-        )
+        )?;
+        check_finite(output.view(), "the result", site.at)
     }
 
     #[track_caller]

@@ -1,6 +1,7 @@
 //! Tensors, views and their layouts. All bounds and overflow logic lives here.
 
 mod builder;
+mod device_memory;
 mod element;
 mod layout;
 mod owned;

@@ -95,6 +95,7 @@ impl<'a, T: Element, const N: usize> ViewMut<'a, T, N> {
     fn split(self, axis: usize, first: Slice, second: Slice) -> (Self, Self) {
         let first = self.slice_axis(axis, first).layout();
         let second = self.slice_axis(axis, second).layout();
+        self.buffer.allow_split();
         (self.part(first), self.part(second))
     }
 

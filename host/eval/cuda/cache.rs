@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use crate::Result;
 use crate::device::{Device, Kernel, Module};
+use crate::eval::diagnostics;
 
 /// The entries in each cache. The one that has gone unused for longest makes room for a new one.
 const CAPACITY: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
@@ -106,5 +107,7 @@ pub(crate) fn compile(
     max_registers: Option<u32>,
 ) -> Result<Kernel> {
     count(device, |stats| stats.compilations += 1);
-    Module::load_capped(device, ptx.as_bytes(), max_registers)?.kernel(entry)
+    diagnostics::compile(entry, ptx, || {
+        Module::load_capped(device, ptx.as_bytes(), max_registers)?.kernel(entry)
+    })
 }

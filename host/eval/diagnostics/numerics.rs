@@ -1,0 +1,181 @@
+//! Finds the first NaN or infinity in a result.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+
+use super::Diagnostics;
+use super::describe::trimmed;
+use crate::Result;
+use crate::device::warn;
+use crate::error::err;
+use crate::eval::dispatch::Site;
+use crate::eval::fold::Folding;
+use crate::expr::{Fold, Leaf, Node, Op};
+use crate::tensor::{Dims, Element, Type, View, padded};
+
+/// What the numerics check does about a NaN or an infinity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NumericsCheck {
+    /// Warns once for each line of source, and carries on.
+    Warn,
+    /// Returns an error of the kind `NotFinite`, and leaves the result in place.
+    Fail,
+}
+
+/// The values that are not finite, in the order of the codes that [`first_bad`] gives them.
+const CLASSES: [&str; 3] = ["NaN", "inf", "-inf"];
+
+#[derive(Clone, Debug)]
+pub(super) struct Checker {
+    check: NumericsCheck,
+    warned: Arc<Mutex<FxHashSet<Location<'static>>>>,
+}
+
+impl From<NumericsCheck> for Checker {
+    fn from(check: NumericsCheck) -> Self {
+        Self {
+            check,
+            warned: Arc::default(),
+        }
+    }
+}
+
+impl Checker {
+    /// Looks for a complaint with `inspect`, if the check applies to the line `at`.
+    #[cold]
+    fn apply(
+        at: &'static Location<'static>,
+        inspect: &dyn Fn() -> Result<Option<String>>,
+    ) -> Result<()> {
+        let checker = Diagnostics::current()?.numerics;
+        let Some(checker) = checker.filter(|checker| !checker.warned.lock().contains(at)) else {
+            return Ok(());
+        };
+        match (Diagnostics::new().scope(inspect)?, checker.check) {
+            (None, _) => {}
+            (Some(complaint), NumericsCheck::Fail) => {
+                return Err(err!(NotFinite, "{at}: {complaint}"));
+            }
+            (Some(complaint), NumericsCheck::Warn) => {
+                checker.warned.lock().insert(*at);
+                warn(format_args!("{at}: {complaint}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Checks a view that the user's line `at` has just written. `what` names it in the complaint.
+#[inline]
+pub(crate) fn check_finite<T: Element, const N: usize>(
+    view: View<'_, T, N>,
+    what: &str,
+    at: &'static Location<'static>,
+) -> Result<()> {
+    if !Diagnostics::possibly_on() {
+        return Ok(());
+    }
+    let leaves: Vec<_> = Leaf::parts::<T, N>(view.buffer(), view.layout()).collect();
+    check_leaves(&leaves, &view.shape(), what, at)
+}
+
+/// The same for the parts of an output.
+#[inline]
+pub(in crate::eval) fn check_leaves(
+    leaves: &[Leaf],
+    shape: &[usize],
+    what: &str,
+    at: &'static Location<'static>,
+) -> Result<()> {
+    if !Diagnostics::possibly_on() {
+        return Ok(());
+    }
+    Checker::apply(at, &|| {
+        let site = Site {
+            stream: leaves[0].buffer.device().current_stream(),
+            at,
+        };
+        let load = |leaf: &Leaf| {
+            Node::load(Leaf {
+                update: None,
+                ..leaf.clone()
+            })
+        };
+        let found = first_bad(&site, shape, leaves.iter().map(load))?;
+        Ok(found.map(|found| format!("{what} holds {found}")))
+    })
+}
+
+/// Checks the `result` of reducing `term` over `shape`, and blames the first bad operand.
+#[inline]
+pub(in crate::eval) fn check_reduced(
+    site: &Site,
+    shape: &Dims,
+    term: &Node,
+    result: impl Fn() -> f64,
+) -> Result<()> {
+    // An empty block has the identity of its fold as a result, which can be infinite.
+    if !Diagnostics::possibly_on() || !term.ty().is_float() || shape.contains(&0) {
+        return Ok(());
+    }
+    Checker::apply(site.at, &|| {
+        let result = result();
+        if result.is_finite() {
+            return Ok(None);
+        }
+        Ok(Some(
+            match first_bad(site, trimmed(shape), [term.clone()].into_iter())? {
+                Some(found) => format!("the reduction gives {result}, from {found}"),
+                None => {
+                    format!("the reduction overflows to {result}, though every operand is finite")
+                }
+            },
+        ))
+    })
+}
+
+/// The first value of `parts` that is not finite, and its index, in words.
+fn first_bad(
+    site: &Site,
+    shape: &[usize],
+    parts: impl Iterator<Item = Node>,
+) -> Result<Option<String>> {
+    let stride = |axis: usize| shape.iter().take(axis).product::<usize>();
+    let strides = std::array::from_fn(|axis| (stride(axis) * CLASSES.len()) as isize);
+    // A bad value's key is its position times 3 plus its class, so the least key is the first.
+    let key = |x: Node| {
+        let is = |value| x.clone().compare(Op::Equal, Node::constant(x.ty(), value));
+        let class = |code| Node::index(code, strides);
+        let finite = Node::scalar(Type::I64, i64::MAX.cast_unsigned());
+        let ordered =
+            is(f64::INFINITY).select(class(1), is(f64::NEG_INFINITY).select(class(2), finite));
+        x.clone()
+            .compare(Op::Equal, x.clone())
+            .select(ordered, class(0))
+    };
+    let keys = parts.filter(|part| part.ty().is_float()).map(key);
+    let Some(least) = keys
+        .reduce(|a, b| a.binary(Op::Minimum, b))
+        .filter(|_| !shape.contains(&0))
+    else {
+        return Ok(None);
+    };
+    let folds = [Fold::Plain(Op::Minimum, Type::I64)];
+    let key = Folding {
+        shape: padded(shape, 1),
+        folds: &folds,
+        terms: &[least],
+    }
+    .to_host(site)?[0];
+    Ok((key.cast_signed() != i64::MAX).then(|| {
+        let (position, class) = (key as usize / CLASSES.len(), key as usize % CLASSES.len());
+        let index: Vec<_> = (0..shape.len())
+            .map(|axis| position / stride(axis) % shape[axis])
+            .collect();
+        format!("{} at index {index:?} of shape {shape:?}", CLASSES[class])
+    }))
+}

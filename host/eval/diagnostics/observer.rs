@@ -1,0 +1,207 @@
+//! The hooks around an evaluation and around a compilation.
+
+use std::cell::RefCell;
+use std::fs;
+use std::hash::BuildHasher;
+use std::panic::Location;
+use std::path::Path;
+
+use rustc_hash::FxBuildHasher;
+
+use super::Diagnostics;
+use crate::Result;
+use crate::device::{Event, Launches, Stream, has_subscriber};
+use crate::error::err;
+
+/// One evaluation, as traces and profiles show it.
+pub(crate) struct Work {
+    /// What is computed, such as the text of an expression. It holds no values that change from
+    /// call to call, since a profile has a row for each name.
+    pub name: String,
+    pub shape: Vec<usize>,
+    /// The least that it must read and write: each input and each output once.
+    pub bytes: usize,
+}
+
+/// The evaluation that this thread is observing.
+struct Watch {
+    compilations: usize,
+    /// Present while profiling.
+    start: Option<(Stream, Event)>,
+}
+
+thread_local! {
+    static WATCH: RefCell<Option<Watch>> = const { RefCell::new(None) };
+}
+
+/// Calls `run`, which queues one evaluation on `stream` for the user's line `at`, and traces and
+/// profiles it. An evaluation within `run` counts as part of this one.
+#[inline]
+pub(crate) fn observe<R>(
+    stream: &Stream,
+    at: &'static Location<'static>,
+    describe: impl FnOnce() -> Work,
+    run: impl FnOnce() -> Result<R>,
+) -> Result<R> {
+    let observation = match Diagnostics::possibly_on() {
+        true => Observation::begin()?.map(|observation| (observation, describe())),
+        false => None,
+    };
+    if let Some((observation, _)) = &observation {
+        observation.start_clock(stream)?;
+    }
+    let result = run()?;
+    if let Some((observation, work)) = observation {
+        observation.finish(stream, at, work)?;
+    }
+    Ok(result)
+}
+
+/// Keeps this thread's `WATCH` set.
+struct Observation(Diagnostics);
+
+impl Observation {
+    #[cold]
+    fn begin() -> Result<Option<Self>> {
+        let diagnostics = Diagnostics::current()?;
+        let wanted = diagnostics.trace || diagnostics.recorder.is_some();
+        if !wanted || WATCH.with_borrow(Option::is_some) {
+            return Ok(None);
+        }
+        Launches::take();
+        WATCH.set(Some(Watch {
+            compilations: 0,
+            start: None,
+        }));
+        Ok(Some(Self(diagnostics)))
+    }
+
+    fn start_clock(&self, stream: &Stream) -> Result<()> {
+        if self.0.recorder.is_some() {
+            let start = Some((stream.clone(), stream.record()?));
+            WATCH.set(Some(Watch {
+                compilations: 0,
+                start,
+            }));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn finish(self, stream: &Stream, at: &'static Location<'static>, work: Work) -> Result<()> {
+        let watch = WATCH.take().expect("an observation keeps its watch");
+        let span = match watch.start {
+            Some((_, start)) => Some([start, stream.record()?]),
+            None => None,
+        };
+        if self.0.trace {
+            trace(stream, at, &work, watch.compilations);
+        }
+        match self.0.recorder.as_ref().zip(span) {
+            Some((recorder, span)) => recorder.lock().add(stream.device(), at, work, span),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Drop for Observation {
+    fn drop(&mut self) {
+        WATCH.set(None);
+    }
+}
+
+fn trace(stream: &Stream, at: &Location<'_>, work: &Work, compilations: usize) {
+    let (device, Launches { count, grid, block }) = (stream.device(), Launches::take());
+    let (launch, kernel) = match (device.is_cpu(), count, compilations) {
+        (true, ..) => (
+            format!("up to {} threads", device.multiprocessors()),
+            "native",
+        ),
+        (false, 0, _) => ("none".to_owned(), "none"),
+        (false, _, 0) => (format!("grid {grid:?} block {block:?}"), "cache hit"),
+        (false, ..) => (format!("grid {grid:?} block {block:?}"), "compiled"),
+    };
+    let Work { name, shape, .. } = work;
+    if has_subscriber() {
+        tracing::info!(target: "ferrogrid::trace", %at, %device, ?shape, launch, kernel, "{name}");
+    } else {
+        let line = format!("{at}: {name}; shape {shape:?} on {device}; {launch}; {kernel}\n");
+        eprint!("ferrogrid: {line}");
+    }
+}
+
+/// Calls `load`, which compiles the generated `ptx` of the kernel `entry`, after dumping that.
+pub(crate) fn compile<R>(entry: &str, ptx: &str, load: impl FnOnce() -> Result<R>) -> Result<R> {
+    if !Diagnostics::possibly_on() {
+        return load();
+    }
+    if let Some(folder) = Diagnostics::current()?.ptx_folder {
+        dump(&folder, entry, ptx)?;
+    }
+    let loaded = load()?;
+    WATCH.with_borrow_mut(|watch| {
+        let Some(watch) = watch else {
+            return Ok(loaded);
+        };
+        watch.compilations += 1;
+        // The device was idle, not working, while the host compiled.
+        if let Some((stream, start)) = watch.start.as_mut().filter(|_| Launches::peek().count == 0)
+        {
+            *start = stream.record()?;
+        }
+        Ok(loaded)
+    })
+}
+
+/// The name holds a hash of the text, so ranks that share the folder write the same bytes.
+fn dump(folder: &Path, entry: &str, ptx: &str) -> Result<()> {
+    let stem: String = entry
+        .chars()
+        .filter(|&c| c.is_ascii_alphanumeric() || c == '_')
+        .take(100)
+        .collect();
+    let path = folder.join(format!("{stem}-{:016x}.ptx", FxBuildHasher.hash_one(ptx)));
+    fs::create_dir_all(folder)
+        .and_then(|()| fs::write(&path, ptx))
+        .map_err(|why| {
+            err!(
+                File,
+                "cannot dump PTX to {}: {why}; name a folder that can be written",
+                path.display()
+            )
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn dumps_each_text_once_and_before_it_is_compiled() {
+        let folder = tempfile::tempdir().unwrap();
+        Diagnostics::new()
+            .dump_ptx(folder.path().join("new"))
+            .scope(|| {
+                for text in ["first", "second", "first"] {
+                    let refused = compile::<()>("entry", text, || Err(err!(Compile, "refused")));
+                    assert_eq!(refused.unwrap_err().kind(), ErrorKind::Compile);
+                }
+            });
+        let files = fs::read_dir(folder.path().join("new")).unwrap();
+        let read = |file: std::io::Result<fs::DirEntry>| fs::read_to_string(file?.path());
+        let mut texts: Vec<_> = files.map(|file| read(file).unwrap()).collect();
+        texts.sort();
+        assert_eq!(texts, ["first", "second"]);
+    }
+
+    #[test]
+    fn a_folder_that_cannot_be_made_is_an_error() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let diagnostics = Diagnostics::new().dump_ptx(file.path());
+        let error = diagnostics
+            .scope(|| compile("entry", "text", || Ok(())))
+            .unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::File);
+    }
+}

@@ -1,0 +1,174 @@
+//! Launching a user's own kernel on views.
+
+use std::any::Any;
+use std::ffi::c_void;
+use std::marker::PhantomData;
+use std::panic::Location;
+use std::ptr;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::diagnostics::{Work, observe};
+use crate::Result;
+use crate::device::{Access, Buffer, Kernel};
+use crate::error::err;
+use crate::tensor::{Element, View, ViewMut};
+
+/// One launch of a [`Kernel`], with the views that it borrows. [`Kernel::launch`] makes one.
+///
+/// The launch goes to the device's current stream. It is ordered against all other work on those
+/// views, and their memory outlives it.
+///
+/// ```no_run
+/// use ferrogrid::prelude::*;
+///
+/// // __global__ void axpy(const float *x, float *y, float a, unsigned n)
+/// let device = Device::cuda(0)?;
+/// let axpy = ferrogrid::Module::load_file(&device, "axpy.ptx")?.kernel("axpy")?;
+/// let n = 1000_u32;
+/// let x = Tensor::<f32, 1>::zeros(&device, [n as usize])?;
+/// let mut y = x.zeros_like()?;
+///
+/// let mut launch = axpy.launch([n.div_ceil(256), 1, 1], [256, 1, 1]);
+/// let (from, to) = (launch.read(&x), launch.write(&mut y));
+/// // SAFETY: these are the kernel's parameters, and it touches the first `n` values of each.
+/// unsafe { launch.run(&[&from, &to, &2.0_f32, &n]) }?;
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "nothing is launched until `run`"]
+pub struct Launch<'a> {
+    kernel: &'a Kernel,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    uses: SmallVec<[(&'a Arc<Buffer>, Access); 8]>,
+    bytes: usize,
+    exclusive: PhantomData<&'a mut ()>,
+}
+
+impl Kernel {
+    /// Starts a launch of `grid` blocks of `block` threads.
+    pub fn launch(&self, grid: [u32; 3], block: [u32; 3]) -> Launch<'_> {
+        let (uses, exclusive) = Default::default();
+        Launch {
+            kernel: self,
+            grid,
+            block,
+            shared_bytes: 0,
+            uses,
+            bytes: 0,
+            exclusive,
+        }
+    }
+}
+
+impl<'a> Launch<'a> {
+    /// Gives each block this much dynamic shared memory, up to all that the GPU allows.
+    pub fn shared_memory(self, bytes: u32) -> Self {
+        Self {
+            shared_bytes: bytes,
+            ..self
+        }
+    }
+
+    /// Borrows a view for the kernel to read, and returns the address of its element `[0, 0, …]`.
+    /// The others lie at the view's `strides` from there.
+    pub fn read<T: Element, const N: usize>(
+        &mut self,
+        view: impl Into<View<'a, T, N>>,
+    ) -> *const T {
+        let view = view.into();
+        self.add(
+            view.buffer(),
+            view.layout().offset,
+            view.len(),
+            Access::Read,
+        )
+    }
+
+    /// Borrows a view for the kernel to read and write, and returns its address.
+    pub fn write<T: Element, const N: usize>(
+        &mut self,
+        view: impl Into<ViewMut<'a, T, N>>,
+    ) -> *mut T {
+        let view = view.into();
+        self.add(
+            view.buffer(),
+            view.layout().offset,
+            view.len(),
+            Access::Write,
+        )
+    }
+
+    fn add<T>(
+        &mut self,
+        buffer: &'a Arc<Buffer>,
+        offset: usize,
+        len: usize,
+        access: Access,
+    ) -> *mut T {
+        self.uses.push((buffer, access));
+        self.bytes = self
+            .bytes
+            .saturating_add(len.saturating_mul(size_of::<T>()));
+        buffer.ptr().cast::<T>().wrapping_add(offset)
+    }
+
+    /// Queues the kernel with one reference for each of its parameters. A grid with no blocks
+    /// launches nothing. A fault in the kernel is reported by the next wait.
+    ///
+    /// # Safety
+    ///
+    /// The parameters have the number and the layouts that the kernel declares. The kernel has no
+    /// data race, reads only elements of the borrowed views, and writes only valid values to those
+    /// borrowed with [`write`](Self::write).
+    #[track_caller]
+    pub unsafe fn run(self, parameters: &[&dyn Any]) -> Result<()> {
+        let Self {
+            kernel,
+            grid,
+            block,
+            shared_bytes,
+            bytes,
+            ..
+        } = self;
+        let device = kernel.device();
+        if let Some((stranger, _)) = self
+            .uses
+            .iter()
+            .find(|(buffer, _)| buffer.device() != device)
+        {
+            return Err(err!(
+                DeviceMismatch,
+                "the kernel {} is on {device} and one of its views on {}; copy that tensor over",
+                kernel.name(),
+                stranger.device()
+            ));
+        }
+        if grid.contains(&0) {
+            return Ok(());
+        }
+        let stream = device.current_stream();
+        for (buffer, access) in &self.uses {
+            buffer.acquire(&stream, *access)?;
+        }
+        let address = |&value: &&dyn Any| ptr::from_ref(value).cast();
+        let parameters: SmallVec<[*const c_void; 16]> = parameters.iter().map(address).collect();
+        let describe = || Work {
+            name: kernel.name().to_owned(),
+            shape: grid
+                .iter()
+                .zip(block)
+                .map(|(&n, size)| n as usize * size as usize)
+                .collect(),
+            bytes,
+        };
+        // SAFETY: the stream is the kernel's device's, the views have been acquired for it, and
+        // the caller vouches for the rest.
+        let launch =
+            || unsafe { kernel.launch_raw(&stream, grid, block, shared_bytes, &parameters) };
+        observe(&stream, Location::caller(), describe, launch)
+    }
+}

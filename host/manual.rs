@@ -1,0 +1,7 @@
+//! Runs the Rust blocks of the pages under `docs/` as doctests.
+
+#[doc = include_str!("../docs/devices.md")]
+struct Devices;
+
+#[doc = include_str!("../docs/diagnostics.md")]
+struct Diagnostics;

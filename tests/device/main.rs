@@ -1,0 +1,15 @@
+//! The device layer: discovery, streams, memory, workspace, own kernels, faults and diagnostics.
+
+mod diagnostics;
+mod discovery;
+mod faults;
+#[cfg(feature = "cuda")]
+mod foreign;
+mod kernels;
+mod memory;
+mod ordering;
+mod streams;
+mod stress;
+mod support;
+mod transfers;
+mod workspace;
