@@ -5,6 +5,7 @@ mod device;
 mod error;
 mod eval;
 mod expr;
+mod grid;
 #[cfg(doctest)]
 mod manual;
 pub mod prelude;
@@ -22,6 +23,10 @@ pub use eval::{
     update_all,
 };
 pub use expr::{AsExpr, Elementwise, Expr, Local, Operand, Space, Stencil};
+pub use grid::{
+    Accuracy, Axis, AxisKind, Boundary, Derivatives, Field, FieldExchange, FieldExpr, FieldOps,
+    Grid, GridBuilder, OnGrid, Side, curl, divergence,
+};
 pub use num_complex::Complex;
 pub use tensor::{
     Element, Inexact, Logical, Number, Order, Ordered, Precedes, Promote, Rank, Real, Slice,

@@ -1,6 +1,9 @@
 //! What most programs need: `use ferrogrid::prelude::*;`.
 
 pub use crate::{
+    Accuracy, Axis, Boundary, Derivatives, Field, FieldExpr, FieldOps, Grid, Side, curl, divergence,
+};
+pub use crate::{
     AsExpr, Cartesian, Complex, Device, Element, Elementwise, Expr, HaloPlan, MemoryKind, Number,
     Operand, Order, Ordered, Real, Reduce, ReduceAxis, Reduction, Slice, Stencil, Tensor,
     Transport, View, ViewMut, World, assign_all, reduce_all, s, update_all,

@@ -1,0 +1,215 @@
+//! Writing field expressions to fields.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::reach::Reach;
+use super::space::different_grids;
+use super::{Block, Field, FieldExpr, Grid, OnGrid};
+use crate::eval::{Output, assign_parts};
+use crate::expr::SpaceHooks;
+use crate::{Element, Expr, Local, Operand, Result};
+
+/// What happens to the ghosts of the fields that are written.
+#[derive(Clone, Copy)]
+enum Ghosts {
+    GoStale,
+    AreExchanged,
+}
+
+impl<T: Element, const N: usize> Field<T, N> {
+    /// Evaluates `source` into the field in one pass, or into its [region](crate::FieldOps::within)
+    /// if it has one. The ghosts are then out of date. It sends no message.
+    ///
+    /// The source cannot borrow this field: use [`update`](Self::update) for that.
+    #[track_caller]
+    pub fn assign<'a>(&mut self, source: impl Operand<'a, N, OnGrid, Element = T>) -> Result<()> {
+        self.grid().clone().assign_all([self], [source])
+    }
+
+    /// [Assigns](Self::assign) and [exchanges](Self::exchange), overlapping the two: the faces that
+    /// other ranks need are computed first, and travel while the core is computed. Collective.
+    #[track_caller]
+    pub fn assign_and_exchange<'a>(
+        &mut self,
+        source: impl Operand<'a, N, OnGrid, Element = T>,
+    ) -> Result<()> {
+        self.grid()
+            .clone()
+            .assign_all_and_exchange([self], [source])
+    }
+
+    /// Replaces each value by a function of the old one, as in `u.update(|u| u + dt * &rate)`. The
+    /// argument stands for the point being written, and cannot be shifted. The ghosts are then out
+    /// of date.
+    #[track_caller]
+    pub fn update<'a>(
+        &'a mut self,
+        f: impl FnOnce(FieldExpr<'a, T, N>) -> FieldExpr<'a, T, N>,
+    ) -> Result<()> {
+        self.grid().clone().update_all([self], |[old]| [f(old)])
+    }
+
+    /// [Updates](Self::update) and exchanges, overlapping the two. Collective.
+    #[track_caller]
+    pub fn update_and_exchange<'a>(
+        &'a mut self,
+        f: impl FnOnce(FieldExpr<'a, T, N>) -> FieldExpr<'a, T, N>,
+    ) -> Result<()> {
+        self.grid()
+            .clone()
+            .update_all_and_exchange([self], |[old]| [f(old)])
+    }
+}
+
+impl<const N: usize> Grid<N> {
+    /// [Assigns](Field::assign) to several fields in one kernel, which computes what the sources
+    /// share once.
+    #[track_caller]
+    pub fn assign_all<'a, T: Element, const K: usize>(
+        &self,
+        fields: [&mut Field<T, N>; K],
+        sources: [impl Operand<'a, N, OnGrid, Element = T>; K],
+    ) -> Result<()> {
+        self.write(fields, Ghosts::GoStale, |_| sources.map(Operand::into_expr))
+    }
+
+    /// [`assign_all`](Self::assign_all) and [`exchange`](Self::exchange), overlapped. Collective.
+    #[track_caller]
+    pub fn assign_all_and_exchange<'a, T: Element, const K: usize>(
+        &self,
+        fields: [&mut Field<T, N>; K],
+        sources: [impl Operand<'a, N, OnGrid, Element = T>; K],
+    ) -> Result<()> {
+        self.write(fields, Ghosts::AreExchanged, |_| {
+            sources.map(Operand::into_expr)
+        })
+    }
+
+    /// [Updates](Field::update) several fields in one kernel. Every new value is computed from the
+    /// old ones.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// # let grid = Grid::builder([Axis::periodic(8, 0.0..1.0)]).build(&world, &world.device()?)?;
+    /// let (mut x, mut v) = (grid.field_from(1.0)?, grid.field_from(4.0)?);
+    /// grid.update_all([&mut x, &mut v], |[x, v]| [&x + 0.5 * &v, &v - 0.5 * &x])?;
+    /// assert_eq!((x.max()?, v.max()?), (3.0, 3.5));
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn update_all<'a, T: Element, const K: usize>(
+        &self,
+        fields: [&'a mut Field<T, N>; K],
+        f: impl FnOnce([FieldExpr<'a, T, N>; K]) -> [FieldExpr<'a, T, N>; K],
+    ) -> Result<()> {
+        self.write(
+            fields,
+            Ghosts::GoStale,
+            |outputs| f(self.arguments(outputs)),
+        )
+    }
+
+    /// [`update_all`](Self::update_all) and [`exchange`](Self::exchange), overlapped. Collective.
+    #[track_caller]
+    pub fn update_all_and_exchange<'a, T: Element, const K: usize>(
+        &self,
+        fields: [&'a mut Field<T, N>; K],
+        f: impl FnOnce([FieldExpr<'a, T, N>; K]) -> [FieldExpr<'a, T, N>; K],
+    ) -> Result<()> {
+        self.write(fields, Ghosts::AreExchanged, |outputs| {
+            f(self.arguments(outputs))
+        })
+    }
+
+    fn arguments<'a, T: Element, const K: usize>(
+        &self,
+        outputs: &mut [Output; K],
+    ) -> [FieldExpr<'a, T, N>; K] {
+        let space = OnGrid::new(self.geometry(), Reach::written());
+        outputs
+            .each_mut()
+            .map(|output| output.argument().into_space(space.clone()))
+    }
+
+    #[track_caller]
+    fn write<'a, T: Element, const K: usize>(
+        &self,
+        mut fields: [&mut Field<T, N>; K],
+        ghosts: Ghosts,
+        sources: impl FnOnce(&mut [Output; K]) -> [FieldExpr<'a, T, N>; K],
+    ) -> Result<()> {
+        self.check_owns_all(&fields)?;
+        // SAFETY: each layout is the interior of a field that is borrowed exclusively until the
+        // outputs are dropped. An exchange touches it only between two assignments.
+        let mut outputs = fields
+            .each_ref()
+            .map(|field| unsafe { Output::new::<T, N>(field.buffer(), field.layout()) });
+        let sources = sources(&mut outputs);
+        self.evaluate(&mut fields, &outputs, &sources, ghosts)
+    }
+
+    #[track_caller]
+    fn evaluate<T: Element>(
+        &self,
+        fields: &mut [&mut Field<T, N>],
+        outputs: &[Output],
+        sources: &[FieldExpr<'_, T, N>],
+        ghosts: Ghosts,
+    ) -> Result<()> {
+        let at = Location::caller();
+        let region = self.common_region(sources, at)?;
+        // Errors come here, on every rank, and not only on those that have points in the region.
+        let sources = sources.iter().map(|source| {
+            let whole = source
+                .clone()
+                .into_space(Local)
+                .broadcast(self.local_shape());
+            whole.shape().map(|_| whole)
+        });
+        let sources: Vec<Expr<'_, T, N>> = sources.collect::<Result<_>>()?;
+
+        let assign = |block: Block<N>| {
+            let Block { start, shape } = block.intersect(region);
+            let outputs: Vec<_> = outputs
+                .iter()
+                .map(|output| output.block(&start, &shape))
+                .collect();
+            assign_parts(
+                &outputs,
+                sources
+                    .iter()
+                    .map(|source| source.clone().block(start, shape)),
+            )
+        };
+        match ghosts {
+            Ghosts::AreExchanged => self.write_and_exchange(fields, |_, block| assign(block)),
+            Ghosts::GoStale => {
+                assign(self.interior())?;
+                fields
+                    .iter_mut()
+                    .for_each(|field| field.stale_since = Some(at));
+                Ok(())
+            }
+        }
+    }
+
+    /// This rank's share of the one region that all of `sources` have.
+    fn common_region<T>(
+        &self,
+        sources: &[FieldExpr<'_, T, N>],
+        at: &'static Location<'static>,
+    ) -> Result<Block<N>> {
+        let spaces = sources.iter().map(|source| source.space.clone());
+        let space = spaces.fold(OnGrid::default(), |all, space| all.join(space, at));
+        if space.is_scalar() {
+            return Ok(self.interior());
+        }
+        let site = space.site()?;
+        if !Arc::ptr_eq(&site.grid, self.geometry()) {
+            return Err(different_grids(self.geometry(), &site.grid, at));
+        }
+        Ok(self.to_local(site.region.with_rank()))
+    }
+}

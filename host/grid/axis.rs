@@ -1,0 +1,154 @@
+//! One axis of a grid: how many points it has and where they lie.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::error::err;
+
+/// Evenly spaced points over an interval.
+///
+/// ```
+/// # use ferrogrid::prelude::*;
+/// assert_eq!(Axis::periodic(4, 0.0..1.0).coordinate(1), 0.25);
+/// assert_eq!(Axis::cells(4, 0.0..1.0).coordinate(1), 0.375);
+/// assert_eq!(Axis::nodes(5, 0.0..1.0).coordinate(4), 1.0);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Axis {
+    kind: AxisKind,
+    len: usize,
+    start: f64,
+    end: f64,
+}
+
+/// How an [`Axis`] ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AxisKind {
+    /// It wraps round.
+    Periodic,
+    /// At two walls, each half a spacing beyond the outermost point.
+    Cells,
+    /// At two walls, on which the outermost points lie.
+    Nodes,
+}
+
+/// One end of an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// The end at index 0.
+    Low,
+    /// The end at the last index.
+    High,
+}
+
+impl Side {
+    pub(crate) const BOTH: [Self; 2] = [Self::Low, Self::High];
+
+    /// The step in index that leads out of the grid.
+    pub(crate) fn outward(self) -> isize {
+        match self {
+            Self::Low => -1,
+            Self::High => 1,
+        }
+    }
+}
+
+impl Axis {
+    /// `len` points on a ring. The first lies at the start of `extent`, and the end of `extent`
+    /// is that same point.
+    pub fn periodic(len: usize, extent: Range<f64>) -> Self {
+        Self::new(AxisKind::Periodic, len, extent)
+    }
+
+    /// The centres of `len` cells between two walls at the ends of `extent`.
+    pub fn cells(len: usize, extent: Range<f64>) -> Self {
+        Self::new(AxisKind::Cells, len, extent)
+    }
+
+    /// `len` points, of which the first and the last lie on walls at the ends of `extent`.
+    pub fn nodes(len: usize, extent: Range<f64>) -> Self {
+        Self::new(AxisKind::Nodes, len, extent)
+    }
+
+    fn new(kind: AxisKind, len: usize, Range { start, end }: Range<f64>) -> Self {
+        Self {
+            kind,
+            len,
+            start,
+            end,
+        }
+    }
+
+    /// How the axis ends.
+    pub fn kind(&self) -> AxisKind {
+        self.kind
+    }
+
+    /// Whether the axis wraps round.
+    pub fn is_periodic(&self) -> bool {
+        self.kind == AxisKind::Periodic
+    }
+
+    /// The number of points, over all ranks.
+    #[expect(clippy::len_without_is_empty, reason = "no grid has an empty axis")]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The interval that the axis covers.
+    pub fn extent(&self) -> Range<f64> {
+        self.start..self.end
+    }
+
+    /// The distance between neighbouring points.
+    pub fn spacing(&self) -> f64 {
+        let gaps = match self.kind {
+            AxisKind::Nodes => self.len.saturating_sub(1),
+            AxisKind::Periodic | AxisKind::Cells => self.len,
+        };
+        (self.end - self.start) / gaps as f64
+    }
+
+    /// The position of the point with global index `index`.
+    pub fn coordinate(&self, index: usize) -> f64 {
+        let first = match self.kind {
+            AxisKind::Cells => self.start + 0.5 * self.spacing(),
+            AxisKind::Periodic | AxisKind::Nodes => self.start,
+        };
+        first + index as f64 * self.spacing()
+    }
+
+    /// The fewest points with which a rank can fill `ghosts` layers from its own values.
+    pub(crate) fn smallest_part(&self, ghosts: usize) -> usize {
+        match self.kind {
+            // The point on a wall is its own mirror image.
+            AxisKind::Nodes => ghosts.saturating_add(1),
+            AxisKind::Periodic | AxisKind::Cells => ghosts.max(1),
+        }
+    }
+
+    /// Refuses an axis that has no spacing. `number` is its place in the grid.
+    pub(crate) fn check(&self, number: usize) -> Result<()> {
+        let Self {
+            kind,
+            len,
+            start,
+            end,
+        } = *self;
+        let fewest = if kind == AxisKind::Nodes { 2 } else { 1 };
+        if len < fewest {
+            return Err(err!(
+                InvalidArgument,
+                "axis {number} has {len} points, but an axis of kind {kind:?} needs at least {fewest}"
+            ));
+        }
+        if !(self.spacing().is_finite() && self.spacing() > 0.0) {
+            return Err(err!(
+                InvalidArgument,
+                "axis {number} covers {start}..{end}; give finite ends, with the smaller one first"
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! Setting up a grid.
+
+use super::{Axis, Grid, MAX_AXES, decomposition};
+use crate::Result;
+use crate::comm::{Cartesian, HaloPlan, Transport, World};
+use crate::device::{Device, MemoryKind};
+use crate::error::err;
+
+/// The most points that a grid has. Their count and their indices are then exact in an `f64`.
+const MAX_POINTS: usize = 1 << 53;
+
+const MAX_GHOSTS: usize = 1024;
+
+/// The ghost widths, process grid, memory kind and transport of a new [`Grid`].
+///
+/// ```
+/// use ferrogrid::prelude::*;
+///
+/// let world = World::init()?;
+/// let grid = Grid::builder([Axis::periodic(64, 0.0..1.0), Axis::cells(32, 0.0..0.5)])
+///     .ghosts_by_axis([3, 1])
+///     .process_grid([1, 0]) // whole rows on each rank
+///     .build(&world, &world.device()?)?;
+/// assert_eq!(grid.local_shape()[0], 64);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct GridBuilder<const N: usize> {
+    pub(super) axes: [Axis; N],
+    pub(super) ghosts: [usize; N],
+    process_grid: [usize; N],
+    pub(super) memory: MemoryKind,
+    transport: Transport,
+}
+
+impl<const N: usize> GridBuilder<N> {
+    pub(super) fn new(axes: [Axis; N]) -> Self {
+        const { assert!(N >= 1 && N <= MAX_AXES, "a grid has 1, 2 or 3 axes") };
+        Self {
+            axes,
+            ghosts: [1; N],
+            process_grid: [0; N],
+            memory: MemoryKind::Device,
+            transport: Transport::Auto,
+        }
+    }
+
+    /// The number of ghost layers on every side, which is how far a stencil can reach; 1 by
+    /// default.
+    pub fn ghosts(self, width: usize) -> Self {
+        self.ghosts_by_axis([width; N])
+    }
+
+    /// The number of ghost layers on both sides of each axis. It may be 0.
+    pub fn ghosts_by_axis(self, ghosts: [usize; N]) -> Self {
+        Self { ghosts, ..self }
+    }
+
+    /// The number of ranks along each axis. Entries of 0, which is the default, are chosen so that
+    /// the fewest ghost points travel between ranks.
+    pub fn process_grid(self, process_grid: [usize; N]) -> Self {
+        Self {
+            process_grid,
+            ..self
+        }
+    }
+
+    /// The kind of memory for fields; [`MemoryKind::Device`] by default.
+    pub fn memory(self, memory: MemoryKind) -> Self {
+        Self { memory, ..self }
+    }
+
+    /// How ghosts travel between GPUs; [`Transport::Auto`] by default.
+    pub fn transport(self, transport: Transport) -> Self {
+        Self { transport, ..self }
+    }
+
+    /// Spreads the grid over the ranks of `world`, with this rank's part on `device`. Collective.
+    ///
+    /// # Errors
+    ///
+    /// On every rank: if the ranks describe different grids, an axis has no points or no length,
+    /// there are more than 2⁵³ points or 1,024 ghost layers, or some rank's part would be thinner than its ghosts.
+    pub fn build(self, world: &World, device: &Device) -> Result<Grid<N>> {
+        // After this, the checks that follow pass or fail on all ranks alike.
+        world.require_same("the grid", &self)?;
+        self.axes
+            .iter()
+            .enumerate()
+            .try_for_each(|(number, axis)| axis.check(number))?;
+        let shape = self.axes.map(|axis| axis.len());
+        let points = shape
+            .iter()
+            .try_fold(1usize, |points, &len| points.checked_mul(len));
+        if points.is_none_or(|points| points > MAX_POINTS) {
+            return Err(err!(
+                Limit,
+                "a grid of shape {shape:?} has more than the limit of 2⁵³ points"
+            ));
+        }
+        if self.ghosts.iter().any(|&width| width > MAX_GHOSTS) {
+            return Err(err!(
+                Limit,
+                "the ghost widths {:?} exceed the limit of {MAX_GHOSTS}",
+                self.ghosts
+            ));
+        }
+        let parts = decomposition::process_grid(
+            &self.axes,
+            &self.ghosts,
+            &self.process_grid,
+            world.size(),
+        )?;
+
+        let periodic = self.axes.map(|axis| axis.is_periodic());
+        let ranks = Cartesian::new(world, std::array::from_fn(|axis| parts[axis]), periodic)?;
+        let interior = ranks.block_of(world.rank(), shape).map(|range| range.len());
+        let plan = HaloPlan::builder(&ranks, device, interior).ghosts(self.ghosts);
+        let plan = plan.transport(self.transport).build()?;
+        Ok(Grid::new(&self, device, ranks, plan))
+    }
+}

@@ -1,0 +1,172 @@
+//! Filling ghosts: from the neighbouring ranks, and then from the boundary conditions.
+
+use std::array;
+
+use super::{Block, Field, Grid, Side};
+use crate::comm::Exchange;
+use crate::{Element, Result, ViewMut};
+
+/// Slabs across the contiguous axis are widened to whole cache lines of this many bytes. Thinner
+/// ones cost as much to read, and would leave the rows of the core unaligned.
+const LINE_BYTES: usize = 128;
+
+/// An exchange in flight, from [`Grid::begin_exchange`]. If it is dropped, the ghosts stay as they
+/// were.
+#[must_use = "the ghosts are filled by `finish`"]
+pub struct FieldExchange<'a, T: Element, const N: usize, const K: usize> {
+    fields: [&'a mut Field<T, N>; K],
+    messages: Exchange<T, N>,
+}
+
+impl<T: Element, const N: usize, const K: usize> FieldExchange<'_, T, N, K> {
+    /// The fields, for work that needs none of the ghosts that are on their way.
+    pub fn fields(&self) -> [&Field<T, N>; K] {
+        self.fields.each_ref().map(|field| &**field)
+    }
+
+    /// Waits for the messages, and fills the ghosts. Collective.
+    pub fn finish(mut self) -> Result<()> {
+        self.messages.finish(views(&mut self.fields))?;
+        close_walls(&mut self.fields)
+    }
+}
+
+impl<T: Element, const N: usize> Field<T, N> {
+    /// Fills the ghosts, edges and corners included, and applies the boundary conditions.
+    /// Collective.
+    pub fn exchange(&mut self) -> Result<()> {
+        self.grid().clone().exchange([self])
+    }
+}
+
+impl<const N: usize> Grid<N> {
+    /// [Exchanges](Field::exchange) several fields with one message to each neighbour. Collective.
+    #[track_caller]
+    pub fn exchange<T: Element, const K: usize>(
+        &self,
+        mut fields: [&mut Field<T, N>; K],
+    ) -> Result<()> {
+        self.exchange_slice(&mut fields)
+    }
+
+    /// Starts an exchange and returns, so that other work can run while its messages travel.
+    /// Collective.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// # let grid = Grid::builder([Axis::periodic(8, 0.0..1.0)]).build(&world, &world.device()?)?;
+    /// let [mut u, mut energy] = grid.fields()?;
+    /// u.assign(3.0)?;
+    /// let exchange = grid.begin_exchange([&mut u])?;
+    /// let [speed] = exchange.fields();
+    /// energy.assign(0.5 * speed * speed)?;
+    /// exchange.finish()?;
+    /// assert_eq!((u.shift(0, 1) + &energy).max()?, 7.5);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn begin_exchange<'a, T: Element, const K: usize>(
+        &self,
+        mut fields: [&'a mut Field<T, N>; K],
+    ) -> Result<FieldExchange<'a, T, N, K>> {
+        self.check_owns_all(&fields)?;
+        Ok(FieldExchange {
+            messages: self.0.plan.begin(views(&mut fields))?,
+            fields,
+        })
+    }
+
+    #[track_caller]
+    pub(crate) fn exchange_slice<T: Element>(&self, fields: &mut [&mut Field<T, N>]) -> Result<()> {
+        self.check_owns_all(fields)?;
+        self.0.plan.exchange(views(fields))?;
+        close_walls(fields)
+    }
+
+    /// Has `write` fill the interior of `outputs`, and exchanges them meanwhile.
+    ///
+    /// `write` gets local blocks that are not empty and that cover the interior once: first the
+    /// slabs that other ranks wait for, and then, while those travel, the core. It queues its work
+    /// on the current stream. If its first call fails, the fields are left as they were.
+    #[track_caller]
+    pub(crate) fn write_and_exchange<T: Element>(
+        &self,
+        outputs: &mut [&mut Field<T, N>],
+        mut write: impl FnMut(&[&mut Field<T, N>], Block<N>) -> Result<()>,
+    ) -> Result<()> {
+        self.check_owns_all(outputs)?;
+        let at = std::panic::Location::caller();
+        let mut write = |outputs: &mut [&mut Field<T, N>], block| -> Result<()> {
+            write(outputs, block)?;
+            outputs
+                .iter_mut()
+                .for_each(|field| field.stale_since = Some(at));
+            Ok(())
+        };
+        let (slabs, core) = self
+            .interior()
+            .peel(self.slab_depths(LINE_BYTES / size_of::<T>()));
+        if slabs.is_empty() {
+            write(outputs, core)?;
+            return self.exchange_slice(outputs);
+        }
+        slabs
+            .into_iter()
+            .try_for_each(|slab| write(outputs, slab))?;
+        let messages = self.0.plan.begin(views(outputs))?;
+        if !core.is_empty() {
+            write(outputs, core)?;
+        }
+        messages.finish(views(outputs))?;
+        close_walls(outputs)
+    }
+
+    /// How deep, by axis and side, lie the points that other ranks need.
+    fn slab_depths(&self, line: usize) -> [[usize; 2]; N] {
+        let (ghosts, shape) = (self.ghosts(), self.local_shape());
+        array::from_fn(|axis| {
+            Side::BOTH.map(|side| {
+                let step = array::from_fn(|a| if a == axis { side.outward() } else { 0 });
+                let remote = self
+                    .0
+                    .ranks
+                    .neighbour(step)
+                    .is_some_and(|rank| rank != self.world().rank());
+                let (width, len) = (ghosts[axis], shape[axis]);
+                match side {
+                    _ if !remote || width == 0 => 0,
+                    _ if axis > 0 || len < 4 * line => width,
+                    Side::Low => width.next_multiple_of(line),
+                    Side::High => len - (len - width) / line * line,
+                }
+            })
+        })
+    }
+
+    #[track_caller]
+    pub(super) fn check_owns_all<T: Element>(&self, fields: &[&mut Field<T, N>]) -> Result<()> {
+        for field in fields {
+            self.check_owns(field)?;
+        }
+        Ok(())
+    }
+}
+
+fn views<'a, T: Element, const N: usize>(
+    fields: &'a mut [&mut Field<T, N>],
+) -> impl Iterator<Item = ViewMut<'a, T, N>> {
+    fields.iter_mut().map(|field| field.storage.view_mut())
+}
+
+/// Completes an exchange. Each wall spans the ghosts of the other axes, so that the later axes
+/// fill the edges and corners from what the earlier ones left.
+fn close_walls<T: Element, const N: usize>(fields: &mut [&mut Field<T, N>]) -> Result<()> {
+    for field in fields {
+        for wall in field.walls.as_flattened().iter().flatten() {
+            wall.apply(field.storage.view_mut())?;
+        }
+        field.stale_since = None;
+    }
+    Ok(())
+}

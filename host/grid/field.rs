@@ -1,0 +1,209 @@
+//! Values at the points of a grid, with ghost layers round each rank's part.
+
+use std::panic::Location;
+use std::sync::Arc;
+use std::{array, fmt};
+
+use super::reach::{Reach, StaleSince};
+use super::wall::Wall;
+use super::{Block, FieldExpr, Grid, OnGrid};
+use crate::device::Buffer;
+use crate::expr::operators;
+use crate::tensor::Layout;
+use crate::{AsExpr, Element, Operand, Result, Slice, Tensor, View, ViewMut};
+
+/// A value at each point of a [`Grid`].
+///
+/// Arithmetic on `&field` builds a lazy [`FieldExpr`]. Stencils read the *ghosts*: copies of the
+/// neighbouring ranks' points, and the values that [boundary conditions](crate::Boundary) give
+/// beyond the walls. Writing to a field leaves its ghosts out of date until an
+/// [`exchange`](Self::exchange), and a stencil over such ghosts is an error.
+///
+/// ```
+/// use ferrogrid::prelude::*;
+///
+/// let world = World::init()?;
+/// let grid = Grid::builder([Axis::periodic(8, 0.0..1.0)]).build(&world, &world.device()?)?;
+/// let mut u = grid.field::<f64>()?;
+/// u.assign(3.0)?;
+/// assert!(u.shift(0, 1).sum().is_err());
+/// u.exchange()?;
+/// assert_eq!(u.shift(0, 1).sum()?, 24.0);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+pub struct Field<T: Element, const N: usize> {
+    grid: Grid<N>,
+    /// This rank's points and their ghosts.
+    pub(super) storage: Tensor<T, N>,
+    /// By axis and side. Every rank knows of each condition, whether it touches that wall or not.
+    pub(super) walls: [[Option<Arc<Wall<T, N>>>; 2]; N],
+    pub(super) stale_since: Option<StaleSince>,
+}
+
+impl<const N: usize> Grid<N> {
+    /// A field of zeros, with no boundary conditions yet. Collective.
+    pub fn field<T: Element>(&self) -> Result<Field<T, N>> {
+        let builder = Tensor::builder(self.device(), self.0.plan.shape());
+        let storage = builder
+            .memory(self.0.memory)
+            .align_rows(self.ghosts()[0])
+            .zeros();
+        Ok(Field {
+            grid: self.clone(),
+            storage: self.world().agree(storage)?,
+            walls: array::from_fn(|_| [None, None]),
+            stale_since: None,
+        })
+    }
+
+    /// `K` fields of zeros, as in `let [mut u, mut v] = grid.fields()?`. Collective.
+    pub fn fields<T: Element, const K: usize>(&self) -> Result<[Field<T, N>; K]> {
+        let fields: Vec<_> = (0..K).map(|_| self.field()).collect::<Result<_>>()?;
+        Ok(fields.try_into().expect("there are K fields"))
+    }
+
+    /// A field of these values, with its ghosts exchanged. Collective.
+    #[track_caller]
+    pub fn field_from<'a, T: Element>(
+        &self,
+        values: impl Operand<'a, N, OnGrid, Element = T>,
+    ) -> Result<Field<T, N>> {
+        let mut field = self.field()?;
+        field.assign_and_exchange(values)?;
+        Ok(field)
+    }
+}
+
+impl<T: Element, const N: usize> Field<T, N> {
+    /// The grid that it lives on.
+    pub fn grid(&self) -> &Grid<N> {
+        &self.grid
+    }
+
+    /// A second field with the same values, ghosts and boundary conditions. Collective.
+    pub fn try_clone(&self) -> Result<Self> {
+        let mut copy = self.grid.field()?;
+        self.grid
+            .world()
+            .agree(copy.storage.assign(&self.storage))?;
+        Ok(Self {
+            walls: self.walls.clone(),
+            stale_since: self.stale_since,
+            ..copy
+        })
+    }
+
+    /// This rank's points, which start at [`Grid::local_start`].
+    pub fn local(&self) -> View<'_, T, N> {
+        self.storage.slice(self.without_ghosts())
+    }
+
+    /// This rank's points with the ghosts round them, whether those are up to date or not.
+    pub fn local_with_ghosts(&self) -> View<'_, T, N> {
+        self.storage.view()
+    }
+
+    /// Lets `edit` write this rank's points, and marks the ghosts as out of date. Every rank must
+    /// call it, even one that changes nothing, so that all know the field to have changed.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// # let grid = Grid::builder([Axis::cells(8, 0.0..1.0)]).build(&world, &world.device()?)?;
+    /// let mut owner = grid.field::<i32>()?;
+    /// owner.edit_local(|mut view| view.assign(world.rank() as i32))?;
+    /// assert_eq!(owner.max()?, world.size() as i32 - 1);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn edit_local<R>(
+        &mut self,
+        edit: impl FnOnce(ViewMut<'_, T, N>) -> Result<R>,
+    ) -> Result<R> {
+        let interior = self.without_ghosts();
+        self.edit_local_with_ghosts(|view| edit(view.slice_move(interior)))
+    }
+
+    /// As [`edit_local`](Self::edit_local), with the ghosts in the view. What it writes beyond a
+    /// [manual](crate::Boundary::manual) wall stays; the next exchange overwrites the other ghosts.
+    #[track_caller]
+    pub fn edit_local_with_ghosts<R>(
+        &mut self,
+        edit: impl FnOnce(ViewMut<'_, T, N>) -> Result<R>,
+    ) -> Result<R> {
+        self.invalidate_ghosts();
+        edit(self.storage.view_mut())
+    }
+
+    fn without_ghosts(&self) -> [Slice; N] {
+        Block {
+            start: self.grid.ghosts(),
+            shape: self.grid.local_shape(),
+        }
+        .slices()
+    }
+
+    fn reach(&self) -> Reach {
+        let open = |axis: usize, side| {
+            self.walls
+                .get(axis)
+                .is_some_and(|walls| walls[side as usize].is_none())
+        };
+        Reach::operand(self.stale_since, open)
+    }
+
+    pub(crate) fn buffer(&self) -> &Arc<Buffer> {
+        self.storage.buffer()
+    }
+
+    /// Where the interior lies in the buffer. Ghosts lie at indices outside the shape.
+    pub(crate) fn layout(&self) -> Layout<N> {
+        self.local().layout()
+    }
+
+    /// Records that the points have changed since the ghosts were filled.
+    #[track_caller]
+    pub(crate) fn invalidate_ghosts(&mut self) {
+        self.stale_since = Some(Location::caller());
+    }
+
+    /// Checks that a stencil of this radius can be evaluated over a box of global indices.
+    pub(crate) fn check_reach(&self, radius: [usize; N], region: Block<N>) -> Result<()> {
+        let reach = (0..N).fold(self.reach(), |reach, axis| {
+            let by = radius[axis] as isize;
+            reach.shifted(axis, -by).join(reach.shifted(axis, by))
+        });
+        self.grid.geometry().check(&reach, region.with_rank())
+    }
+
+    /// Swaps points and ghosts with a field of the same grid and boundary conditions.
+    pub(crate) fn swap_values(&mut self, other: &mut Self) {
+        debug_assert!(self.grid == other.grid);
+        std::mem::swap(&mut self.storage, &mut other.storage);
+        std::mem::swap(&mut self.stale_since, &mut other.stale_since);
+    }
+}
+
+impl<'a, T: Element, const N: usize> AsExpr<'a, 'a, T, N, OnGrid> for Field<T, N> {
+    fn expr(&'a self) -> FieldExpr<'a, T, N> {
+        self.local()
+            .expr()
+            .into_space(OnGrid::new(self.grid.geometry(), self.reach()))
+    }
+}
+
+impl<'a, T: Element, const N: usize> Operand<'a, N, OnGrid> for &'a Field<T, N> {
+    type Element = T;
+
+    fn into_expr(self) -> FieldExpr<'a, T, N> {
+        self.expr()
+    }
+}
+
+operators!([] &'a Field<T, N>, OnGrid);
+
+impl<T: Element, const N: usize> fmt::Debug for Field<T, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Field<{}>({})", std::any::type_name::<T>(), self.grid)
+    }
+}

@@ -1,0 +1,34 @@
+//! Grids that are spread over ranks, and the fields on them.
+
+mod assign;
+mod axis;
+mod block;
+mod boundary;
+mod builder;
+mod coordinates;
+mod decomposition;
+mod derivatives;
+mod exchange;
+mod field;
+mod gather;
+mod geometry;
+mod handle;
+mod ops;
+mod reach;
+mod space;
+mod wall;
+
+pub use axis::{Axis, AxisKind, Side};
+pub use boundary::Boundary;
+pub use builder::GridBuilder;
+pub use derivatives::{Accuracy, Derivatives, curl, divergence};
+pub use exchange::FieldExchange;
+pub use field::Field;
+pub use handle::Grid;
+pub use ops::FieldOps;
+pub use space::{FieldExpr, OnGrid};
+
+pub(crate) use block::Block;
+
+/// The most axes that a grid has.
+const MAX_AXES: usize = 3;

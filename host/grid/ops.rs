@@ -1,0 +1,85 @@
+//! Shifts and regions, and the ways from a field expression to plain arrays.
+
+use ndarray::{Array, Dim, Dimension};
+
+use super::{FieldExpr, OnGrid, gather};
+use crate::{AsExpr, Element, Expr, Local, Result, Slice};
+
+/// What fields and [field expressions](FieldExpr) have in place of slicing.
+///
+/// ```
+/// use ferrogrid::prelude::*;
+///
+/// let world = World::init()?;
+/// let grid = Grid::builder([Axis::nodes(5, 0.0..4.0)]).build(&world, &world.device()?)?;
+/// let u = grid.field_from(grid.profile(0, &[0, 1, 4, 9, 16])?)?;
+/// let steps = (u.shift(0, 1) - &u).within(s![..-1]);
+/// if let Some(steps) = steps.gather(0)? {
+///     assert_eq!(steps.to_vec(), [1, 3, 5, 7]);
+/// }
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnGrid> {
+    /// The value `by` points further along `axis`: `u.shift(0, 1)` is `u[i + 1]`. It wraps round a
+    /// periodic axis, and reads the [boundary condition](crate::Boundary) past a wall. All the
+    /// shifts of an operand together may reach as far as the grid's ghosts.
+    #[track_caller]
+    fn shift(&'s self, axis: usize, by: isize) -> FieldExpr<'a, T, N> {
+        let mut values = self.expr();
+        if values.space.is_scalar() {
+            return values;
+        }
+        values.space.change(|site, reach| {
+            site.grid.axis(axis)?;
+            *reach = reach.shifted(axis, by);
+            Ok(())
+        });
+        if axis < N && by != 0 {
+            values.shifted(axis, by)
+        } else {
+            values
+        }
+    }
+
+    /// Limits the evaluation to a box of global indices. Assigning the result writes that box and
+    /// keeps the rest, and reducing it counts that box alone.
+    ///
+    /// Call it last, on the whole formula: operands with different regions do not combine.
+    #[track_caller]
+    fn within(&'s self, region: [Slice; N]) -> FieldExpr<'a, T, N> {
+        let mut values = self.expr();
+        values.space.change(|site, _| {
+            site.region = site.region.intersect(site.grid.region(&region)?);
+            Ok(())
+        });
+        values
+    }
+
+    /// The values on the host of rank `root`, and `None` on the others. Collective.
+    ///
+    /// The root needs room for all of them, twice over. With [`within`](Self::within) it gathers
+    /// only that box, such as a plane to draw.
+    fn gather(&'s self, root: usize) -> Result<Option<Array<T, Dim<[usize; N]>>>>
+    where
+        Dim<[usize; N]>: Dimension,
+    {
+        gather::gather(self.expr(), root)
+    }
+}
+
+impl<'s, 'a, T: Element, const N: usize, A> FieldOps<'s, 'a, T, N> for A where
+    A: AsExpr<'s, 'a, T, N, OnGrid>
+{
+}
+
+impl<'a, T: Element, const N: usize> FieldExpr<'a, T, N> {
+    /// The values at this rank's points (those in its region, if it has one), as an expression
+    /// that mixes with tensors and whose reductions are this rank's alone.
+    pub fn local(&self) -> Expr<'a, T, N> {
+        let values = self.clone().into_space(Local);
+        match self.space.site() {
+            Ok(site) => values.slice(site.local().with_rank().slices()),
+            Err(_) => values,
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Which ghost points an expression reads, and whether they can be trusted.
+//!
+//! Nothing here depends on the rank or on the number of ranks, so a stencil that is refused on a
+//! cluster is refused on a laptop too.
+
+use std::array;
+use std::panic::Location;
+
+use super::{Axis, MAX_AXES, Side};
+use crate::Result;
+use crate::error::err;
+
+/// The line that last changed a field whose ghosts have not been filled since.
+pub(super) type StaleSince = &'static Location<'static>;
+
+/// How far some set of reads goes towards each side of each axis. `None` if the set is empty.
+#[derive(Clone, Copy, Debug, Default)]
+struct Depths([[Option<i32>; 2]; MAX_AXES]);
+
+impl Depths {
+    /// Reads of the point itself, on the chosen sides.
+    fn here(chosen: impl Fn(usize, Side) -> bool) -> Self {
+        Self(array::from_fn(|axis| {
+            Side::BOTH.map(|side| chosen(axis, side).then_some(0))
+        }))
+    }
+
+    fn towards(&self, axis: usize, side: Side) -> usize {
+        self.0[axis][side as usize].unwrap_or(0).max(0) as usize
+    }
+
+    fn leaves_the_point(&self) -> bool {
+        self.0.as_flattened().iter().any(|&depth| depth > Some(0))
+    }
+
+    fn shift(&mut self, axis: usize, by: i32) {
+        let [low, high] = self.0[axis];
+        self.0[axis] = [
+            low.map(|d| d.saturating_sub(by)),
+            high.map(|d| d.saturating_add(by)),
+        ];
+    }
+
+    fn join(self, other: Self) -> Self {
+        Self(array::from_fn(|axis| {
+            [0, 1].map(|side| self.0[axis][side].max(other.0[axis][side]))
+        }))
+    }
+}
+
+/// The reads of an expression, relative to the point at which it is evaluated.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Reach {
+    all: Depths,
+    /// Reads of operands that have nothing beyond the wall on that side.
+    unbounded: Depths,
+    /// Reads of fields whose ghosts are out of date.
+    stale: Depths,
+    stale_since: Option<StaleSince>,
+    /// Reads of fields that the same kernel writes.
+    written: Depths,
+}
+
+impl Reach {
+    /// One unshifted operand. `unbounded` tells at which walls it has no values beyond.
+    pub fn operand(
+        stale_since: Option<StaleSince>,
+        unbounded: impl Fn(usize, Side) -> bool,
+    ) -> Self {
+        Self {
+            all: Depths::here(|_, _| true),
+            unbounded: Depths::here(unbounded),
+            stale: Depths::here(|_, _| stale_since.is_some()),
+            stale_since,
+            written: Depths::default(),
+        }
+    }
+
+    /// The argument of an update.
+    pub fn written() -> Self {
+        Self {
+            written: Depths::here(|_, _| true),
+            ..Self::default()
+        }
+    }
+
+    pub fn shifted(mut self, axis: usize, by: isize) -> Self {
+        let by = by.clamp(-i32::MAX as isize, i32::MAX as isize) as i32;
+        for depths in [
+            &mut self.all,
+            &mut self.unbounded,
+            &mut self.stale,
+            &mut self.written,
+        ] {
+            depths.shift(axis, by);
+        }
+        self
+    }
+
+    pub fn join(self, other: Self) -> Self {
+        let [first, second] = if self.stale.leaves_the_point() {
+            [self, other]
+        } else {
+            [other, self]
+        };
+        Self {
+            all: self.all.join(other.all),
+            unbounded: self.unbounded.join(other.unbounded),
+            stale: self.stale.join(other.stale),
+            stale_since: first.stale_since.or(second.stale_since),
+            written: self.written.join(other.written),
+        }
+    }
+
+    /// Checks the reads of an evaluation that stays `margin(axis, side)` points from each end of
+    /// the grid.
+    pub fn check(
+        &self,
+        axes: &[Axis],
+        ghosts: &[usize],
+        margin: impl Fn(usize, Side) -> usize,
+    ) -> Result<()> {
+        if self.written.leaves_the_point() {
+            return Err(err!(
+                Aliasing,
+                "an update reads neighbours of the field that it is overwriting. Assign the stencil \
+                 to a second field, and swap the two"
+            ));
+        }
+        let sides = || (0..axes.len()).flat_map(|axis| Side::BOTH.map(|side| (axis, side)));
+        for (axis, side) in sides() {
+            let depth = self.all.towards(axis, side);
+            if depth > ghosts[axis] {
+                return Err(err!(
+                    StaleGhosts,
+                    "a stencil reaches {depth} point(s) along axis {axis}, but the grid has {} \
+                     ghost layer(s) there. Build the grid with `.ghosts({depth})`",
+                    ghosts[axis]
+                ));
+            }
+        }
+        for (axis, side) in sides().filter(|&(axis, _)| !axes[axis].is_periodic()) {
+            let depth = self.unbounded.towards(axis, side);
+            if depth > margin(axis, side) {
+                return Err(err!(
+                    StaleGhosts,
+                    "a stencil reads past the wall at Side::{side:?} of axis {axis}, where its \
+                     operand has no boundary condition. Give the field one with `with_boundaries` \
+                     or `set_boundary`, or stay {depth} point(s) from the wall with `within`"
+                ));
+            }
+        }
+        let stale_read = sides().find(|&(axis, side)| self.stale.towards(axis, side) > 0);
+        match stale_read.zip(self.stale_since) {
+            None => Ok(()),
+            Some(((axis, _), since)) => Err(err!(
+                StaleGhosts,
+                "a stencil reads neighbours along axis {axis} of a field whose ghosts are out of \
+                 date since it was changed at {since}. Call `exchange()` on it first, or write it \
+                 with `assign_and_exchange` or `update_and_exchange`"
+            )),
+        }
+    }
+
+    /// Checks the reads of an evaluation that covers the ghosts of each axis but `normal` too.
+    pub fn check_along_wall(&self, normal: usize, rank: usize) -> Result<()> {
+        for axis in (0..rank).filter(|&axis| axis != normal) {
+            if Side::BOTH
+                .iter()
+                .any(|&side| self.all.towards(axis, side) > 0)
+            {
+                return Err(err!(
+                    StaleGhosts,
+                    "the values for a wall of axis {normal} read neighbours along axis {axis}. \
+                     Make a field of them with `field_from`, and give that"
+                ));
+            }
+            if let Some(since) = self.stale_since {
+                return Err(err!(
+                    StaleGhosts,
+                    "the values for a wall read a field whose ghosts are out of date since it was \
+                     changed at {since}. Call `exchange()` on it first"
+                ));
+            }
+        }
+        Ok(())
+    }
+}
