@@ -121,14 +121,18 @@ fn arithmetic<T: Ordered>() {
     check_assignment(zeros([9001]).view_mut(), test.select(mixed, casts));
 }
 
+macro_rules! every_function {
+    (unary { $($(#[$u:meta])* $unary:ident,)* } binary { $($(#[$b:meta])* $binary:ident,)* }) => {
+        fn every_function<T: Real>(x: &Tensor<T, 1>) -> Expr<'_, T, 1> {
+            [$(x.$unary(),)* $(x.$binary(x),)*].into_iter().sum()
+        }
+    };
+}
+ferrogrid_kernels::real_functions!(every_function);
+
 fn functions<T: Real>() {
     let x = zeros::<T, 1>([64]);
-    macro_rules! all {
-        (unary { $($(#[$u:meta])* $unary:ident,)* } binary { $($(#[$b:meta])* $binary:ident,)* }) => {
-            [$(x.$unary(),)* $(x.$binary(&x),)* x.mul_add(&x, &x), Expr::uniform([64], 1), Expr::normal([64], 1)]
-        };
-    }
-    let sum: Expr<'_, T, 1> = ferrogrid_kernels::real_functions!(all).into_iter().sum();
+    let sum = every_function(&x).mul_add(Expr::uniform([64], 1), Expr::normal([64], 1));
     let term = sum.term.unwrap();
     let stores = [(
         Output::of(&mut zeros::<T, 1>([64]).view_mut()).leaves[0].clone(),

@@ -1,0 +1,41 @@
+//! Times every workload on the device that `FERROGRID_DEVICE` names, through the public API, and
+//! checks each result. docs/performance.md has the method and the current figures.
+
+mod harness;
+mod host;
+mod latency;
+mod reductions;
+mod stencils;
+mod sweep;
+mod table;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+use harness::{Bench, Outcome};
+
+#[derive(Parser)]
+struct Flags {
+    /// Run only the workloads whose id starts with one of these, such as W1 or S/.
+    filters: Vec<String>,
+    /// Also write the table to this file.
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Passed by `cargo bench`.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Outcome {
+    let flags = Flags::parse();
+    // SAFETY: no other thread runs yet. The driver's disk cache would hide the cost of compiling.
+    unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
+    let mut bench = Bench::new(flags.filters)?;
+    latency::first_evaluation(&mut bench)?;
+    stencils::run(&mut bench)?;
+    reductions::run(&mut bench)?;
+    latency::small_launches(&mut bench)?;
+    sweep::run(&mut bench)?;
+    bench.finish(flags.json.as_deref())
+}
