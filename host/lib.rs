@@ -6,6 +6,7 @@ mod error;
 mod eval;
 mod expr;
 mod grid;
+mod interop;
 #[cfg(doctest)]
 mod manual;
 pub mod prelude;
@@ -27,6 +28,7 @@ pub use grid::{
     Accuracy, Axis, AxisKind, Boundary, Derivatives, Field, FieldExchange, FieldExpr, FieldOps,
     Grid, GridBuilder, OnGrid, Side, curl, divergence,
 };
+pub use interop::{NdarrayDim, NdarrayRank};
 pub use num_complex::Complex;
 pub use tensor::{
     Element, Inexact, Logical, Number, Order, Ordered, Precedes, Promote, Rank, Real, Slice,
