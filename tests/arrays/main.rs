@@ -1,0 +1,24 @@
+//! The array language, on whichever device `FERROGRID_DEVICE` names.
+//!
+//! Expected values come from `ndarray` and plain loops, and are compared bit for bit.
+
+#![allow(
+    clippy::reversed_empty_ranges,
+    reason = "negative bounds in the slices of `ndarray`"
+)]
+
+mod assign;
+mod complex;
+mod construct;
+mod elementwise;
+mod interop;
+mod kernels;
+mod limits;
+mod npy;
+mod property;
+mod reduce;
+mod stencils;
+mod sums;
+mod support;
+mod tuning;
+mod views;

@@ -1,0 +1,124 @@
+//! What a GPU compiles, and the kernels that it tries while tuning.
+
+use std::process::Command;
+
+use ferrogrid::Result;
+use ferrogrid::prelude::*;
+
+use crate::kernels::{moved, star};
+use crate::support::*;
+
+/// Runs the calling test in a process of its own, since all threads share the kernel counts.
+fn alone(test: impl FnOnce() -> Result<()>) -> Result<()> {
+    const MARK: &str = "FERROGRID_TEST_ALONE";
+    let thread = std::thread::current();
+    let name = thread.name().unwrap();
+    // With one test thread, the harness may use the main one.
+    if name == "main" || std::env::var_os(MARK).is_some() {
+        return test();
+    }
+    let mut child = Command::new(std::env::current_exe().unwrap());
+    let output = child
+        .args([name, "--exact", "--include-ignored"])
+        .env(MARK, "1")
+        .output()
+        .unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        output.status.success() && report.contains("1 passed"),
+        "{report}"
+    );
+    Ok(())
+}
+
+#[test]
+fn a_thousand_small_shapes_need_a_handful_of_compilations() -> Result<()> {
+    alone(|| {
+        let before = device().kernel_stats().compilations;
+        for n in 0..1000 {
+            let (a, x) = pair::<f64, 2>([2 + n % 40, 1 + n / 40], n as u64);
+            let expected = x.diff(1, ndarray::Axis(0)) * n as f64;
+            assert_is(a.diff(0) * n as f64, &expected);
+            assert_eq!(a.max()?, crate::reduce::largest(&x));
+        }
+        let compilations = device().kernel_stats().compilations - before;
+        assert!(compilations <= 10, "{compilations} compilations");
+        Ok(())
+    })
+}
+
+#[test]
+fn a_box_smaller_than_a_warp_stays_right_in_a_long_loop() -> Result<()> {
+    let (step, array) = pair::<i64, 3>([7, 4, 2], 1);
+    let mut total = Tensor::zeros(&device(), [5, 3, 2])?;
+    for _ in 0..5000 {
+        total.add_assign(step.slice(s![2.., 1.., ..]))?;
+    }
+    assert_holds(&total, &(&array.slice(ndarray::s![2.., 1.., ..]) * 5000));
+    Ok(())
+}
+
+/// Adds `formula(source)` to a tensor until tuning has come and gone. The values are small whole
+/// numbers, so one wrong, missed or repeated point in any launch stays in the total.
+fn accumulate_through_tuning<T: Real + Sample>(
+    shape: [usize; 3],
+    formula: for<'a> fn(&'a Tensor<T, 3>) -> Expr<'a, T, 3>,
+) -> Result<()> {
+    let (gpu, cpu) = (Device::cuda(0)?, Device::cpu());
+    let values: Vec<T> = noise::<u8>(shape.iter().product(), 2)
+        .iter()
+        .map(|x| T::from_f64((x % 8).into()))
+        .collect();
+    let (source, on_cpu) = (
+        Tensor::from_slice(&gpu, shape, &values)?,
+        Tensor::from_slice(&cpu, shape, &values)?,
+    );
+    let step = formula(&source);
+    let mut total = Tensor::zeros(&gpu, step.shape()?)?;
+
+    let tuned = || gpu.kernel_stats().tuning_launches;
+    let (start, mut launches) = (tuned(), 0);
+    loop {
+        let before = tuned();
+        (0..100).try_for_each(|_| total.add_assign(&step))?;
+        gpu.synchronize()?;
+        launches += 100;
+        if before > start && tuned() == before {
+            break;
+        }
+        assert!(
+            launches < 20_000,
+            "tuning has not settled after {} trials",
+            tuned() - start
+        );
+    }
+    assert_same(
+        &total.to_vec()?,
+        &formula(&on_cpu).scale(launches.into()).to_vec()?,
+    );
+    Ok(())
+}
+
+fn star_sum<T: Real, const RADIUS: isize>(u: &Tensor<T, 3>) -> Expr<'_, T, 3> {
+    star(RADIUS)
+        .map(|offset| u.slice(moved(RADIUS, offset)))
+        .sum()
+}
+
+macro_rules! tuned {
+    ($($name:ident: $element:ty, $shape:expr, $formula:expr;)*) => {$(
+        #[test]
+        #[ignore = "needs a GPU"]
+        fn $name() -> Result<()> {
+            alone(|| accumulate_through_tuning::<$element>($shape, $formula))
+        }
+    )*};
+}
+
+tuned! {
+    every_candidate_for_one_long_axis: f32, [9_000_011, 1, 1], |u| u.diff(0);
+    every_candidate_for_a_strided_stencil: f64, [3001, 2999, 1], |u| u.diff(1).diff(1);
+    every_candidate_for_a_transpose: f64, [2051, 3001, 1], |u| u.expr().swap_axes(0, 1);
+    every_candidate_for_seven_points: f64, [261, 255, 269], star_sum::<_, 1>;
+    every_candidate_for_twenty_five_points: f32, [277, 271, 263], star_sum::<_, 4>;
+}
