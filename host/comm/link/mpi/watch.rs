@@ -158,6 +158,8 @@ impl Watch {
     fn abort(&self, status: c_int, cause: &str) -> ! {
         // The process is about to be killed, so there is no caller to give an error to.
         eprintln!("ferrogrid: {cause}; ending the job");
+        // MPICH's launcher drops the output that it has not yet passed on.
+        std::thread::sleep(Duration::from_millis(250));
         // SAFETY: allowed at any time while MPI runs.
         unsafe { ffi::MPI_Abort(ffi::RSMPI_COMM_WORLD, status) };
         std::process::abort()
