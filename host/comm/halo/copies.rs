@@ -1,5 +1,7 @@
 //! Runs the tables of the pack kernel, on either kind of device.
 
+use std::panic::Location;
+
 use ferrogrid_kernels::pack::{Arguments, BASES, THREADS};
 use rayon::prelude::*;
 
@@ -9,6 +11,7 @@ use crate::device::{Access, Buffer, Device, Kernel, MemoryKind, Stream};
 use crate::error::Result;
 use crate::eval::cuda::ptx::Library;
 use crate::eval::cuda::{Cache, compile};
+use crate::eval::diagnostics::{Work, observe};
 
 /// The fewest blocks that are worth handing to another CPU thread.
 const BLOCKS_PER_TASK: usize = 64;
@@ -25,6 +28,7 @@ struct Launch {
     table: Buffer,
     owners_offset: usize,
     blocks: u32,
+    words: usize,
 }
 
 /// Lets CPU threads share the arguments of a launch.
@@ -50,6 +54,41 @@ impl Copies {
     /// The tables were made for the format of `fields`, from routes within their shape. `messages`
     /// is a buffer of all their messages, acquired for `stream`.
     pub unsafe fn run(
+        &self,
+        stream: &Stream,
+        fields: &Fields,
+        access: Access,
+        messages: *mut u8,
+        at: &'static Location<'static>,
+    ) -> Result<()> {
+        if self.launches.is_empty() {
+            return Ok(());
+        }
+        let work = || Work {
+            name: match access {
+                Access::Read => "pack halos".into(),
+                Access::Write => "fill ghosts".into(),
+            },
+            shape: vec![self.bytes(fields) / fields.format.element_bytes],
+            bytes: 2 * self.bytes(fields),
+        };
+        // SAFETY: passed on to the caller.
+        observe(stream, at, work, || unsafe {
+            self.launch(stream, fields, access, messages)
+        })
+    }
+
+    fn bytes(&self, fields: &Fields) -> usize {
+        self.launches
+            .iter()
+            .map(|launch| launch.words)
+            .sum::<usize>()
+            * fields.format.word_bytes
+    }
+
+    /// # Safety
+    /// As for [`run`](Self::run).
+    unsafe fn launch(
         &self,
         stream: &Stream,
         fields: &Fields,
@@ -115,6 +154,7 @@ impl Launch {
             table: buffer,
             owners_offset: pieces.len(),
             blocks: table.owners.len() as u32,
+            words: table.pieces.iter().map(|piece| piece.words as usize).sum(),
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::panic::Location;
 use std::sync::Arc;
 
 use super::HaloPlanBuilder;
@@ -80,12 +81,14 @@ impl<const N: usize> HaloPlan<N> {
     /// # Errors
     /// If a field has another shape or device than the plan. The ranks do not agree on such an
     /// error, so a rank that meets it alone should leave, which ends the job.
+    #[track_caller]
     pub fn exchange<'a, T: Element>(
         &self,
         fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
     ) -> Result<()> {
+        let at = Location::caller();
         with_fields(&self.channel, self.shape, fields, |fields| {
-            self.channel.begin(fields)?.finish(fields)
+            self.channel.begin(fields, at)?.finish(fields, at)
         })
     }
 
@@ -109,12 +112,14 @@ impl<const N: usize> HaloPlan<N> {
     /// assert_eq!(u.to_vec()?, [1, 1, 2, 2, 1, 1]);
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    #[track_caller]
     pub fn begin<'a, T: Element>(
         &self,
         fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
     ) -> Result<Exchange<T, N>> {
+        let at = Location::caller();
         let round = with_fields(&self.channel, self.shape, fields, |fields| {
-            self.channel.begin(fields)
+            self.channel.begin(fields, at)
         })?;
         Ok(Exchange {
             round,
@@ -142,13 +147,14 @@ impl<T: Element, const N: usize> Exchange<T, N> {
     ///
     /// # Errors
     /// Unless `fields` are as many as at the beginning, and laid out alike.
+    #[track_caller]
     pub fn finish<'a>(
         self,
         fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
     ) -> Result<()> {
-        let channel = self.round.channel().clone();
+        let (channel, at) = (self.round.channel().clone(), Location::caller());
         with_fields(&channel, self.shape, fields, |fields| {
-            self.round.finish(fields)
+            self.round.finish(fields, at)
         })
     }
 }

@@ -4,6 +4,7 @@
 //! the only one that the host waits for, so the caller's later work runs while messages travel.
 
 use std::mem::take;
+use std::panic::Location;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -103,7 +104,11 @@ impl Channel {
         *self.spare_fields.lock() = fields;
     }
 
-    pub fn begin(self: &Arc<Self>, fields: &Fields) -> Result<Round> {
+    pub fn begin(
+        self: &Arc<Self>,
+        fields: &Fields,
+        at: &'static Location<'static>,
+    ) -> Result<Round> {
         let mut kit = self.kit(&fields.format)?;
         if let Some(mail) = &kit.mail {
             let (stream, side) = (self.device.current_stream(), &self.side_stream);
@@ -113,7 +118,7 @@ impl Channel {
             // SAFETY: the kit is for this format, and the plan has checked the fields' shape.
             unsafe {
                 kit.packing
-                    .run(&stream, fields, Access::Read, mail.outgoing.ptr())?
+                    .run(&stream, fields, Access::Read, mail.outgoing.ptr(), at)?
             };
             mail.outgoing.acquire(side, Access::Read)?;
             if let Some([outgoing, _]) = &mail.staging {
@@ -209,7 +214,7 @@ impl Round {
         &self.channel
     }
 
-    pub fn finish(mut self, fields: &Fields) -> Result<()> {
+    pub fn finish(mut self, fields: &Fields, at: &'static Location<'static>) -> Result<()> {
         self.deliver()?;
         let Some(kit) = &self.kit else { return Ok(()) };
         if kit.format != fields.format {
@@ -238,7 +243,10 @@ impl Round {
             messages = mail.incoming.ptr();
         }
         // SAFETY: the kit is for this format, and the plan has checked the fields' shape.
-        unsafe { kit.unpacking.run(&stream, fields, Access::Write, messages) }
+        unsafe {
+            kit.unpacking
+                .run(&stream, fields, Access::Write, messages, at)
+        }
     }
 
     /// Sends and receives the messages, unless that is done.
