@@ -25,8 +25,8 @@ pub use eval::{
 };
 pub use expr::{AsExpr, Elementwise, Expr, Local, Operand, Space, Stencil};
 pub use grid::{
-    Accuracy, Axis, AxisKind, Boundary, Derivatives, Field, FieldExchange, FieldExpr, FieldOps,
-    Grid, GridBuilder, OnGrid, Side, curl, divergence,
+    Accuracy, Axis, AxisKind, Boundary, Checkpoint, CheckpointBuilder, Derivatives, Field,
+    FieldExchange, FieldExpr, FieldOps, Grid, GridBuilder, OnGrid, Side, curl, divergence,
 };
 pub use interop::{NdarrayDim, NdarrayRank};
 pub use num_complex::Complex;

@@ -5,3 +5,6 @@ struct Devices;
 
 #[doc = include_str!("../docs/diagnostics.md")]
 struct Diagnostics;
+
+#[doc = include_str!("../docs/files.md")]
+struct Files;

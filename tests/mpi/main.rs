@@ -15,19 +15,26 @@ macro_rules! cases {
 }
 
 mod allocations;
+mod checkpoints;
 mod collectives;
 mod exchanges;
 mod failures;
 mod ghosts;
 #[cfg_attr(not(feature = "mpi"), path = "without_mpi.rs")]
 mod hosted;
+mod npy;
 mod oracle;
+mod samples;
+mod vtk;
 
 use ferrogrid::{ErrorKind, Result};
 
 fn main() -> Result<()> {
     // These cases stand for a user's whole `main`, so they run outside the runner.
-    let mut programs = failures::PROGRAMS.iter().chain(hosted::PROGRAMS);
+    let mut programs = failures::PROGRAMS
+        .iter()
+        .chain(hosted::PROGRAMS)
+        .chain(checkpoints::PROGRAMS);
     if let Some((_, program)) =
         programs.find(|(name, _)| collective::child().as_deref() == Some(name))
     {
@@ -40,6 +47,9 @@ fn main() -> Result<()> {
         allocations::CASES,
         failures::CASES,
         hosted::CASES,
+        npy::CASES,
+        vtk::CASES,
+        checkpoints::CASES,
     ];
     collective::run(&cases.concat());
     Ok(())

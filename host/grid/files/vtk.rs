@@ -1,0 +1,165 @@
+//! VTK image data, for ParaView and VisIt.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use super::encoding::Encoding;
+use super::part::Part;
+use super::shared::{Output, require_distinct};
+use crate::comm::World;
+use crate::error::{Result, err};
+use crate::grid::{Axis, Field, Grid};
+use crate::tensor::{Element, Type};
+
+const FOOTER: &str = "\n  </AppendedData>\n</VTKFile>\n";
+
+impl<const N: usize> Grid<N> {
+    /// Writes named fields as the point data of one VTK image, whose name should end in `.vti`.
+    /// Its points are the grid's coordinates. A complex field has two components. Each rank writes
+    /// its own part, and an earlier file stays until the new one is whole. Collective.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let (world, folder) = (World::single(), tempfile::tempdir().unwrap());
+    /// let grid = Grid::builder([Axis::cells(8, 0.0..1.0); 2]).build(&world, &world.device()?)?;
+    /// let [x, y] = grid.coords::<f32>();
+    /// let (u, v) = (grid.field_from(-y)?, grid.field_from(x)?);
+    /// grid.write_vtk(folder.path().join("flow.vti"), [("u", &u), ("v", &v)])?;
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// On every rank, if the file cannot be written, or a name is empty, is repeated or holds a
+    /// character that XML has no way to write.
+    pub fn write_vtk<'a, T: Element>(
+        &self,
+        path: impl AsRef<Path>,
+        fields: impl IntoIterator<Item = (impl AsRef<str>, &'a Field<T, N>)>,
+    ) -> Result<()> {
+        let named = fields
+            .into_iter()
+            .map(|(name, field)| (name.as_ref().to_owned(), field));
+        let (names, fields): (Vec<_>, Vec<_>) = named.unzip();
+        self.world()
+            .agree(fields.iter().try_for_each(|field| self.check_owns(field)))?;
+        let image = Image {
+            axes: &self.axes(),
+            names: &names,
+            encoding: Encoding::of::<T>(),
+        };
+        image.write(self.world(), path.as_ref(), &Part::of(self), &|index| {
+            fields[index].to_bytes()
+        })
+    }
+}
+
+struct Image<'a> {
+    axes: &'a [Axis],
+    names: &'a [String],
+    encoding: Encoding,
+}
+
+impl Image<'_> {
+    fn write(
+        &self,
+        world: &World,
+        path: &Path,
+        part: &Part,
+        bytes: &dyn Fn(usize) -> Result<Vec<u8>>,
+    ) -> Result<()> {
+        world.require_same("the fields to write", &(self.names, self.encoding.code()))?;
+        require_distinct(path, self.names.iter().map(String::as_str))?;
+        // Each array follows its own length in bytes.
+        let len = part.whole_len() * self.encoding.bytes() as u64;
+        let stride = size_of_val(&len) as u64 + len;
+        let header = self.header(path, stride)?;
+        let offset = |index: usize| header.len() as u64 + index as u64 * stride;
+
+        let end = offset(self.names.len());
+        let mut output = Output::create(world, path, end + FOOTER.len() as u64)?;
+        output.write_once(0, header.as_bytes())?;
+        for index in 0..self.names.len() {
+            output.write_once(offset(index), &len.to_le_bytes())?;
+            output.write_part(offset(index + 1) - len, part, &world.agree(bytes(index))?)?;
+        }
+        output.write_once(end, FOOTER.as_bytes())?;
+        output.commit()
+    }
+
+    fn header(&self, path: &Path, stride: u64) -> Result<String> {
+        if let Some(axis) = self
+            .axes
+            .iter()
+            .find(|axis| i32::try_from(axis.len()).is_err())
+        {
+            return Err(err!(
+                Limit,
+                "cannot write {}: an axis has {} points, and VTK takes fewer than 2³¹; use .npy",
+                path.display(),
+                axis.len()
+            ));
+        }
+        let extent = self.triple("0 0", |axis| format!("0 {}", axis.len() - 1));
+        let origin = self.triple("0", |axis| axis.coordinate(0));
+        let spacing = self.triple("1", Axis::spacing);
+        let kind = match self.encoding.part {
+            Type::F32 => "Float32",
+            Type::F64 => "Float64",
+            Type::I32 => "Int32",
+            Type::I64 => "Int64",
+            Type::U8 => "UInt8",
+        };
+        let (mut arrays, components) = (String::new(), self.encoding.parts);
+        for (name, index) in self.names.iter().zip(0..) {
+            let (name, offset) = (escape(path, name)?, index * stride);
+            arrays += &format!(
+                r#"        <DataArray type="{kind}" Name="{name}" NumberOfComponents="{components}" format="appended" offset="{offset}"/>
+"#
+            );
+        }
+        let first = self
+            .names
+            .first()
+            .map(|name| escape(path, name))
+            .transpose()?;
+        let scalars = first
+            .map(|name| format!(r#" Scalars="{name}""#))
+            .unwrap_or_default();
+        Ok(format!(
+            r#"<?xml version="1.0" encoding="UTF-8"?>
+<VTKFile type="ImageData" version="1.0" byte_order="LittleEndian" header_type="UInt64">
+  <ImageData WholeExtent="{extent}" Origin="{origin}" Spacing="{spacing}">
+    <Piece Extent="{extent}">
+      <PointData{scalars}>
+{arrays}      </PointData>
+    </Piece>
+  </ImageData>
+  <AppendedData encoding="raw">
+   _"#
+        ))
+    }
+
+    /// A value for each of VTK's three axes.
+    fn triple<D: Display>(&self, absent: &str, value: impl Fn(&Axis) -> D) -> String {
+        let text = |axis: usize| {
+            self.axes
+                .get(axis)
+                .map_or(absent.into(), |axis| value(axis).to_string())
+        };
+        [0, 1, 2].map(text).join(" ")
+    }
+}
+
+/// `name` as the value of an XML attribute.
+fn escape(path: &Path, name: &str) -> Result<String> {
+    let escape = |c: char| match c {
+        '&' | '<' | '>' | '"' | '\'' | '\t' | '\n' | '\r' => Ok(format!("&#{};", u32::from(c))),
+        '\0'..' ' | '\u{fffe}' | '\u{ffff}' => Err(err!(
+            InvalidArgument,
+            "cannot write {}: XML has no way to write the character {c:?} of the name {name:?}",
+            path.display()
+        )),
+        _ => Ok(c.into()),
+    };
+    name.chars().map(escape).collect()
+}

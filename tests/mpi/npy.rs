@@ -1,0 +1,198 @@
+//! `.npy` files, against `ndarray-npy` reading and writing whole arrays.
+
+use ferrogrid::ErrorKind;
+use ferrogrid::Result;
+use ferrogrid::prelude::*;
+use ndarray::{Array3, Array4, ShapeBuilder};
+use ndarray_npy::{WriteNpyExt, read_npy};
+
+use crate::collective::SharedFolder;
+use crate::oracle::process_grids;
+use crate::samples::{SHAPE, assert_same, code, codes, files_beside, find, grid, put};
+use crate::{assert_fails, assert_unanimous};
+
+cases!(npy:
+    fields_and_stacks_are_written_in_their_index_order,
+    either_order_precision_and_byte_order_is_read,
+    other_elements_and_fewer_axes,
+    a_bad_file_is_one_error_on_every_rank_and_changes_nothing,
+    a_failed_write_leaves_nothing_behind,
+);
+
+fn field_array(fortran: bool) -> Array3<i64> {
+    Array3::from_shape_fn(SHAPE.set_f(fortran), |index| code(0, index.into()))
+}
+
+fn stack_array(fortran: bool) -> Array4<i64> {
+    let [nx, ny, nz] = SHAPE;
+    Array4::from_shape_fn([2, nz, ny, nx].set_f(fortran), |(w, k, j, i)| {
+        code(w, [i, j, k])
+    })
+}
+
+fn to_bytes(array: impl WriteNpyExt) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    array.write_npy(&mut bytes).unwrap();
+    bytes
+}
+
+fn big_endian(mut bytes: Vec<u8>, size: usize) -> Vec<u8> {
+    let (mark, data) = (find(&bytes, "<f"), find(&bytes, " \n") + 2);
+    bytes[mark] = b'>';
+    bytes[data..].chunks_mut(size).for_each(<[u8]>::reverse);
+    bytes
+}
+
+fn fields_and_stacks_are_written_in_their_index_order(world: &World) -> Result<()> {
+    let folder = SharedFolder::new(world)?;
+    for parts in process_grids(world.size()) {
+        let grid = grid(world, parts)?;
+        let fields = [
+            grid.field_from(codes::<i64>(&grid, 0))?,
+            grid.field_from(codes(&grid, 1))?,
+        ];
+        fields[0].write_npy(folder.join("field.npy"))?;
+        grid.write_npy_stack(folder.join("stack.npy"), &fields)?;
+        assert_eq!(
+            read_npy::<_, Array3<i64>>(folder.join("field.npy")).unwrap(),
+            field_array(false)
+        );
+        assert_eq!(
+            std::fs::read(folder.join("stack.npy")).unwrap(),
+            to_bytes(stack_array(false))
+        );
+    }
+    Ok(())
+}
+
+fn either_order_precision_and_byte_order_is_read(world: &World) -> Result<()> {
+    fn forms<D: ndarray::Dimension>(array: ndarray::Array<i64, D>) -> [Vec<u8>; 4] {
+        let (single, double) = (
+            to_bytes(array.mapv(|v| v as f32)),
+            to_bytes(array.mapv(|v| v as f64)),
+        );
+        [
+            big_endian(single.clone(), 4),
+            big_endian(double.clone(), 8),
+            single,
+            double,
+        ]
+    }
+    let (folder, grid) = (SharedFolder::new(world)?, grid(world, [0; 3])?);
+    let path = folder.join("in.npy");
+    for fortran in [false, true] {
+        for (field, stack) in forms(field_array(fortran))
+            .iter()
+            .zip(&forms(stack_array(fortran)))
+        {
+            let (mut u, mut pair) = (grid.field::<f32>()?, [grid.field::<f64>()?, grid.field()?]);
+            put(world, &path, field)?;
+            u.read_npy(&path)?;
+            assert_same(&u, codes(&grid, 0))?;
+            put(world, &path, stack)?;
+            grid.read_npy_stack(&path, &mut pair)?;
+            assert_same(&pair[0], codes(&grid, 0))?;
+            assert_same(&pair[1], codes(&grid, 1))?;
+            assert_fails(u.shift(0, 1).max(), ErrorKind::StaleGhosts, &[]);
+        }
+    }
+    Ok(())
+}
+
+fn other_elements_and_fewer_axes(world: &World) -> Result<()> {
+    fn check<T: Element + ndarray_npy::ReadableElement>(
+        grid: &Grid<1>,
+        values: FieldExpr<'_, T, 1>,
+        expected: impl Fn(i32) -> T,
+    ) -> Result<()> {
+        let (folder, mut back) = (SharedFolder::new(grid.world())?, grid.field()?);
+        grid.field_from(values.clone())?
+            .write_npy(folder.join("a.npy"))?;
+        let array: ndarray::Array1<T> = read_npy(folder.join("a.npy")).unwrap();
+        assert_eq!(array.to_vec(), Vec::from_iter((-9..10).map(expected)));
+        back.read_npy(folder.join("a.npy"))?;
+        assert_same(&back, values)
+    }
+    let grid = Grid::builder([Axis::periodic(19, 0.0..1.0)]).build(world, &world.device()?)?;
+    let i = &grid.indices()[0] - 9;
+    check(&grid, i.cast::<i32>(), |i| i)?;
+    check(&grid, i.cast::<u8>(), |i| i as u8)?;
+    check(&grid, i.greater(2), |i| i > 2)?;
+    check(&grid, i.cast::<f32>() * Complex::new(1.0_f32, 2.0), |i| {
+        Complex::new(i as f32, 2.0 * i as f32)
+    })
+}
+
+fn a_bad_file_is_one_error_on_every_rank_and_changes_nothing(world: &World) -> Result<()> {
+    let (folder, grid) = (SharedFolder::new(world)?, grid(world, [0; 3])?);
+    let (path, mut u) = (
+        folder.join("bad.npy"),
+        grid.field_from(codes::<i64>(&grid, 5))?,
+    );
+    assert_fails(
+        u.read_npy(&path),
+        ErrorKind::File,
+        &["bad.npy", "os error 2"],
+    );
+    assert_fails(
+        u.read_npy(folder.join("")),
+        ErrorKind::File,
+        &["it is a folder"],
+    );
+
+    let good = to_bytes(field_array(true));
+    let files = [
+        (good[..good.len() - 1].to_vec(), "cut short"),
+        (good[..40].to_vec(), "no valid .npy header"),
+        (vec![], "no valid .npy header"),
+        (b"1,2,3\n4,5,6\n".to_vec(), "no valid .npy header"),
+        (
+            to_bytes(field_array(true).reversed_axes()),
+            "[8, 9, 11], but [11, 9, 8] is needed; save its transpose",
+        ),
+        (to_bytes(stack_array(false)), "[2, 8, 9, 11]"),
+        (
+            to_bytes(field_array(true).mapv(|v| v as f64)),
+            "'<f8', but the field's are i64",
+        ),
+        (
+            to_bytes(field_array(true).mapv(|v| v as u16)),
+            "astype('i8')",
+        ),
+    ];
+    for (bytes, cause) in files {
+        put(world, &path, &bytes)?;
+        assert_unanimous(
+            world,
+            &assert_fails(u.read_npy(&path), ErrorKind::File, &["bad.npy", cause]),
+        );
+    }
+    assert_same(&u, codes(&grid, 5))
+}
+
+fn a_failed_write_leaves_nothing_behind(world: &World) -> Result<()> {
+    let (folder, u) = (
+        SharedFolder::new(world)?,
+        grid(world, [0; 3])?.field::<f64>()?,
+    );
+    let missing = u.write_npy(folder.join("nowhere/u.npy"));
+    assert_unanimous(
+        world,
+        &assert_fails(missing, ErrorKind::File, &["cannot write", "nowhere/u.npy"]),
+    );
+    assert_fails(
+        u.write_npy(folder.join("")),
+        ErrorKind::File,
+        &["it is a folder"],
+    );
+    if world.size() > 1 {
+        let own = folder.join(&format!("{}.npy", world.rank()));
+        assert_fails(
+            u.write_npy(own),
+            ErrorKind::Communication,
+            &["0.npy", "1.npy"],
+        );
+    }
+    assert_eq!(files_beside(&folder.join("u.npy")), [""; 0]);
+    Ok(())
+}
