@@ -4,6 +4,7 @@
 mod harness;
 mod host;
 mod latency;
+mod pool;
 mod reductions;
 mod stencils;
 mod sweep;
@@ -36,6 +37,7 @@ fn main() -> Outcome {
     stencils::run(&mut bench)?;
     reductions::run(&mut bench)?;
     latency::small_launches(&mut bench)?;
+    pool::run(&mut bench)?;
     sweep::run(&mut bench)?;
     bench.finish(flags.json.as_deref())
 }

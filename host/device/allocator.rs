@@ -32,6 +32,18 @@ pub(super) enum Source {
 }
 
 impl Device {
+    /// The bytes that this device's pool holds: those of its tensors in device memory, and those
+    /// kept for reuse. The CPU has no pool, and gives 0.
+    pub fn pooled_memory(&self) -> Result<usize> {
+        let Some((context, pool)) = self.context().and_then(|gpu| Some((gpu, gpu.pool?))) else {
+            return Ok(0);
+        };
+        let (which, mut bytes) = (CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0);
+        // SAFETY: the pool lives for good, and the output is a local of the attribute's 64 bits.
+        context.run(|| unsafe { cuMemPoolGetAttribute(pool, which, &mut bytes) })?;
+        Ok(bytes as usize)
+    }
+
     /// Waits for the device, and hands the memory that its pool keeps for reuse back to the
     /// system, for other libraries and processes. Ferrogrid does this itself when it runs short.
     pub fn trim_memory(&self) -> Result<()> {
@@ -109,7 +121,14 @@ impl Source {
         // The host and the driver both promise more than they have, and fail badly on its use.
         let too_large = match self {
             Self::Heap => bytes >= LARGE && bytes > device.available(kind)?,
-            Self::Pool(context, _) => bytes > context.total_memory,
+            // A pool would take all that is free from other processes before it gave up.
+            Self::Pool(..) if bytes >= LARGE => {
+                let idle = device
+                    .pooled_memory()?
+                    .saturating_sub(device.memory_usage(kind).in_use);
+                bytes > idle && bytes - idle > device.available(kind)?
+            }
+            Self::Pool(..) => false,
             Self::Driver(_) => bytes > device.available(kind)?,
         };
         if too_large {

@@ -2,7 +2,6 @@
 
 use std::any::Any;
 use std::ffi::c_void;
-use std::marker::PhantomData;
 use std::panic::Location;
 use std::ptr;
 use std::sync::Arc;
@@ -45,21 +44,18 @@ pub struct Launch<'a> {
     shared_bytes: u32,
     uses: SmallVec<[(&'a Arc<Buffer>, Access); 8]>,
     bytes: usize,
-    exclusive: PhantomData<&'a mut ()>,
 }
 
 impl Kernel {
     /// Starts a launch of `grid` blocks of `block` threads.
     pub fn launch(&self, grid: [u32; 3], block: [u32; 3]) -> Launch<'_> {
-        let (uses, exclusive) = Default::default();
         Launch {
             kernel: self,
             grid,
             block,
             shared_bytes: 0,
-            uses,
+            uses: SmallVec::new(),
             bytes: 0,
-            exclusive,
         }
     }
 }

@@ -72,27 +72,24 @@ fn the_pool_reuses_memory_and_hands_it_back() {
         || {
             const LEN: usize = 256 << 20;
             let gpu = gpu();
-            let free = || gpu.info().map(|info| info.free_memory);
-            let before = free()?;
             for _ in 0..100 {
                 bytes(&gpu, MemoryKind::Device, LEN)?;
             }
             gpu.synchronize()?;
-            assert!((before - 2 * LEN..=before - LEN).contains(&free()?));
+            assert!((LEN..=2 * LEN).contains(&gpu.pooled_memory()?));
+            gpu.trim_memory()?;
+            assert_eq!(gpu.pooled_memory()?, 0);
 
-            // This passes the check against the total, so it is the driver that refuses.
-            let total = gpu.info()?.total_memory;
+            // Less than the total but more than is free, since the context takes some.
+            bytes(&gpu, MemoryKind::Device, LEN)?;
+            let nearly_all = gpu.info()?.total_memory - 4096;
             refused(
-                bytes(&gpu, MemoryKind::Device, total - 4096),
+                bytes(&gpu, MemoryKind::Device, nearly_all),
                 ErrorKind::OutOfMemory,
                 &["are free"],
             );
-            assert!(free()? > before - LEN / 2);
-
+            assert_eq!(gpu.pooled_memory()?, 0);
             assert_eq!(filled(&gpu, LEN / 8, 1)?.sum()?, LEN as i64 / 8);
-            let held = free()?;
-            gpu.trim_memory()?;
-            assert!(free()? > held + LEN / 2);
             Ok(())
         },
     );

@@ -119,22 +119,12 @@ fn threads_and_streams_share_tensors_and_return_all_memory() {
             let operations: usize = operations.map_or(100_000, |count| count.parse().unwrap());
             let device = device();
             let in_use = || KINDS.map(|kind| device.memory_usage(kind).in_use);
-            let free = || {
-                device
-                    .trim_memory()
-                    .and(device.info())
-                    .map(|info| info.free_memory)
-            };
             let before = in_use();
-
-            // The driver keeps some memory once it has compiled and run the kernels.
-            run(&device, operations / 20)?;
-            let warm = free()?;
             run(&device, operations)?;
-
             assert_eq!(in_use(), before);
-            // Other programs change the host's free memory all the time.
-            assert!(device.is_cpu() || free()? + (32 << 20) >= warm);
+            // The driver's own count: a pool cannot give up memory that is still allocated.
+            device.trim_memory()?;
+            assert_eq!(device.pooled_memory()?, 0);
             Ok(())
         },
     );

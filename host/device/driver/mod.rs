@@ -137,7 +137,10 @@ constants! {
     }
     CUmemAllocationType { CU_MEM_ALLOCATION_TYPE_PINNED = 1, }
     CUmemLocationType { CU_MEM_LOCATION_TYPE_DEVICE = 1, }
-    CUmemPool_attribute { CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4, }
+    CUmemPool_attribute {
+        CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4,
+        CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT = 5,
+    }
     CUmemAttach_flags { CU_MEM_ATTACH_GLOBAL = 1, }
     CUstream_flags { CU_STREAM_NON_BLOCKING = 1, }
     CUevent_flags { CU_EVENT_DEFAULT = 0, CU_EVENT_DISABLE_TIMING = 2, }
@@ -172,6 +175,7 @@ functions! {
     cuMemFreeAsync(ptr: *mut u8, stream: Handle);
     cuMemPoolCreate(pool: *mut Handle, properties: *const PoolProperties);
     cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: *mut u64);
+    cuMemPoolGetAttribute(pool: Handle, attribute: u32, value: *mut u64);
     cuMemPoolTrimTo(pool: Handle, keep: usize);
     cuMemPrefetchAsync(ptr: *const u8, bytes: usize, device: i32, stream: Handle);
     cuMemAdvise(ptr: *const u8, bytes: usize, advice: u32, device: i32);
