@@ -1,5 +1,6 @@
 //! Assignment, and updates in place.
 
+use std::panic::Location;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -88,25 +89,28 @@ impl Output {
 
 /// Evaluates each source into its output, all in one pass. The outputs hold elements `T`.
 #[track_caller]
-pub(crate) fn assign_parts<'a, T: Element, const N: usize, S: Space>(
+fn assign_parts<'a, T: Element, const N: usize, S: Space>(
     outputs: &[Output],
     sources: impl IntoIterator<Item = Expr<'a, T, N, S>>,
 ) -> Result<()> {
     assign_terms(
         outputs,
         &mut sources.into_iter().map(|source| Ok(source.checked()?.0)),
+        Location::caller(),
     )
 }
 
-#[track_caller]
-pub(super) fn assign_terms(
+/// As [`assign_parts`], on behalf of the line `at`.
+pub(crate) fn assign_terms(
     outputs: &[Output],
     terms: &mut dyn Iterator<Item = Result<Term>>,
+    at: &'static Location<'static>,
 ) -> Result<()> {
     let Some(first) = outputs.first() else {
         return Ok(());
     };
-    let (site, shape, rank) = (Site::new(first.device()), first.shape, first.rank);
+    let stream = first.device().current_stream();
+    let (site, shape, rank) = (Site { stream, at }, first.shape, first.rank);
     let mut stores: SmallVec<[(Leaf, Node); 2]> = SmallVec::new();
     for (output, term) in outputs.iter().zip(terms) {
         if output.shape != shape {

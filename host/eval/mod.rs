@@ -21,4 +21,4 @@ pub use reduce::{Reduce, ReduceAxis};
 pub use reduction::Reduction;
 pub use several::{Reductions, reduce_all};
 
-pub(crate) use assign::{Output, assign_parts};
+pub(crate) use assign::{Output, assign_terms};

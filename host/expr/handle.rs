@@ -72,13 +72,6 @@ impl<'a, T: Element, const N: usize, S: Space> Expr<'a, T, N, S> {
         self.reindexed(&Remap::shift(axis, by))
     }
 
-    /// The block of `shape` at `start`, unchecked like [`reindexed`](Self::reindexed). Nothing is
-    /// broadcast first.
-    pub(crate) fn block(self, start: [usize; N], shape: [usize; N]) -> Self {
-        let (start, shape) = (padded(&start, 0), padded(&shape, 1));
-        Self::new(self.term.map(|term| term.block(&start, shape)), self.space)
-    }
-
     /// The term, or the first error kept.
     pub(crate) fn checked(self) -> Result<(Term, S)> {
         self.space.check()?;

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::reach::Reach;
 use super::space::different_grids;
 use super::{Block, Field, FieldExpr, Grid, OnGrid};
-use crate::eval::{Output, assign_parts};
-use crate::expr::SpaceHooks;
-use crate::{Element, Expr, Local, Operand, Result};
+use crate::eval::{Output, assign_terms};
+use crate::expr::{SpaceHooks, Term};
+use crate::tensor::padded;
+use crate::{Element, Local, Operand, Result};
 
 /// What happens to the ghosts of the fields that are written.
 #[derive(Clone, Copy)]
@@ -161,36 +162,28 @@ impl<const N: usize> Grid<N> {
         let at = Location::caller();
         let region = self.common_region(sources, at)?;
         // Errors come here, on every rank, and not only on those that have points in the region.
-        let sources = sources.iter().map(|source| {
-            let whole = source
-                .clone()
-                .into_space(Local)
-                .broadcast(self.local_shape());
-            whole.shape().map(|_| whole)
+        let terms = sources.iter().map(|source| {
+            let values = source.clone().into_space(Local);
+            values.broadcast(self.local_shape()).term
         });
-        let sources: Vec<Expr<'_, T, N>> = sources.collect::<Result<_>>()?;
+        let terms: Vec<Term> = terms.collect::<Result<_>>()?;
 
         let assign = |block: Block<N>| {
             let Block { start, shape } = block.intersect(region);
-            let outputs: Vec<_> = outputs
+            let outputs = Vec::from_iter(outputs.iter().map(|output| output.block(&start, &shape)));
+            let (start, shape) = (padded(&start, 0), padded(&shape, 1));
+            let mut terms = terms
                 .iter()
-                .map(|output| output.block(&start, &shape))
-                .collect();
-            assign_parts(
-                &outputs,
-                sources
-                    .iter()
-                    .map(|source| source.clone().block(start, shape)),
-            )
+                .map(|term| Ok(term.clone().block(&start, shape)));
+            assign_terms(&outputs, &mut terms, at)
         };
         match ghosts {
             Ghosts::AreExchanged => self.write_and_exchange(fields, |_, block| assign(block)),
             Ghosts::GoStale => {
-                assign(self.interior())?;
-                fields
-                    .iter_mut()
-                    .for_each(|field| field.stale_since = Some(at));
-                Ok(())
+                for field in fields {
+                    field.invalidate_ghosts();
+                }
+                assign(self.interior())
             }
         }
     }

@@ -88,7 +88,7 @@ impl<const N: usize> Grid<N> {
     ///
     /// `write` gets local blocks that are not empty and that cover the interior once: first the
     /// slabs that other ranks wait for, and then, while those travel, the core. It queues its work
-    /// on the current stream. If its first call fails, the fields are left as they were.
+    /// on the current stream.
     #[track_caller]
     pub(crate) fn write_and_exchange<T: Element>(
         &self,
@@ -96,14 +96,9 @@ impl<const N: usize> Grid<N> {
         mut write: impl FnMut(&[&mut Field<T, N>], Block<N>) -> Result<()>,
     ) -> Result<()> {
         self.check_owns_all(outputs)?;
-        let at = std::panic::Location::caller();
-        let mut write = |outputs: &mut [&mut Field<T, N>], block| -> Result<()> {
-            write(outputs, block)?;
-            outputs
-                .iter_mut()
-                .for_each(|field| field.stale_since = Some(at));
-            Ok(())
-        };
+        for field in outputs.iter_mut() {
+            field.invalidate_ghosts();
+        }
         let (slabs, core) = self
             .interior()
             .peel(self.slab_depths(LINE_BYTES / size_of::<T>()));
