@@ -1,0 +1,70 @@
+//! What the examples share: flags, a progress bar and pictures.
+
+#![allow(dead_code, reason = "each example uses a part")]
+
+mod colours;
+mod picture;
+
+use std::path::PathBuf;
+
+use ferrogrid::prelude::*;
+use indicatif::{ProgressBar, ProgressStyle};
+
+pub use picture::save_png;
+
+/// What `main` returns.
+pub type Outcome<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+// Where to run, and where to put the results.
+#[derive(clap::Args)]
+pub struct Flags {
+    /// auto, cpu, cuda (a GPU chosen by rank) or cuda:N [default: FERROGRID_DEVICE, or else auto]
+    #[arg(long)]
+    device: Option<String>,
+    /// How ghosts travel between GPUs: auto, staged or direct
+    #[arg(long, default_value = "auto")]
+    pub transport: Transport,
+    /// Write the result to this .npy file
+    #[arg(long, value_name = "FILE.npy")]
+    out: Option<PathBuf>,
+    /// Where to draw the result [default: the example's name, with .png]
+    #[arg(long, value_name = "FILE.png")]
+    png: Option<PathBuf>,
+}
+
+impl Flags {
+    /// The device that this rank was told to use.
+    pub fn device(&self, world: &World) -> Outcome<Device> {
+        Ok(match &self.device {
+            Some(name) => world.device_named(name)?,
+            None => world.device()?,
+        })
+    }
+
+    /// Writes the `.npy` file, if one was asked for, and the picture.
+    pub fn save<const N: usize>(&self, result: &Field<f64, N>) -> Outcome
+    where
+        ndarray::Dim<[usize; N]>: ndarray::Dimension,
+    {
+        if let Some(path) = &self.out {
+            result.write_npy(path)?;
+        }
+        let default = PathBuf::from(concat!(env!("CARGO_CRATE_NAME"), ".png"));
+        let path = self.png.as_ref().unwrap_or(&default);
+        save_png(result, path)?;
+        if result.grid().world().is_root() {
+            println!("picture: {}", path.display());
+        }
+        Ok(())
+    }
+}
+
+/// A progress bar of `len` steps, which only the first rank draws.
+pub fn progress(world: &World, len: usize) -> ProgressBar {
+    if !world.is_root() {
+        return ProgressBar::hidden();
+    }
+    let style =
+        ProgressStyle::with_template("{wide_bar} {pos}/{len} [{elapsed}, {eta} left] {msg}");
+    ProgressBar::new(len as u64).with_style(style.expect("the template is valid"))
+}
