@@ -1,0 +1,110 @@
+//! Reductions over all ranks, gather and scatter.
+
+use ferrogrid::prelude::*;
+use ferrogrid::{ErrorKind, Result};
+use ndarray::Array2;
+
+use crate::support::*;
+
+fn reductions_count_each_point_once(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(13), cells(7), nodes(9)], 1)?;
+    let field = grid
+        .field_from(labels(&grid))?
+        .with_boundaries(Boundary::neumann(1e9))?;
+    let all = || indices([0; 3], [13, 7, 9]).map(label);
+    assert_eq!(field.sum()?, all().sum());
+    assert_eq!(field.sum_squares()?, all().map(|value| value * value).sum());
+    assert_eq!((field.min()?, field.max()?), (1.0, label([12, 6, 8])));
+    assert_eq!(field.cast::<i64>().sum()?, all().sum::<f64>() as i64);
+    // An operand that varies along one axis still stands for every point.
+    let [x, _, _] = grid.indices();
+    assert_eq!(x.sum()?, 78 * 7 * 9);
+    assert_eq!(grid.constant(0.5).sum()?, 0.5 * 13.0 * 7.0 * 9.0);
+    Ok(())
+}
+
+fn ranks_outside_a_region_still_get_its_result(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(16), ring(8)], 1)?;
+    let values = -labels(&grid);
+    let corner = values.within(s![-1.., -2..]);
+    assert_eq!(
+        (corner.min()?, corner.max()?, corner.sum()?),
+        (-716.0, -616.0, -1332.0)
+    );
+    let nothing = values.within(s![3..3, ..]);
+    assert_eq!(nothing.sum()?, 0.0);
+    assert!(nothing.max().is_err());
+    Ok(())
+}
+
+fn a_nan_on_one_rank_reaches_all(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(16), ring(8)], 1)?;
+    for holder in [0, world.size() - 1] {
+        let mut field = grid.field_from(labels(&grid))?;
+        field.edit_local(|mut view| match world.rank() == holder {
+            true => view.slice_mut(s![..1, ..1]).assign(f64::NAN),
+            false => Ok(()),
+        })?;
+        assert!(field.max()?.is_nan() && field.min()?.is_nan() && field.sum()?.is_nan());
+    }
+    Ok(())
+}
+
+fn the_reproducible_sum_is_exact(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(3 * 37)], 1)?;
+    let field = grid.field_from(grid.profile(0, &[1e16, 1.0, -1e16].repeat(37))?)?;
+    assert_eq!(field.sum_reproducible()?, 37.0);
+    assert_eq!(field.within(s![..6]).sum_reproducible()?, 2.0);
+    Ok(())
+}
+
+fn gather_puts_the_parts_together_on_the_root(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(11), cells(9)], 1)?;
+    let field = grid.field_from(labels(&grid))?;
+    let whole = Array2::from_shape_fn((11, 9), |(x, y)| label([x as i64, y as i64]));
+    let root = world.size() - 1;
+    let on_root = |array: Array2<f64>| (world.rank() == root).then_some(array);
+    assert_eq!(field.gather(root)?, on_root(whole.clone()));
+    let part = whole
+        .slice(ndarray::s![2..9, 4..5])
+        .map(|value| 2.0 * value);
+    assert_eq!(
+        (2.0 * &field).within(s![2..9, 4..5]).gather(root)?,
+        on_root(part)
+    );
+    assert!(field.gather(world.size()).is_err());
+    Ok(())
+}
+
+fn scatter_deals_out_an_array_of_either_order(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(11), cells(9)], 1)?;
+    let root = world.size() - 1;
+    let by_rows = Array2::from_shape_fn((11, 9), |(x, y)| label([x as i64, y as i64]));
+    let by_columns = by_rows.t().as_standard_layout().t().to_owned();
+    for array in [&by_rows, &by_columns] {
+        let mut field = grid.field()?;
+        field.scatter((world.rank() == root).then(|| array.view()), root)?;
+        expect(&field, label)?;
+        refused(
+            field.scatter(Some(array.t()), root),
+            ErrorKind::Shape,
+            &["[9, 11]", "[11, 9]"],
+        );
+        refused(
+            field.scatter(None, root),
+            ErrorKind::InvalidArgument,
+            &["root"],
+        );
+        expect(&field, label)?;
+    }
+    Ok(())
+}
+
+cases!(collectives:
+    reductions_count_each_point_once,
+    ranks_outside_a_region_still_get_its_result,
+    a_nan_on_one_rank_reaches_all,
+    the_reproducible_sum_is_exact,
+    gather_puts_the_parts_together_on_the_root,
+    scatter_deals_out_an_array_of_either_order,
+);

@@ -1,0 +1,116 @@
+//! Finite differences against the derivatives of known functions.
+
+use std::f64::consts::TAU;
+
+use ferrogrid::Result;
+use ferrogrid::prelude::*;
+
+use crate::support::*;
+
+const ORDERS: [(Accuracy, f64); 4] = [
+    (Accuracy::Second, 2.0),
+    (Accuracy::Fourth, 4.0),
+    (Accuracy::Sixth, 6.0),
+    (Accuracy::Eighth, 8.0),
+];
+
+/// The wave numbers of a plane wave, which has one period along each side of the box.
+const K: [f64; 3] = [1.0, 2.0, 0.5];
+
+/// The largest error of each operator on `n³` points, or with fewer along the last axis.
+fn errors(world: &World, n: usize, accuracy: Accuracy) -> Result<Vec<(&'static str, f64)>> {
+    let grid = grid(
+        world,
+        K.map(|k| Axis::periodic(n, 0.0..TAU / k)),
+        accuracy.radius(),
+    )?;
+    let [x, y, z] = grid.coords::<f64>();
+    let phase = K[0] * x + K[1] * y + K[2] * z + 0.3;
+    let (u, cos) = (grid.field_from(phase.sin())?, grid.field_from(phase.cos())?);
+    let vector = [2.0, -3.0, 5.0].map(|amplitude| amplitude * &u);
+    let [_, dy, dz] = u.gradient(accuracy);
+    let [curl_x, curl_y, curl_z] = curl(vector.each_ref(), accuracy);
+    let differences = [
+        ("d1", u.d1(0, accuracy) - K[0] * &cos),
+        ("gradient y", dy - K[1] * &cos),
+        ("gradient z", dz - K[2] * &cos),
+        ("d2", u.d2(1, accuracy) + K[1] * K[1] * &u),
+        ("mixed", u.d_mixed(2, 1, accuracy) + K[1] * K[2] * &u),
+        (
+            "mixed on one axis",
+            u.d_mixed(2, 2, accuracy) + K[2] * K[2] * &u,
+        ),
+        (
+            "d1 of d1",
+            u.d1(0, accuracy).d1(1, accuracy) + K[0] * K[1] * &u,
+        ),
+        ("laplacian", u.laplacian(accuracy) + 5.25 * &u),
+        (
+            "divergence",
+            divergence(vector.each_ref(), accuracy) + 1.5 * &cos,
+        ),
+        ("curl x", curl_x - 11.5 * &cos),
+        ("curl y", curl_y + 4.0 * &cos),
+        ("curl z", curl_z + 7.0 * &cos),
+    ];
+    differences
+        .into_iter()
+        .map(|(name, difference)| Ok((name, difference.abs().max()?)))
+        .collect()
+}
+
+fn every_operator_converges_at_its_order(world: &World) -> Result<()> {
+    for (accuracy, order) in ORDERS {
+        let (coarse, fine) = (errors(world, 16, accuracy)?, errors(world, 32, accuracy)?);
+        for ((name, coarse), (_, fine)) in coarse.into_iter().zip(fine) {
+            let seen = (coarse / fine).log2();
+            assert!(
+                (seen - order).abs() < 0.3,
+                "{name} at {accuracy:?} has order {seen}"
+            );
+        }
+    }
+    Ok(())
+}
+
+fn polynomials_up_to_the_order_are_exact(world: &World) -> Result<()> {
+    // Two axes share a spacing, so the Laplacian treats them together.
+    let axes = [
+        Axis::cells(12, 0.0..1.5),
+        Axis::cells(16, -1.0..0.0),
+        Axis::nodes(13, -0.5..1.0),
+    ];
+    let grid = grid(world, axes, 4)?;
+    let [x, y, z] = grid.coords::<f64>();
+    for (accuracy, order) in ORDERS {
+        let (line, n) = (0.5 * &x + &y - 0.25 * &z, order as i32);
+        let (u, curvature) = (line.powi(n), order * (order - 1.0) * line.powi(n - 2));
+        for difference in [
+            u.d1(1, accuracy) - order * line.powi(n - 1),
+            u.d_mixed(0, 2, accuracy) + 0.125 * &curvature,
+            u.laplacian(accuracy) - 1.3125 * &curvature,
+        ] {
+            let error = difference.abs().max()?;
+            assert!(error < 1e-11, "{accuracy:?} is off by {error}");
+        }
+    }
+    Ok(())
+}
+
+fn single_precision_and_complex_fields_have_derivatives(world: &World) -> Result<()> {
+    let grid = grid(world, [Axis::periodic(64, 0.0..TAU)], 2)?;
+    let [x] = grid.coords::<f32>();
+    let u = grid.field_from(x.sin())?;
+    assert!((u.d1(0, Accuracy::Fourth) - x.cos()).abs().max()? < 2e-5);
+
+    let ([x], i) = (grid.coords::<f64>(), Complex::new(0.0, 1.0));
+    let wave = grid.field_from(x.sin() * i + x.cos())?;
+    assert!((wave.d1(0, Accuracy::Fourth) - &wave * i).abs().max()? < 1e-5);
+    Ok(())
+}
+
+cases!(derivatives:
+    every_operator_converges_at_its_order,
+    polynomials_up_to_the_order_are_exact,
+    single_precision_and_complex_fields_have_derivatives,
+);

@@ -1,0 +1,34 @@
+//! Grids and fields, on the device that `FERROGRID_DEVICE` names and on up to 8 ranks.
+
+#[path = "../common/collective.rs"]
+mod collective;
+
+/// Lists the cases of a module.
+macro_rules! cases {
+    ($module:ident: $($case:ident),* $(,)?) => {
+        pub const CASES: &[crate::collective::Case] =
+            &[$((concat!(stringify!($module), "::", stringify!($case)), $case)),*];
+    };
+}
+
+mod boundaries;
+mod collectives;
+mod derivatives;
+mod exchange;
+mod expressions;
+mod mistakes;
+mod setup;
+mod support;
+
+fn main() {
+    let modules = [
+        setup::CASES,
+        expressions::CASES,
+        exchange::CASES,
+        boundaries::CASES,
+        derivatives::CASES,
+        collectives::CASES,
+        mistakes::CASES,
+    ];
+    collective::run(&modules.concat());
+}
