@@ -180,6 +180,40 @@ fn heat<T: Float>(bench: &mut Bench, id: &str, target: &str) -> Outcome {
     Ok(())
 }
 
+/// W2a on a periodic grid of unit spacing, alone and with its ghost fill.
+fn heat_with_fields(bench: &mut Bench) -> Outcome {
+    let n = bench.pick(512, 256);
+    let cases = [
+        ("W2a/fields", false, "fields", "target 92%"),
+        ("W2a/fields-exchanged", true, "fields, ghosts filled", ""),
+    ];
+    for (id, exchange, how, target) in cases {
+        if bench.wants(id) {
+            let axes = [Axis::periodic(n, 0.0..n as f64); 3];
+            let grid = Grid::builder(axes).build(&World::single(), &bench.device)?;
+            let u = grid.field_from(grid.uniform::<f64>(2))?;
+            let mut next = grid.field_from(f64::NAN)?;
+            let seconds = bench.time(|| {
+                let step = &u + u.laplacian(Accuracy::Second) * HEAT_RATE;
+                if exchange {
+                    next.assign_and_exchange(step)
+                } else {
+                    next.assign(step)
+                }
+            })?;
+            let row = Row::new(id, format!("7-point heat step, {n}³, f64, {how}"), seconds);
+            report(
+                bench,
+                (row, target),
+                &host::heat(),
+                next.local(),
+                &[u.local_with_ghosts()],
+            )?;
+        }
+    }
+    Ok(())
+}
+
 fn wave<T: Float>(bench: &mut Bench, id: &str, target: &str) -> Outcome {
     if !bench.wants(id) {
         return Ok(());
@@ -226,6 +260,7 @@ fn transposition(bench: &mut Bench) -> Outcome {
 pub fn run(bench: &mut Bench) -> Outcome {
     derivatives(bench)?;
     heat::<f64>(bench, "W2a", "target 92%")?;
+    heat_with_fields(bench)?;
     heat::<f32>(bench, "W2b", "target 88%")?;
     wave::<f64>(bench, "W3a", "target 78%")?;
     wave::<f32>(bench, "W3b", "target 80%")?;

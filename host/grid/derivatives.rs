@@ -217,7 +217,7 @@ fn second_derivatives<'a, T: Inexact, const N: usize>(
         weighted(weights, square(alike[0]), |k| {
             alike
                 .iter()
-                .flat_map(|&axis| [u.shift(axis, -k), u.shift(axis, k)])
+                .flat_map(|&axis| [u.shift(axis, k), u.shift(axis, -k)])
                 .sum()
         })
     });
