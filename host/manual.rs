@@ -8,3 +8,6 @@ struct Diagnostics;
 
 #[doc = include_str!("../docs/files.md")]
 struct Files;
+
+#[doc = include_str!("../docs/grids.md")]
+struct Grids;
