@@ -11,3 +11,12 @@ struct Files;
 
 #[doc = include_str!("../docs/grids.md")]
 struct Grids;
+
+#[doc = include_str!("../docs/migrating.md")]
+struct Migrating;
+
+#[doc = include_str!("../docs/numerics.md")]
+struct Numerics;
+
+#[doc = include_str!("../docs/tensors.md")]
+struct Tensors;
