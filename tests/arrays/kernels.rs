@@ -265,7 +265,10 @@ fn large_reductions_of_every_element_size() -> Result<()> {
     let (tensor, inner) = (vector(&bytes), &bytes[3..len - 2]);
     let total: u32 = inner.iter().map(|&x| u32::from(x)).sum();
     assert_eq!(tensor.slice(s![3..-2]).sum()?, total as u8);
-    assert_eq!(tensor.slice(s![3..-2]).cast::<i64>().sum()?, total.into());
+    assert_eq!(
+        tensor.slice(s![3..-2]).cast::<i64>().sum()?,
+        i64::from(total)
+    );
     let singles = tensor.cast::<f32>().to_tensor()?;
     assert_eq!(singles.slice(s![3..-2]).sum()?, total as f32);
     assert_eq!(singles.slice(s![3..-2]).sum_reproducible()?, total as f32);
