@@ -3,7 +3,7 @@
 //! Every finite `f64` is a whole multiple of 2⁻¹⁰⁷⁴. A sum is that multiple in base 2³², least
 //! significant digit first, with each digit in an `i64` so that carries can wait.
 
-use crate::math::format::Format;
+use crate::math::format::{Format, join, split};
 
 const DIGIT_BITS: usize = 32;
 const DIGIT_MASK: i64 = (1 << DIGIT_BITS) - 1;
@@ -24,20 +24,17 @@ const HUGE: f64 = f64::from_bits((1023 + 960) << 52);
 /// Increments are below 2³² in size, so a limb has room for 2³¹ of them.
 #[inline(always)]
 pub fn deposit(x: f64, mut add: impl FnMut(usize, i64)) {
-    let bits = x.to_bits();
-    let exponent = (bits >> 52) as usize & 0x7ff;
-    let fraction = bits & ((1 << 52) - 1);
     let negative = x.is_sign_negative();
-    if exponent == 0x7ff {
+    if !x.is_finite() {
         let infinities = if negative {
             NEGATIVE_INFINITIES
         } else {
             POSITIVE_INFINITIES
         };
-        return add(if fraction == 0 { infinities } else { NANS }, 1);
+        return add(if x.is_nan() { NANS } else { infinities }, 1);
     }
-    let significand = fraction | u64::from(exponent != 0) << 52;
-    let position = exponent.saturating_sub(1);
+    let (significand, position) = split(x);
+    let position = position as usize;
     let (first, shift) = (position / DIGIT_BITS, position % DIGIT_BITS);
     let upper = (significand >> (DIGIT_BITS - shift)) as i64;
     let mut add_digit = |limb, digit: i64| {
@@ -216,7 +213,7 @@ fn round_digits<T: Format>(digits: &[i64]) -> f64 {
         return f64::INFINITY;
     }
     // Positions count bits upwards from 2⁻¹⁰⁷⁴. `last` is that of the result's last bit.
-    let leading = (top * DIGIT_BITS) as i32 + digits[top].ilog2() as i32;
+    let leading = (top * DIGIT_BITS) as i32 + (digits[top] as u32).ilog2() as i32;
     let smallest_subnormal = 1075 - T::BIAS - T::FRACTION_BITS;
     let last = (leading - T::FRACTION_BITS).max(smallest_subnormal);
 
@@ -228,10 +225,8 @@ fn round_digits<T: Format>(digits: &[i64]) -> f64 {
         let kept = digit as u64 >> down;
         window |= kept << shift.max(0) | u64::from(kept << down != digit as u64);
     }
-    let significand = (window + 1 + (window >> 2 & 1)) >> 2;
-    let exponent = last - 1074;
-    let half = exponent >> 1;
-    significand as f64 * f64::power_of_two(half) * f64::power_of_two(exponent - half)
+    let nearest_even = (window + 1 + (window >> 2 & 1)) >> 2;
+    join(nearest_even, last as u32)
 }
 
 const LANES: usize = 8;

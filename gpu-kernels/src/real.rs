@@ -116,17 +116,17 @@ macro_rules! implement {
         binary { $($(#[$_b:meta])* $binary:ident: $binary32:path, $binary64:path;)* }
     ) => {
         implement! {
-            f32, single, libm::fmodf;
+            f32, single;
             $($unary() -> Self = $unary32;)*
             $($binary(other: Self) -> Self = $binary32;)*
         }
         implement! {
-            f64, double, libm::fmod;
+            f64, double;
             $($unary() -> Self = $unary64;)*
             $($binary(other: Self) -> Self = $binary64;)*
         }
     };
-    ($float:ident, $instructions:ident, $remainder:path; $($table:tt)*) => {
+    ($float:ident, $instructions:ident; $($table:tt)*) => {
         impl Real for $float {
             const ZERO: Self = 0.0;
             const ONE: Self = 1.0;
@@ -163,7 +163,7 @@ macro_rules! implement {
                 copysign(sign: Self) -> Self = $float::copysign;
                 mul_add(a: Self, b: Self) -> Self = $instructions::mul_add;
                 powi(n: i32) -> Self = basic::powi;
-                remainder(divisor: Self) -> Self = $remainder;
+                remainder(divisor: Self) -> Self = basic::remainder;
                 $($table)*
             }
         }

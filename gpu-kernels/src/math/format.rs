@@ -109,6 +109,25 @@ impl Format for f64 {
     }
 }
 
+/// The significand of a finite `x`, and the position of its last bit above 2⁻¹⁰⁷⁴.
+#[inline(always)]
+pub(crate) fn split(x: f64) -> (u64, u32) {
+    let exponent = (x.to_bits() >> 52) as u32 & 0x7ff;
+    let fraction = x.to_bits() & ((1 << 52) - 1);
+    (
+        fraction | u64::from(exponent != 0) << 52,
+        exponent.saturating_sub(1),
+    )
+}
+
+/// The reverse of [`split`], for any significand up to 2⁵³.
+#[inline(always)]
+pub(crate) fn join(significand: u64, position: u32) -> f64 {
+    let exponent = position as i32 - 1074;
+    let half = exponent >> 1;
+    significand as f64 * f64::power_of_two(half) * f64::power_of_two(exponent - half)
+}
+
 /// The polynomial with these coefficients, constant term first, at `x`.
 ///
 /// Written without a loop, so that it vectorises even where the optimiser does not unroll.

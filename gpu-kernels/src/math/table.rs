@@ -55,7 +55,7 @@ macro_rules! real_functions {
                 /// ln(1 + x), accurate near zero.
                 ln_1p: libm::log1pf, libm::log1p;
                 /// The cube root.
-                cbrt: libm::cbrtf, libm::cbrt;
+                cbrt: libm::cbrtf, basic::cbrt_double;
                 /// The error function.
                 erf: libm::erff, libm::erf;
                 /// The sine of an angle in radians.

@@ -86,6 +86,21 @@ macro_rules! suite {
             }
 
             #[test]
+            fn cube_roots_are_close_and_exact_for_cubes() {
+                assert_within(1, math::cbrt, $float::cbrt);
+                for root in (-255..=255).map(|n| n as $float / 16.0) {
+                    assert_eq!(math::cbrt(root * root * root), root);
+                }
+            }
+
+            #[test]
+            fn remainders_are_exact() {
+                for (a, b) in inputs().zip(inputs().skip(7)) {
+                    assert!(same(a.remainder(b).into(), (a % b).into()), "{a:e} {b:e}");
+                }
+            }
+
+            #[test]
             fn round_takes_halves_away_from_zero() {
                 assert_within(0, math::round, $float::round);
             }
