@@ -1,6 +1,7 @@
 //! Times every workload on the device that `FERROGRID_DEVICE` names, through the public API, and
 //! checks each result. docs/performance.md has the method and the current figures.
 
+mod halo;
 mod harness;
 mod host;
 mod latency;
@@ -38,6 +39,7 @@ fn main() -> Outcome {
     reductions::run(&mut bench)?;
     latency::small_launches(&mut bench)?;
     pool::run(&mut bench)?;
+    halo::run(&mut bench)?;
     sweep::run(&mut bench)?;
     bench.finish(flags.json.as_deref())
 }

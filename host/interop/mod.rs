@@ -9,3 +9,5 @@ mod npy_header;
 mod raw;
 
 pub use arrays::{NdarrayDim, NdarrayRank};
+
+pub(crate) use npy_header::header_bytes;

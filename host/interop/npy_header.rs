@@ -107,7 +107,7 @@ impl Contents {
 
 /// The bytes up to the data. The parser would allocate whatever length a file claims, and
 /// recurses on brackets, so both are bounded here.
-fn header_bytes(file: &mut dyn Read) -> io::Result<Vec<u8>> {
+pub(crate) fn header_bytes(file: &mut dyn Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(12).read_to_end(&mut bytes)?;
     let (start, length) = match *bytes.strip_prefix(b"\x93NUMPY").unwrap_or_default() {

@@ -143,9 +143,10 @@ fn a_bad_file_is_one_error_on_every_rank_and_changes_nothing(world: &World) -> R
     let good = to_bytes(field_array(true));
     let files = [
         (good[..good.len() - 1].to_vec(), "cut short"),
-        (good[..40].to_vec(), "no valid .npy header"),
-        (vec![], "no valid .npy header"),
-        (b"1,2,3\n4,5,6\n".to_vec(), "no valid .npy header"),
+        ([&good[..], b"\n"].concat(), "damaged"),
+        (good[..40].to_vec(), "ends within its header"),
+        (vec![], "does not start as a .npy file"),
+        (b"1,2,3\n4,5,6\n".to_vec(), "does not start as a .npy file"),
         (
             to_bytes(field_array(true).reversed_axes()),
             "[8, 9, 11], but [11, 9, 8] is needed; save its transpose",

@@ -68,7 +68,7 @@ impl Index {
         {
             return Err(input.error("it is not a Ferrogrid checkpoint"));
         }
-        input.require_len(PREFIX_BYTES)?;
+        input.require_at_least(PREFIX_BYTES)?;
         let (version, len) = (number(&prefix[8..12]), number(&prefix[12..16]));
         if version != u64::from(VERSION) {
             return Err(input.error(format_args!(
@@ -80,7 +80,7 @@ impl Index {
         if len > MAX_INDEX_BYTES as u64 {
             return Err(damaged());
         }
-        input.require_len(PREFIX_BYTES + len)?;
+        input.require_at_least(PREFIX_BYTES + len)?;
         let json = input.read_at(PREFIX_BYTES, len)?;
         if checksum(0, &json, 1) != number(&prefix[16..]) {
             return Err(damaged());

@@ -11,6 +11,7 @@ use super::shared::{Input, Output, cannot};
 use crate::comm::World;
 use crate::error::Result;
 use crate::grid::{Field, Grid};
+use crate::interop::header_bytes;
 use crate::tensor::Element;
 
 /// How a file's indices map to a grid's.
@@ -247,11 +248,7 @@ fn read(input: &Input, part: &Part, indexing: Indexing, wanted: Encoding) -> Res
 
 /// The header, and its length.
 fn read_header(input: &Input) -> Result<(Header, u64)> {
-    /// The default limit of NumPy itself.
-    const LONGEST: u64 = 10_000;
-    let start = input.read_at(0, LONGEST)?;
-    let mut rest = &start[..];
-    let header = Header::from_reader(&mut rest)
-        .map_err(|cause| input.error(format_args!("it has no valid .npy header ({cause})")))?;
-    Ok((header, (start.len() - rest.len()) as u64))
+    let bytes = input.read_start(header_bytes)?;
+    let header = Header::from_reader(&mut &bytes[..]).map_err(|cause| input.error(cause))?;
+    Ok((header, bytes.len() as u64))
 }

@@ -41,8 +41,18 @@ impl Input {
         cannot("read", &self.path, cause)
     }
 
-    /// Fails unless the file is as long as its header says.
+    /// Fails unless the file is just as long as its header says.
     pub fn require_len(&self, expected: u64) -> Result<()> {
+        if self.len > expected {
+            return Err(self.error(format_args!(
+                "it is damaged: it has {} bytes, but its header describes only {expected}",
+                self.len
+            )));
+        }
+        self.require_at_least(expected)
+    }
+
+    pub fn require_at_least(&self, expected: u64) -> Result<()> {
         let len = self.len;
         if len < expected {
             return Err(self.error(format_args!(
@@ -50,6 +60,14 @@ impl Input {
             )));
         }
         Ok(())
+    }
+
+    /// What `read` takes from the start of the file.
+    pub fn read_start(&self, read: fn(&mut dyn Read) -> io::Result<Vec<u8>>) -> Result<Vec<u8>> {
+        let file = &mut *self.file.lock();
+        file.rewind()
+            .and_then(|()| read(file))
+            .map_err(|cause| self.error(cause))
     }
 
     /// The `len` bytes at `offset`, or those that there are.
