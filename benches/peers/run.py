@@ -19,7 +19,7 @@ CACHES = ["TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA
 def parse_arguments() -> argparse.Namespace:
     """The command line."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("filters", nargs="*", help="parts of workload ids, such as W1 or W3b")
+    parser.add_argument("filters", nargs="*", help="starts of workload ids, such as W1 or W3b")
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument("--json", type=Path, help="where to write the results")
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="compilations at once")
@@ -27,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--shrink", type=int, default=1, choices=[1, 2, 4, 8, 16, 32])
     args = parser.parse_args()
     known = list(workloads())
-    args.ids = [name for name in known if any(part in name for part in args.filters or [""])]
+    args.ids = [name for name in known if name.startswith(tuple(args.filters or [""]))]
     if not args.ids:
         parser.error(f"no workload matches {args.filters}; the ids are {' '.join(known)}")
     return args

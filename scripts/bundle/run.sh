@@ -2,7 +2,7 @@
 # Usage: run.sh [test|bench|sanitize] [PATTERN]
 #
 # Runs the bundled programs, with no need for cargo. PATTERN is a regular expression that picks
-# steps by name, or for `bench` a part of a workload's id.
+# steps by name, or for `bench` the starts of workload ids, as in "W1 W4a".
 #
 #   DEVICE      cuda    where the programs compute; with cpu, the tests that need a GPU are left out
 #   MPIRUN      mpirun  the launcher, with any flags
@@ -84,11 +84,16 @@ run_tests() {
 
 run_sanitizer() {
   local program tool
-  # Tests provoke refused calls on purpose, and faults in child processes.
-  local sanitize=(compute-sanitizer --error-exitcode 1 --report-api-errors no
-    --target-processes application-only)
+  # Tests provoke refused calls on purpose.
+  local sanitize=(compute-sanitizer --error-exitcode 1 --report-api-errors no --target-processes all)
+  # These fault on purpose, need two kernels to run at once, or start MPI ranks of their own.
+  local skip=(--skip faults:: --skip independent_work --skip ::launch_)
+  export FERROGRID_STRESS_OPERATIONS=2000
   for program in "$bin"/{tests,collective}/*; do
-    step "memcheck-${program##*/}" "${sanitize[@]}" "$program" --skip launch_ "${test_args[@]}"
+    local flags=("${skip[@]}" "${test_args[@]}")
+    # Elsewhere the ignored tests are the large ones, which would take too long.
+    [[ $program != */tests/device ]] || flags+=(--include-ignored)
+    step "memcheck-${program##*/}" "${sanitize[@]}" "$program" "${flags[@]}"
   done
   for tool in memcheck racecheck synccheck; do
     example halo $tool "${sanitize[@]}" --tool $tool "$bin/examples/halo" --n 253 --iters 2
@@ -98,7 +103,8 @@ run_sanitizer() {
 }
 
 run_benchmarks() {
-  local filter=(${pattern:+"$pattern"}) ours=$logs/ferrogrid.json theirs=$logs/peers.json
+  local filter ours=$logs/ferrogrid.json theirs=$logs/peers.json
+  read -ra filter <<<"$pattern"
   pattern='' JOBS=1
   rm -f "$ours" "$theirs"
   step ferrogrid "$bin/benches/workloads" --json "$ours" "${filter[@]}"
