@@ -36,12 +36,12 @@ class Library:
             target[...] = workload.formula(*views)
 
         if variant == "fused, then reduced":
-            formula = cupy.fuse(workload.formula, kernel_name="formula")
+            formula = cupy.fuse(kernel_name="formula")(workload.formula)
             return lambda: float(workload.reduce(cupy, formula(*workload.views(*inputs))))
 
         function: Array = reduce if workload.reduction else assign
         if variant == "fused":
-            function = cupy.fuse(function, kernel_name="workload")
+            function = cupy.fuse(kernel_name="workload")(function)
         if workload.reduction:
             return lambda: float(function(*workload.views(*inputs)))
 
