@@ -7,6 +7,7 @@ use super::context::Context;
 use super::driver::*;
 use super::memory::Bytes;
 use super::ordering::Users;
+use super::pool::Pool;
 use super::queue::Queue;
 use super::{Device, MemoryKind, host};
 use crate::error::{Error, ErrorKind, Result, err};
@@ -27,7 +28,7 @@ pub(super) fn rounded(bytes: usize) -> Option<usize> {
 #[derive(Clone, Copy)]
 pub(super) enum Source {
     Heap,
-    Pool(&'static Context, Handle),
+    Pool(&'static Context, &'static Pool),
     Driver(&'static Context),
 }
 
@@ -35,25 +36,20 @@ impl Device {
     /// The bytes that this device's pool holds: those of its tensors in device memory, and those
     /// kept for reuse. The CPU has no pool, and gives 0.
     pub fn pooled_memory(&self) -> Result<usize> {
-        let Some((context, pool)) = self.context().and_then(|gpu| Some((gpu, gpu.pool?))) else {
-            return Ok(0);
-        };
-        let (which, mut bytes) = (CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0);
-        // SAFETY: the pool lives for good, and the output is a local of the attribute's 64 bits.
-        context.run(|| unsafe { cuMemPoolGetAttribute(pool, which, &mut bytes) })?;
-        Ok(bytes as usize)
+        self.pool()
+            .map_or(Ok(0), |(context, pool)| context.run(|| pool.reserved()))
     }
 
     /// Waits for the device, and hands the memory that its pool keeps for reuse back to the
     /// system, for other libraries and processes. Ferrogrid does this itself when it runs short.
     pub fn trim_memory(&self) -> Result<()> {
-        let Some(context) = self.context() else {
-            return Ok(());
-        };
-        context.synchronize()?;
-        // SAFETY: the pool lives for good, and trimming leaves live allocations alone.
-        let trim = |pool| context.run(|| unsafe { cuMemPoolTrimTo(pool, 0) });
-        context.pool.map_or(Ok(()), trim)
+        self.pool()
+            .map_or(Ok(()), |(context, pool)| context.run(|| pool.trim()))
+    }
+
+    fn pool(&self) -> Option<(&'static Context, &'static Pool)> {
+        self.context()
+            .and_then(|context| Some((context, context.pool.as_ref()?)))
     }
 
     /// The most memory of this kind that a new allocation could have.
@@ -142,9 +138,10 @@ impl Source {
                 Ok(())
             }
             Self::Pool(context, pool) => {
-                let stream = queue.expect("a GPU's streams have queues").raw;
-                // SAFETY: the output is a local, and the pool and the stream are alive.
-                context.run(|| unsafe { cuMemAllocFromPoolAsync(&mut ptr, bytes, pool, stream) })
+                let queue = queue.expect("a GPU's streams have queues");
+                context
+                    .run(|| pool.allocate(bytes, queue))
+                    .map(|block| ptr = block)
             }
             // SAFETY: the output is a local.
             Self::Driver(context) => context.run(|| unsafe {
@@ -177,14 +174,14 @@ impl Source {
     ) {
         device.meter(kind).remove(bytes);
         match self {
-            Self::Pool(context, _) => {
+            Self::Pool(context, pool) => {
                 let mut candidates = users.all();
                 let own = candidates.find(|user| user.owned && user.context.raw == context.raw);
                 let default = || device.default_stream().queue();
                 let last = own.or_else(default).expect("a GPU's streams have queues");
                 if users.all().all(|user| last.follow(user).is_ok()) {
-                    // SAFETY: `last` is alive, and now follows all work on the memory.
-                    context.release(|| unsafe { cuMemFreeAsync(ptr, last.raw) });
+                    // SAFETY: `last` owns its stream, and now follows all work on the memory.
+                    context.release(|| unsafe { pool.free(ptr, bytes, last) });
                 }
             }
             _ if users.all().any(|user| user.synchronize().is_err()) => {}

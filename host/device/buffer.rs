@@ -41,7 +41,7 @@ impl Buffer {
         let device = stream.device();
         match device
             .context()
-            .map(|context| (context, context.pool, kind))
+            .map(|context| (context, &context.pool, kind))
         {
             Some((context, Some(pool), MemoryKind::Device)) => Self::from_source(
                 Source::Pool(context, pool),

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::sync::OnceLock;
 
 use super::driver::*;
+use super::pool::Pool;
 use crate::error::{Error, Result, err};
 
 /// A GPU's primary context, which other libraries in the process share. It is never released.
@@ -14,7 +15,7 @@ pub(super) struct Context {
     pub gpu: i32,
     pub raw: Handle,
     /// Absent on GPUs, mostly virtual ones, that have no stream-ordered allocator.
-    pub pool: Option<Handle>,
+    pub pool: Option<Pool>,
     pub total_memory: usize,
     pub multiprocessors: u32,
     /// Whether the host may touch managed memory while any kernel runs.
@@ -67,24 +68,6 @@ pub(super) fn attribute(gpu: i32, which: u32) -> Status<u32> {
     Ok(value as u32)
 }
 
-/// A pool of our own, so that keeping freed memory does not change other libraries' default pool.
-fn create_pool(gpu: i32) -> Status<Handle> {
-    let properties = PoolProperties {
-        allocation_type: CU_MEM_ALLOCATION_TYPE_PINNED,
-        handle_types: 0,
-        location_type: CU_MEM_LOCATION_TYPE_DEVICE,
-        location_id: gpu,
-        reserved: [0; 9],
-    };
-    let (mut pool, mut keep) = (Handle::NULL, u64::MAX);
-    // SAFETY: all pointers are to locals, and the threshold is a 64-bit attribute.
-    unsafe {
-        cuMemPoolCreate(&mut pool, &properties)?;
-        cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &mut keep)?;
-    }
-    Ok(pool)
-}
-
 impl Context {
     pub fn open(ordinal: usize, gpu: i32) -> Status<Self> {
         let (mut raw, mut total_memory) = (Handle::NULL, 0);
@@ -99,7 +82,7 @@ impl Context {
             ordinal,
             gpu,
             raw,
-            pool: has_pools.then(|| create_pool(gpu)).transpose()?,
+            pool: has_pools.then(|| Pool::create(gpu)).transpose()?,
             total_memory,
             multiprocessors: attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             concurrent_managed: attribute(gpu, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,

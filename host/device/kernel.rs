@@ -58,8 +58,6 @@ struct Entry {
     raw: Handle,
     name: String,
     max_threads: u32,
-    registers: u32,
-    local_bytes: u32,
     static_shared: u32,
     max_dynamic_shared: u32,
     /// Set once the driver has been told to allow `max_dynamic_shared`.
@@ -99,8 +97,6 @@ impl Module {
                 raw,
                 name: name.to_owned(),
                 max_threads: get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-                registers: get(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
-                local_bytes: get(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
                 static_shared,
                 max_dynamic_shared: shared.saturating_sub(static_shared),
                 opted_in: OnceLock::new(),
@@ -126,16 +122,6 @@ impl Kernel {
     #[inline]
     pub fn max_threads(&self) -> u32 {
         self.0.max_threads
-    }
-
-    /// Registers a thread.
-    pub(crate) fn registers(&self) -> u32 {
-        self.0.registers
-    }
-
-    /// Local memory a thread, which spilled registers go to.
-    pub(crate) fn local_bytes(&self) -> u32 {
-        self.0.local_bytes
     }
 
     /// The most dynamic shared memory that a block can have.

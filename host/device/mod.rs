@@ -18,6 +18,7 @@ mod managed;
 mod memory;
 mod module;
 mod ordering;
+mod pool;
 mod queue;
 mod stream;
 mod tensor_map;

@@ -96,6 +96,25 @@ fn the_pool_reuses_memory_and_hands_it_back() {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
+fn temporaries_of_many_sizes_keep_the_pool_small() {
+    isolated(
+        "memory::temporaries_of_many_sizes_keep_the_pool_small",
+        &[],
+        || {
+            let gpu = gpu();
+            // Together they are over 2 GiB.
+            for step in 0..1000 {
+                let len = (1 << 18) + 32 * step;
+                assert_eq!(filled(&gpu, len, 1)?.sum()?, len as i64);
+            }
+            assert!(gpu.pooled_memory()? <= 256 << 20);
+            Ok(())
+        },
+    );
+}
+
+#[test]
 fn hints_leave_managed_values_alone() -> Result<()> {
     let device = device();
     let mut a = Tensor::<i64, 1>::builder(&device, [100_000])
