@@ -7,7 +7,6 @@ use std::sync::LazyLock;
 use lru::LruCache;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::SmallVec;
 
 use crate::Result;
 use crate::device::{Device, Kernel, Module};
@@ -18,10 +17,10 @@ const CAPACITY: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
 /// A key spelled out as the bytes that `Hash` gives, so that one with borrowed parts can be looked
 /// up without a copy and is still compared in full.
-#[derive(Default)]
-struct Spelling(SmallVec<[u8; 1024]>);
+struct Spelling(Vec<u8>);
 
 impl Hasher for Spelling {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) {
         self.0.extend_from_slice(bytes);
     }
@@ -49,7 +48,7 @@ impl<V: Clone> Cache<V> {
         key: impl Hash,
         make: impl FnOnce() -> Result<V>,
     ) -> Result<V> {
-        let mut spelling = Spelling::default();
+        let mut spelling = Spelling(Vec::with_capacity(1024));
         key.hash(&mut spelling);
         if let Some(value) = self.0.lock().get(&spelling.0[..]) {
             return Ok(value.clone());

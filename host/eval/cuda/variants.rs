@@ -10,6 +10,9 @@ const TILE_WORK: usize = 640;
 /// The threads that fill a large GPU twice over.
 const ENOUGH_THREADS: usize = 1 << 19;
 
+/// The reused taps along z that make a stencil deep.
+const DEEP_STENCIL: usize = 6;
+
 /// The work of one point, in simple operations.
 pub(super) fn work(program: &Program) -> usize {
     let work = |inst: &Inst| match inst.code {
@@ -21,8 +24,8 @@ pub(super) fn work(program: &Program) -> usize {
     program.insts.iter().map(work).sum()
 }
 
-/// The points along x that make one full vector of the leading source, or of the widest.
-fn vector_width(arranged: &Arranged<'_>, slack: bool) -> u32 {
+/// The points along x that take `bytes` of the widest source, or 1 if vectors are of no use.
+fn lanes(arranged: &Arranged<'_>, slack: bool, bytes: usize) -> u32 {
     let lowered = &arranged.lowered;
     let step = |source: usize| {
         let stride = lowered.strides(source)[0].unsigned_abs();
@@ -32,7 +35,7 @@ fn vector_width(arranged: &Arranged<'_>, slack: bool) -> u32 {
     };
     let widest = (0..lowered.program.sources.len()).filter_map(step).max();
     match (lowered.lead.and_then(step), widest) {
-        (Some(_), Some(widest)) if slack => (VECTOR / widest).clamp(1, MAX_LANES) as u32,
+        (Some(_), Some(widest)) if slack => (bytes / widest).clamp(1, MAX_LANES) as u32,
         _ => 1,
     }
 }
@@ -67,16 +70,47 @@ fn variant(tile: [u32; 3], march: u32, threads: [u32; 2]) -> Variant {
     }
 }
 
-/// The candidates for an assignment.
+/// The candidates for an assignment. Each won, or came within 1% of winning, a search of some
+/// hundred variants for some workload on an H100.
 pub(super) fn for_assignment(arranged: &Arranged<'_>, slack: bool) -> Vec<Variant> {
-    let v = vector_width(arranged, slack);
-    let along = |axis| reuse(&arranged.lowered, axis);
+    let [narrow, wide] = [VECTOR / 2, VECTOR].map(|bytes| lanes(arranged, slack, bytes));
+    let (pair, along) = (wide.min(2), |axis| reuse(&arranged.lowered, axis));
     let table = if arranged.crossed {
-        vec![variant([v, 4, 1], 1, [16, 256])]
-    } else if along(1) + along(2) > 0 {
-        vec![variant([v, 2, 1], 16, [64, 256])]
+        vec![
+            variant([narrow, wide.max(2), 1], 1, [8, 256]),
+            variant([narrow, wide.max(2), 1], 1, [16, 256]),
+            variant([wide, wide.max(2), 1], 1, [4, 256]),
+            variant([wide, wide.max(2), 1], 1, [8, 256]),
+            variant([1, 4, 1], 1, [8, 128]),
+        ]
+    } else if along(1) == 0 {
+        vec![
+            variant([narrow, 1, 4], 1, [64, 256]),
+            variant([narrow, 1, 2], 1, [256, 256]),
+            variant([narrow, 1, 2], 1, [128, 512]),
+            variant([wide, 1, 1], 1, [128, 512]),
+            variant([wide, 1, 2], 1, [64, 256]),
+            variant([wide, 1, 8], 1, [128, 256]),
+        ]
     } else {
-        vec![variant([v, 1, 2], 1, [256, 256])]
+        let mut table = vec![
+            variant([pair, 1, 4], 1, [128, 256]),
+            variant([1, 1, 4], 16, [64, 512]),
+            variant([pair, 1, 4], 1, [64, 256]),
+            variant([pair, 2, 1], 4, [256, 512]),
+            variant([pair, 2, 1], 4, [128, 256]),
+            variant([pair, 2, 2], 1, [256, 512]),
+            variant([pair, 2, 2], 1, [128, 256]),
+            variant([pair, 2, 2], 16, [64, 512]),
+            variant([pair, 2, 2], 16, [32, 128]),
+            variant([wide, 1, 2], 1, [64, 512]),
+            variant([1, 2, 2], 1, [128, 512]),
+        ];
+        // The planes that a deep stencil spans outgrow the cache, unless registers carry them.
+        if along(2) >= DEEP_STENCIL && narrow == 1 {
+            table.swap(0, 1);
+        }
+        table
     };
     let mut candidates = Vec::new();
     for candidate in table
@@ -93,9 +127,9 @@ pub(super) fn for_assignment(arranged: &Arranged<'_>, slack: bool) -> Vec<Varian
 /// The one variant for a reduction, whose tiles hold at most `most_points`. It is never tuned,
 /// since it sets the order of the additions.
 pub(super) fn for_reduction(arranged: &Arranged<'_>, slack: bool, most_points: u32) -> Variant {
-    let v = vector_width(arranged, slack);
+    let v = lanes(arranged, slack, VECTOR);
     let variant = if arranged.crossed {
-        variant([v, 4, 1], 1, [16, 256])
+        variant([v, 4, 1], 1, [8, 256])
     } else {
         variant([v, 1, 4], 1, [256, 256])
     };
