@@ -32,7 +32,7 @@ fn main() -> common::Outcome {
     let dt = DURATION / steps as f64;
 
     let mut t = grid.field_from(analytic(&grid, 0.0))?;
-    let mut next = grid.field()?;
+    let mut next = grid.field::<f64>()?;
     for _ in common::progress(&world, steps).wrap_iter(0..steps) {
         next.assign_and_exchange(&t + t.laplacian(Accuracy::Second) * (KAPPA * dt))?;
         std::mem::swap(&mut t, &mut next);

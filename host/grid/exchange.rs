@@ -56,7 +56,7 @@ impl<const N: usize> Grid<N> {
     /// # use ferrogrid::prelude::*;
     /// # let world = World::init()?;
     /// # let grid = Grid::builder([Axis::periodic(8, 0.0..1.0)]).build(&world, &world.device()?)?;
-    /// let [mut u, mut energy] = grid.fields()?;
+    /// let [mut u, mut energy] = grid.fields::<f64, _>()?;
     /// u.assign(3.0)?;
     /// let exchange = grid.begin_exchange([&mut u])?;
     /// let [speed] = exchange.fields();

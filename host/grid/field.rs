@@ -41,7 +41,7 @@ pub struct Field<T: Element, const N: usize> {
 }
 
 impl<const N: usize> Grid<N> {
-    /// A field of zeros, with no boundary conditions yet. Collective.
+    /// A field of zeros, with no boundary conditions yet, as in `grid.field::<f64>()?`. Collective.
     pub fn field<T: Element>(&self) -> Result<Field<T, N>> {
         let builder = Tensor::builder(self.device(), self.0.plan.shape());
         let storage = builder
@@ -56,7 +56,7 @@ impl<const N: usize> Grid<N> {
         })
     }
 
-    /// `K` fields of zeros, as in `let [mut u, mut v] = grid.fields()?`. Collective.
+    /// `K` fields of zeros, as in `let [mut u, mut v] = grid.fields::<f64, _>()?`. Collective.
     pub fn fields<T: Element, const K: usize>(&self) -> Result<[Field<T, N>; K]> {
         let fields: Vec<_> = (0..K).map(|_| self.field()).collect::<Result<_>>()?;
         Ok(fields.try_into().expect("there are K fields"))
@@ -201,6 +201,27 @@ impl<'a, T: Element, const N: usize> Operand<'a, N, OnGrid> for &'a Field<T, N> 
 }
 
 operators!([] &'a Field<T, N>, OnGrid);
+
+/// Nothing implements this. It turns `field * 2.0` into a compiler error that names the cure.
+#[diagnostic::on_unimplemented(
+    message = "arithmetic takes a field by reference",
+    label = "write `&field` to the left of this operator"
+)]
+trait BesideOwnedField {}
+
+macro_rules! refuse_owned {
+    ($($trait:ident $method:ident),*) => {$(
+        #[doc(hidden)]
+        impl<T: Element, R: BesideOwnedField, const N: usize> std::ops::$trait<R> for Field<T, N> {
+            type Output = FieldExpr<'static, T, N>;
+
+            fn $method(self, _: R) -> Self::Output {
+                unreachable!("no type meets the bound")
+            }
+        }
+    )*};
+}
+refuse_owned!(Add add, Sub sub, Mul mul, Div div);
 
 impl<T: Element, const N: usize> fmt::Debug for Field<T, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

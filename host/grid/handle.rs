@@ -25,7 +25,7 @@ use crate::{Element, Result, Slice};
 /// let grid = Grid::builder([Axis::periodic(32, -0.5..0.5); 2]).build(&world, &world.device()?)?;
 /// let [x, y] = grid.coords::<f64>();
 /// let mut t = grid.field_from((-100.0 * (&x * &x + &y * &y)).exp())?;
-/// let mut next = grid.field()?;
+/// let mut next = grid.field::<f64>()?;
 /// let heat = t.sum()?;
 /// for _ in 0..10 {
 ///     next.assign_and_exchange(&t + 1e-4 * t.laplacian(Accuracy::Second))?;
