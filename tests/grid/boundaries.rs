@@ -9,8 +9,8 @@ use crate::support::*;
 
 type NewAxis = fn(usize, Range<f64>) -> Axis;
 
-/// The error at time 0.05 of the heat equation's solution `exp(-t) cos(x + 0.4) exp(t / 4 + y / 2)`
-/// minus its steady part, between Dirichlet walls at the low ends and Neumann walls at the high.
+/// The error in a solution of the heat equation, `exp(-3t / 4) cos(x + 0.4) exp(y / 2)`, between
+/// Dirichlet walls at the low ends and Neumann walls at the high ones.
 fn heat_error(world: &World, axis: Axis) -> Result<f64> {
     let grid = grid(world, [axis; 2], 1)?;
     let [x, y] = grid.coords::<f64>();
@@ -80,7 +80,7 @@ fn each_condition_mirrors_as_documented(world: &World) -> Result<()> {
 }
 
 fn mirrors_compose_at_edges_and_corners(world: &World) -> Result<()> {
-    let grid = grid(world, [cells(9), ring(8), nodes(12)], 2)?;
+    let grid = grid(world, [cells(9), ring(14), nodes(12)], 2)?;
     let mut field = grid
         .field_from(labels(&grid))?
         .with_boundaries(Boundary::symmetric())?;
@@ -92,7 +92,7 @@ fn mirrors_compose_at_edges_and_corners(world: &World) -> Result<()> {
         } else {
             (1.0, x.max(-1 - x))
         };
-        let mirror = [mirror_x, y.rem_euclid(8), z.abs().min(22 - z)];
+        let mirror = [mirror_x, y.rem_euclid(14), z.abs().min(22 - z)];
         assert_eq!(value, sign * label(mirror), "at {:?}", [x, y, z]);
     }
     Ok(())
@@ -100,7 +100,7 @@ fn mirrors_compose_at_edges_and_corners(world: &World) -> Result<()> {
 
 fn a_multilinear_field_continues_through_every_wall(world: &World) -> Result<()> {
     for axis in [cells, nodes] {
-        let grid = grid(world, [axis(8), axis(9), axis(7)], 2)?;
+        let grid = grid(world, [axis(8), axis(21), axis(7)], 2)?;
         let [x, y, z] = grid.coords::<f64>();
         let exact = (&x + 1.0) * (&y - 2.0) * (&z + 3.0);
         let field = grid
@@ -160,8 +160,8 @@ fn manual_ghosts_are_kept_and_reach_the_corners(world: &World) -> Result<()> {
 
 fn dirichlet_and_neumann_walls_are_second_order(world: &World) -> Result<()> {
     for (axis, extra) in [(Axis::cells as NewAxis, 0), (Axis::nodes, 1)] {
-        let coarse = heat_error(world, axis(12 + extra, 0.0..1.0))?;
-        let fine = heat_error(world, axis(24 + extra, 0.0..1.0))?;
+        let coarse = heat_error(world, axis(14 + extra, 0.0..1.0))?;
+        let fine = heat_error(world, axis(28 + extra, 0.0..1.0))?;
         let order = (coarse / fine).log2();
         assert!(
             (order - 2.0).abs() < 0.2,
@@ -184,7 +184,7 @@ fn mirror_walls_keep_the_order_of_the_stencil(world: &World) -> Result<()> {
         (operator + 2.0 * &u + x.cos() * y.sin()).abs().max()
     };
     for (axis, extra) in [(Axis::cells as NewAxis, 0), (Axis::nodes, 1)] {
-        let [coarse, fine] = [16, 32].map(|n| error(axis(n + extra, 0.0..std::f64::consts::PI)));
+        let [coarse, fine] = [28, 56].map(|n| error(axis(n + extra, 0.0..std::f64::consts::PI)));
         let order = (coarse? / fine?).log2();
         assert!((order - 6.0).abs() < 0.2, "order {order}");
     }

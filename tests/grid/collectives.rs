@@ -12,14 +12,67 @@ fn reductions_count_each_point_once(world: &World) -> Result<()> {
         .field_from(labels(&grid))?
         .with_boundaries(Boundary::neumann(1e9))?;
     let all = || indices([0; 3], [13, 7, 9]).map(label);
-    assert_eq!(field.sum()?, all().sum());
-    assert_eq!(field.sum_squares()?, all().map(|value| value * value).sum());
+    assert_eq!(field.sum()?, all().sum::<f64>());
+    assert_eq!(
+        field.sum_squares()?,
+        all().map(|value| value * value).sum::<f64>()
+    );
     assert_eq!((field.min()?, field.max()?), (1.0, label([12, 6, 8])));
     assert_eq!(field.cast::<i64>().sum()?, all().sum::<f64>() as i64);
     // An operand that varies along one axis still stands for every point.
     let [x, _, _] = grid.indices();
     assert_eq!(x.sum()?, 78 * 7 * 9);
     assert_eq!(grid.constant(0.5).sum()?, 0.5 * 13.0 * 7.0 * 9.0);
+    Ok(())
+}
+
+fn every_kind_of_reduction_spans_the_ranks(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(16), cells(9)], 1)?;
+    let field = grid.field_from(labels(&grid) - 500.0)?;
+    let all = || indices([0; 2], [16, 9]).map(|index| label(index) - 500.0);
+    let squares: f64 = all().map(|value| value * value).sum();
+    assert_eq!(field.mean()?, all().sum::<f64>() / 144.0);
+    assert_eq!(
+        (field.rms()?, field.norm_l2()?),
+        ((squares / 144.0).sqrt(), squares.sqrt())
+    );
+    assert_eq!(
+        (field.norm_l1()?, field.norm_max()?),
+        (all().map(f64::abs).sum::<f64>(), 499.0)
+    );
+    assert_eq!(field.dot(&field)?, squares);
+    let positive = field.greater(0.0);
+    assert_eq!(
+        (positive.any()?, positive.all()?, positive.count()?),
+        (true, false, 64)
+    );
+    assert_eq!(positive.select(2.0, 1.0).product()?, 2f64.powi(64));
+    assert_eq!(
+        field.with_im(1.0).sum()?,
+        Complex::new(all().sum::<f64>(), 144.0)
+    );
+    assert_eq!((field.abs().argmin()?, field.argmax()?), ([0, 5], [15, 8]));
+    // Of equal values the first wins, whichever rank holds it.
+    assert_eq!(positive.cast::<i32>().argmax()?, [0, 5]);
+
+    let middle = field.within(s![3..12, 2..7]);
+    assert_eq!((middle.argmin()?, middle.argmax()?), ([3, 2], [11, 6]));
+    assert_eq!(middle.mean()?, label([7, 4]) - 500.0);
+    let together = reduce_all((Reduction::min(&field), Reduction::count(&positive)))?;
+    assert_eq!(together, (-499.0, 64));
+    Ok(())
+}
+
+fn reductions_in_one_pass_keep_to_their_regions(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(16)], 1)?;
+    let values = labels(&grid);
+    let sum = |region| Reduction::sum(values.within(region));
+    assert_eq!(reduce_all([sum(s![..2]), sum(s![..2])])?, [3.0, 3.0]);
+    refused(
+        reduce_all([sum(s![..2]), sum(s![-2..])]),
+        ErrorKind::Shape,
+        &["[0..2]", "[14..16]"],
+    );
     Ok(())
 }
 
@@ -102,6 +155,8 @@ fn scatter_deals_out_an_array_of_either_order(world: &World) -> Result<()> {
 
 cases!(collectives:
     reductions_count_each_point_once,
+    every_kind_of_reduction_spans_the_ranks,
+    reductions_in_one_pass_keep_to_their_regions,
     ranks_outside_a_region_still_get_its_result,
     a_nan_on_one_rank_reaches_all,
     the_reproducible_sum_is_exact,

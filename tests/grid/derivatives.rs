@@ -14,14 +14,15 @@ const ORDERS: [(Accuracy, f64); 4] = [
     (Accuracy::Eighth, 8.0),
 ];
 
-/// The wave numbers of a plane wave, which has one period along each side of the box.
+/// The wave numbers of a plane wave.
 const K: [f64; 3] = [1.0, 2.0, 0.5];
 
-/// The largest error of each operator on `n³` points, or with fewer along the last axis.
+/// The largest error of each operator, with `n` points to a wavelength along each axis.
 fn errors(world: &World, n: usize, accuracy: Accuracy) -> Result<Vec<(&'static str, f64)>> {
+    let axis = |k: f64, waves: usize| Axis::periodic(waves * n, 0.0..waves as f64 * TAU / k);
     let grid = grid(
         world,
-        K.map(|k| Axis::periodic(n, 0.0..TAU / k)),
+        [axis(K[0], 1), axis(K[1], 1), axis(K[2], 2)],
         accuracy.radius(),
     )?;
     let [x, y, z] = grid.coords::<f64>();
@@ -77,7 +78,7 @@ fn polynomials_up_to_the_order_are_exact(world: &World) -> Result<()> {
     // Two axes share a spacing, so the Laplacian treats them together.
     let axes = [
         Axis::cells(12, 0.0..1.5),
-        Axis::cells(16, -1.0..0.0),
+        Axis::cells(28, -1.25..0.5),
         Axis::nodes(13, -0.5..1.0),
     ];
     let grid = grid(world, axes, 4)?;

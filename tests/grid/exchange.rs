@@ -56,6 +56,16 @@ fn widths_may_differ_by_axis(world: &World) -> Result<()> {
     Ok(())
 }
 
+fn a_whole_ring_may_be_thinner_than_its_ghosts(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(2), ring(1), ring(24)], 3)?;
+    let field = grid.field_from(labels(&grid))?;
+    expect(&field, label)?;
+    let [from_field, from_indices] =
+        [field.expr(), labels(&grid)].map(|u| u.shift(0, -3).shift(1, 3));
+    assert!(from_field.equal(from_indices).all()?);
+    Ok(())
+}
+
 fn long_rows_are_written_once_when_the_first_axis_is_cut(world: &World) -> Result<()> {
     let builder = Grid::builder([ring(99 * world.size()), ring(3)]).process_grid([0, 1]);
     let grid = builder.build(world, &world.device()?)?;
@@ -181,6 +191,7 @@ cases!(exchange:
     one_rank_wraps_onto_itself,
     edges_and_corners_are_right_on_every_process_grid,
     widths_may_differ_by_axis,
+    a_whole_ring_may_be_thinner_than_its_ghosts,
     long_rows_are_written_once_when_the_first_axis_is_cut,
     many_fields_travel_together,
     any_element_type_is_exchanged,

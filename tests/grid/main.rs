@@ -1,4 +1,4 @@
-//! Grids and fields, on the device that `FERROGRID_DEVICE` names and on up to 8 ranks.
+//! Grids and fields, on the device that `FERROGRID_DEVICE` names and on 1 to 8 ranks.
 
 #[path = "../common/collective.rs"]
 mod collective;

@@ -97,6 +97,11 @@ fn huge_grids_are_refused_without_allocating(world: &World) -> Result<()> {
         ErrorKind::Limit,
         &["points"],
     );
+    refused(
+        grid(world, [ring(16)], usize::MAX),
+        ErrorKind::Limit,
+        &["1024"],
+    );
     let grid = grid(world, [ring(1 << 16); 3], 1)?;
     refused(grid.field::<f64>(), ErrorKind::OutOfMemory, &[]);
     Ok(())
