@@ -7,7 +7,6 @@ use crate::tensor::{Element, Tensor, View, ViewMut};
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an operand of rank {N} in the space `{S}`",
     note = "operands have one rank: raise it with `along`, `insert_axis` or `splat`",
-    note = "a field is an operand by reference: write `&field`",
     note = "fields do not mix with tensors: cross over with `.local()` or `grid.profile(..)`"
 )]
 pub trait Operand<'a, const N: usize, S = Local> {
