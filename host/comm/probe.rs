@@ -135,22 +135,41 @@ impl Drop for Decoy {
     }
 }
 
-/// Whether one private, nameless mapping without any access covers `addresses`.
+/// Whether private, nameless mappings without any access cover `addresses`. There may be several,
+/// since the system does not always join the pages of an earlier decoy to their neighbours again.
 fn is_only_reserved(maps: &str, addresses: &Range<usize>) -> bool {
-    let covers = |range: &str| {
+    let reserved = maps.lines().filter_map(|line| {
+        let [range, "---p", _, _, "0"] = Vec::from_iter(line.split_whitespace())[..] else {
+            return None;
+        };
         let (start, end) = range.split_once('-')?;
-        let [start, end] = [start, end].map(|hex| usize::from_str_radix(hex, 16).ok());
-        Some(start? <= addresses.start && addresses.end <= end?)
+        Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
+    });
+    // The mappings are listed in order.
+    let reach = |covered, mapping: Range<usize>| {
+        if mapping.contains(&covered) {
+            mapping.end
+        } else {
+            covered
+        }
     };
-    maps.lines().any(|line| {
-        let columns: Vec<&str> = line.split_whitespace().collect();
-        matches!(columns[..], [range, "---p", _, _, "0"] if covers(range) == Some(true))
-    })
+    reserved.fold(addresses.start, reach) >= addresses.end
 }
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use super::*;
+
+    #[test]
+    fn adjacent_reservations_count_as_one() {
+        let maps = "1000-3000 ---p 00000000 00:00 0\n\
+                    3000-5000 ---p 00000000 00:00 0\n\
+                    5000-6000 ---p 00000000 00:05 7 /dev/nvidiactl\n\
+                    6000-7000 ---p 00000000 00:00 0\n";
+        assert!(is_only_reserved(maps, &(0x2000..0x5000)));
+        assert!(!is_only_reserved(maps, &(0x2000..0x7000)));
+        assert!(!is_only_reserved(maps, &(0..0x2000)));
+    }
 
     #[test]
     fn a_decoy_opens_reserved_pages_and_no_others() {

@@ -162,6 +162,12 @@ fn direct_works_or_says_how_to_enable_it(world: &World) -> Result<()> {
             world.describe_mpi(&split.device)?
         );
     }
+    // Later trials meet the addresses that earlier ones have used.
+    for _ in 0..3 {
+        let plan = split.plan(Transport::Auto)?;
+        assert_eq!(plan.transport(), chosen);
+        plan.exchange([&mut split.before(|code| code)?])?;
+    }
     let direct = split.plan(Transport::Direct);
     if chosen == Transport::Staged && direct.is_err() {
         assert_fails(

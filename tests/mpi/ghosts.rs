@@ -23,6 +23,7 @@ cases!(ghosts:
     views_of_any_strides_in_one_exchange,
     more_fields_than_one_launch_takes,
     faces_of_many_blocks,
+    copies_that_run_on_into_the_padding_of_a_grid,
     large_rows_further_apart_than_two_gibibytes,
     bad_geometry_is_one_error_on_every_rank,
     ranks_that_disagree_all_get_an_error,
@@ -184,6 +185,44 @@ fn more_fields_than_one_launch_takes(world: &World) -> Result<()> {
 
 fn faces_of_many_blocks(world: &World) -> Result<()> {
     Split::ring(world, [211, 157, 3 * world.size()], 3)?.check(|code| code as f64)
+}
+
+/// Rows of these lengths have room for that, just have room, and have none.
+fn copies_that_run_on_into_the_padding_of_a_grid(world: &World) -> Result<()> {
+    fn check<T: Element>(split: &Split<3>, value: fn(i64) -> T) -> Result<()> {
+        let axes = split.global.map(|n| Axis::periodic(n, 0.0..1.0));
+        let builder = Grid::builder(axes)
+            .ghosts_by_axis(split.ghosts)
+            .process_grid(split.ranks.parts());
+        let mut field = builder
+            .build(split.ranks.world(), &split.device)?
+            .field::<T>()?;
+        field.edit_local_with_ghosts(|mut view| view.assign(&split.before(value)?))?;
+        field.exchange()?;
+        assert_eq!(
+            field.local_with_ghosts().to_vec()?,
+            split.after(value),
+            "{:?}",
+            split.global
+        );
+        Ok(())
+    }
+    for (nx, ghosts) in [
+        (4, 3),
+        (8, 3),
+        (12, 1),
+        (12, 2),
+        (16, 5),
+        (24, 3),
+        (26, 3),
+        (32, 1),
+    ] {
+        let split = Split::ring(world, [nx, 5, 5 * world.size()], ghosts)?;
+        check(&split, |code| code as f64)?;
+        check(&split, |code| code as f32)?;
+        check(&split, |code| code as u8)?;
+    }
+    Ok(())
 }
 
 fn large_rows_further_apart_than_two_gibibytes(world: &World) -> Result<()> {

@@ -21,6 +21,7 @@ pub struct HaloPlanBuilder<const N: usize> {
     interior: [usize; N],
     ghosts: [usize; N],
     transport: Transport,
+    padded_rows: bool,
 }
 
 impl<const N: usize> HaloPlanBuilder<N> {
@@ -33,6 +34,7 @@ impl<const N: usize> HaloPlanBuilder<N> {
             interior,
             ghosts: [1; N],
             transport: Transport::Auto,
+            padded_rows: false,
         }
     }
 
@@ -44,6 +46,18 @@ impl<const N: usize> HaloPlanBuilder<N> {
     /// How messages travel; [`Transport::Auto`] by default.
     pub fn transport(self, transport: Transport) -> Self {
         Self { transport, ..self }
+    }
+
+    /// Lets exchanges overwrite the padding between rows, which makes them faster.
+    ///
+    /// # Safety
+    /// Every field given to the plan is a whole tensor, built in the default order with
+    /// `align_rows` of the first axis's ghost width.
+    pub(crate) unsafe fn overwrite_padding(self) -> Self {
+        Self {
+            padded_rows: true,
+            ..self
+        }
     }
 
     /// Makes the plan. Collective.
@@ -61,7 +75,8 @@ impl<const N: usize> HaloPlanBuilder<N> {
         self.check_parts(&world.all_gather(&[self.interior])?)?;
         let shape = world.agree(self.shape())?;
 
-        let routes = Routes::new(&self.ranks, self.interior, ghosts);
+        let mut routes = Routes::new(&self.ranks, self.interior, ghosts);
+        routes.padded_rows = (self.padded_rows && N > 1).then(|| (self.interior[0], ghosts[0]));
         let link = world.link().map(|link| link.duplicate()).transpose()?;
         let transport = self
             .transport

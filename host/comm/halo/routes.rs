@@ -38,6 +38,8 @@ pub(super) struct Routes {
     /// Sources and destinations where the rank is its own neighbour. The list is symmetric: the
     /// copies at equal distances from its two ends go in opposite directions.
     pub own: Vec<[Region; 2]>,
+    /// The points and ghost layers of the first axis, if the padding of rows may be overwritten.
+    pub padded_rows: Option<(usize, usize)>,
 }
 
 /// Along one axis, what travels `step` ranks: where it starts, where it lands, and how long it is.

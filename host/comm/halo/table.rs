@@ -12,6 +12,9 @@ use super::routes::{Peer, Region, Routes};
 pub(super) const FIELDS_PER_LAUNCH: usize = BASES - 1;
 pub(super) const MESSAGES: usize = BASES - 1;
 
+/// The least that a GPU's memory writes at once.
+const SECTOR_BYTES: usize = 32;
+
 /// What a table depends on besides the routes.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Format {
@@ -72,17 +75,46 @@ impl Format {
             // Memory serves such short runs far faster when they share its pages.
             let pairs = routes.own.iter().zip(routes.own.iter().rev());
             for (copy, opposite) in pairs.take(routes.own.len() / 2) {
+                let spill = self.spill(routes, field, copy);
                 let [ends, others] = [copy, opposite].map(|regions| {
-                    regions
-                        .each_ref()
-                        .map(|region| self.in_field(field, region))
+                    let into_low_ghosts = regions[1].start[0] < regions[0].start[0];
+                    regions.each_ref().map(|region| {
+                        let mut end = self.in_field(field, region);
+                        end.offset -=
+                            (usize::from(into_low_ghosts) * spill * self.element_bytes) as i64;
+                        end
+                    })
                 });
                 let across = [0, 1].map(|side| others[side].offset - ends[side].offset);
-                let steps = self.steps(&copy[0], &ends, 0, Some((2, across)));
+                let mut region = copy[0].clone();
+                region.shape[0] += spill;
+                let steps = self.steps(&region, &ends, 0, Some((2, across)));
                 tables[field / FIELDS_PER_LAUNCH].push(&ends, steps);
             }
         }
         tables
+    }
+
+    /// How far a copy between the ends of rows runs on into their padding, so that it writes whole
+    /// sectors. Memory must read a sector before it can write a part of it, which would add half to
+    /// the time of these copies.
+    fn spill(&self, routes: &Routes, field: usize, [from, to]: &[Region; 2]) -> usize {
+        let Some((points, ghosts)) = routes.padded_rows else {
+            return 0;
+        };
+        let sector = SECTOR_BYTES / self.element_bytes;
+        let (width, pitch) = (
+            ghosts.next_multiple_of(sector),
+            self.strides[field * to.start.len() + 1],
+        );
+        let fits = points.is_multiple_of(sector)
+            && width <= points
+            && (points + 2 * width) as isize <= pitch;
+        if fits && from.start[0] != to.start[0] {
+            width - ghosts
+        } else {
+            0
+        }
     }
 
     fn empty_tables(&self) -> Vec<Table> {
