@@ -9,7 +9,7 @@ use ferrogrid::{Checkpoint, ErrorKind};
 
 use crate::collective::{CHILD, SharedFolder, assert_passed, launcher};
 use crate::oracle::process_grids;
-use crate::samples::{assert_same, codes, files_beside, find, grid, put};
+use crate::samples::{assert_same, codes, files_beside, grid, put};
 use crate::{Program, assert_fails, assert_unanimous};
 
 cases!(checkpoints:
@@ -187,7 +187,7 @@ fn every_truncation_and_every_damaged_byte_is_an_error(world: &World) -> Result<
         );
         Result::<()>::Ok(())
     };
-    let data = find(VERSION_ONE, "]}]}") + 4;
+    let data = 24 + usize::from(VERSION_ONE[12]);
     // Many ranks take long to agree on a busy machine, so they try a sample.
     for at in (0..VERSION_ONE.len()).step_by(1 + 9 * (world.size() - 1)) {
         restore(&VERSION_ONE[..at], "cut short")?;

@@ -203,9 +203,9 @@ impl<'a> CheckpointBuilder<'a> {
         let (world, fields) = (&self.world, &self.index.fields);
         world.require_same("the fields to save", fields)?;
         require_distinct(path, fields.iter().map(|entry| &entry.name[..]))?;
-        let json = self.index.to_json();
-        world.agree(self.check(path, &json))?;
-        let header = header(&world.broadcast_text(&json, 0)?);
+        let text = self.index.to_text();
+        world.agree(self.check(path, &text))?;
+        let header = header(&world.broadcast_text(&text, 0)?);
         let offsets = self.index.offsets(header.len() as u64);
         let offsets = offsets.ok_or_else(|| cannot("write", path, "it would be too large"))?;
 
@@ -229,7 +229,7 @@ impl<'a> CheckpointBuilder<'a> {
         output.commit()
     }
 
-    fn check(&self, path: &Path, json: &str) -> Result<()> {
+    fn check(&self, path: &Path, text: &str) -> Result<()> {
         let (path, size) = (path.display(), self.world.size());
         if let Some(place) = self.sources.iter().position(|source| source.ranks != size) {
             return Err(err!(
@@ -240,12 +240,12 @@ impl<'a> CheckpointBuilder<'a> {
                 self.sources[place].ranks
             ));
         }
-        if json.len() > MAX_INDEX_BYTES {
+        if text.len() > MAX_INDEX_BYTES {
             return Err(err!(
                 Limit,
                 "cannot write {path}: its names and values take {} bytes, and the limit is \
                  {MAX_INDEX_BYTES}; save large data as fields",
-                json.len()
+                text.len()
             ));
         }
         Ok(())

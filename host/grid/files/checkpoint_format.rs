@@ -34,8 +34,8 @@ pub(super) struct Entry {
 }
 
 impl Index {
-    pub fn to_json(&self) -> String {
-        serde_json::to_string(self).expect("strings and integers have a JSON form")
+    pub fn to_text(&self) -> String {
+        toml::to_string(self).expect("strings and lengths have a TOML form")
     }
 
     /// Where each field starts after a header of `header_len` bytes, and then where the file ends.
@@ -81,26 +81,26 @@ impl Index {
             return Err(damaged());
         }
         input.require_at_least(PREFIX_BYTES + len)?;
-        let json = input.read_at(PREFIX_BYTES, len)?;
-        if checksum(0, &json, 1) != number(&prefix[16..]) {
+        let text = input.read_at(PREFIX_BYTES, len)?;
+        if checksum(0, &text, 1) != number(&prefix[16..]) {
             return Err(damaged());
         }
-        let index: Self = serde_json::from_slice(&json).map_err(|_| damaged())?;
+        let index: Self = toml::from_slice(&text).map_err(|_| damaged())?;
         let offsets = index.offsets(PREFIX_BYTES + len).ok_or_else(damaged)?;
         input.require_len(offsets[index.fields.len()])?;
         Ok((index, offsets))
     }
 }
 
-/// All that comes before the first field. `json` has at most [`MAX_INDEX_BYTES`].
-pub(super) fn header(json: &str) -> Vec<u8> {
-    let (json, len) = (json.as_bytes(), json.len() as u32);
+/// All that comes before the first field. `text` has at most [`MAX_INDEX_BYTES`].
+pub(super) fn header(text: &str) -> Vec<u8> {
+    let (text, len) = (text.as_bytes(), text.len() as u32);
     [
         MAGIC,
         &VERSION.to_le_bytes()[..],
         &len.to_le_bytes(),
-        &checksum(0, json, 1).to_le_bytes(),
-        json,
+        &checksum(0, text, 1).to_le_bytes(),
+        text,
     ]
     .concat()
 }
