@@ -117,6 +117,8 @@ impl<const N: usize> GridBuilder<N> {
         let ranks = Cartesian::new(world, std::array::from_fn(|axis| parts[axis]), periodic)?;
         let interior = ranks.block_of(world.rank(), shape).map(|range| range.len());
         let plan = HaloPlan::builder(&ranks, device, interior).ghosts(self.ghosts);
+        // SAFETY: the plan is only given the storage of fields, which `Grid::field` builds so.
+        let plan = unsafe { plan.overwrite_padding() };
         let plan = plan.transport(self.transport).build()?;
         Ok(Grid::new(&self, device, ranks, plan))
     }
