@@ -10,10 +10,6 @@ use crate::tensor::{
     Element, Order, Ordered, Real, Tensor, TensorBuilder, View, ViewMut, element_count,
 };
 
-#[expect(
-    clippy::wrong_self_convention,
-    reason = "they mirror the constructors of `Tensor`"
-)]
 impl<T: Element, const N: usize> TensorBuilder<T, N> {
     /// Makes the tensor, with `value` everywhere.
     #[track_caller]

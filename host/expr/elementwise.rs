@@ -195,7 +195,7 @@ pub trait Elementwise<'s, 'a, T: Element, const N: usize, S: Space>:
         T: Inexact,
     {
         self.expr().map(|x| {
-            let zero_or_nan = x.map(|part| &part - &part);
+            let zero_or_nan = x.map(|part| part.clone().binary(Op::Sub, part));
             zero_or_nan.clone().equal(zero_or_nan).into()
         })
     }

@@ -62,23 +62,55 @@ pub(super) enum Kind {
     Scalar(u64),
     /// One word of a reduction's result.
     State(usize),
-    Apply(Op),
-    /// The operand, under other indices.
-    Remap(Remap),
+    /// An operation, with as many operands as its arity.
+    Apply(Op, [Option<Node>; 3]),
+    /// The operand, under other indices. The map is boxed to keep nodes small, and so quick to
+    /// allocate.
+    Remap(Box<Remap>, Option<Node>),
 }
 
 pub(super) struct NodeData {
     pub(super) kind: Kind,
     pub(super) ty: Type,
-    pub(super) operands: SmallVec<[Node; 3]>,
+}
+
+impl NodeData {
+    #[inline]
+    pub(super) fn operand(&self, k: usize) -> Option<&Node> {
+        match &self.kind {
+            Kind::Apply(_, operands) => operands.get(k)?.as_ref(),
+            Kind::Remap(_, operand) if k == 0 => operand.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Lets go of the operands. Those with operands of their own join `orphans`.
+    #[inline]
+    fn unlink(&mut self, orphans: &mut SmallVec<[Node; 8]>) {
+        let operands = match &mut self.kind {
+            Kind::Apply(_, operands) => &mut operands[..],
+            Kind::Remap(_, operand) => std::slice::from_mut(operand),
+            _ => return,
+        };
+        for node in operands.iter_mut().filter_map(Option::take) {
+            if node.0.operand(0).is_some() {
+                orphans.push(node);
+            }
+        }
+    }
 }
 
 impl Drop for NodeData {
     /// Unlinks descendants one at a time, since a recursive drop would overflow the stack.
     fn drop(&mut self) {
-        while let Some(mut node) = self.operands.pop() {
-            if let Some(data) = Arc::get_mut(&mut node.0) {
-                self.operands.extend(data.operands.drain(..));
+        if self.operand(0).is_none() {
+            return;
+        }
+        let mut orphans = SmallVec::new();
+        self.unlink(&mut orphans);
+        while let Some(node) = orphans.pop() {
+            if let Some(mut data) = Arc::into_inner(node.0) {
+                data.unlink(&mut orphans);
             }
         }
     }
@@ -89,21 +121,21 @@ impl Drop for NodeData {
 pub(crate) struct Node(pub(super) Arc<NodeData>);
 
 impl Node {
-    fn new(kind: Kind, ty: Type, operands: SmallVec<[Self; 3]>) -> Self {
-        Self(Arc::new(NodeData { kind, ty, operands }))
+    fn new(kind: Kind, ty: Type) -> Self {
+        Self(Arc::new(NodeData { kind, ty }))
     }
 
     pub(crate) fn load(leaf: Leaf) -> Self {
         let ty = leaf.ty;
-        Self::new(Kind::Load(leaf), ty, SmallVec::new())
+        Self::new(Kind::Load(leaf), ty)
     }
 
     pub(crate) fn index(offset: isize, strides: Strides) -> Self {
-        Self::new(Kind::Index { offset, strides }, Type::I64, SmallVec::new())
+        Self::new(Kind::Index { offset, strides }, Type::I64)
     }
 
     pub(crate) fn scalar(ty: Type, bits: u64) -> Self {
-        Self::new(Kind::Scalar(bits), ty, SmallVec::new())
+        Self::new(Kind::Scalar(bits), ty)
     }
 
     /// `value as ty`.
@@ -119,12 +151,16 @@ impl Node {
     }
 
     pub(crate) fn state(ty: Type, word: usize) -> Self {
-        Self::new(Kind::State(word), ty, SmallVec::new())
+        Self::new(Kind::State(word), ty)
     }
 
     pub(crate) fn apply<const K: usize>(op: Op, ty: Type, operands: [Self; K]) -> Self {
         debug_assert_eq!(K, op.arity());
-        Self::new(Kind::Apply(op), ty, operands.into_iter().collect())
+        let mut operands = operands.into_iter();
+        Self::new(
+            Kind::Apply(op, [operands.next(), operands.next(), operands.next()]),
+            ty,
+        )
     }
 
     pub(crate) fn ty(&self) -> Type {
@@ -155,10 +191,16 @@ impl Node {
         }
     }
 
+    pub(crate) fn is_scalar(&self) -> bool {
+        matches!(self.0.kind, Kind::Scalar(_))
+    }
+
     pub(crate) fn remapped(self, map: &Remap) -> Self {
-        match self.0.kind {
-            Kind::Scalar(_) => self,
-            _ => Self::new(Kind::Remap(*map), self.ty(), [self].into_iter().collect()),
+        let ty = self.ty();
+        if self.is_scalar() {
+            self
+        } else {
+            Self::new(Kind::Remap(Box::new(*map), Some(self)), ty)
         }
     }
 }

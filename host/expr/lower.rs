@@ -38,7 +38,8 @@ pub(crate) struct Work<'g> {
 pub(crate) fn lower(work: Work<'_>) -> Result<Lowered<'_>> {
     let mut lowering = Lowering::new(work);
     for (leaf, _) in work.stores {
-        let tap = lowering.tap(Some(&leaf.buffer), leaf.ty, leaf.offset, leaf.strides);
+        let (offset, strides) = lowering.position(0, leaf.offset, &leaf.strides);
+        let tap = lowering.tap(Some(&leaf.buffer), leaf.ty, offset, strides).0;
         lowering.program.stores.push(Store { tap, value: 0 });
     }
     for term in work.terms {
@@ -63,25 +64,33 @@ enum Operand {
     Scalar(Type, u64),
 }
 
-#[derive(PartialEq, Eq, Hash)]
-enum Definition {
-    Read(usize),
-    Apply(Op, Type, [Operand; 3]),
-}
-
 /// A node on the way down, under map number `map`.
 struct Frame<'g> {
     node: &'g Node,
     map: usize,
-    visited_operands: usize,
+    /// The first `lowered` of them are known.
+    operands: [Operand; 3],
+    lowered: usize,
+}
+
+impl<'g> Frame<'g> {
+    fn new(node: &'g Node, map: usize) -> Self {
+        Self {
+            node,
+            map,
+            operands: [Operand::Value(0); 3],
+            lowered: 0,
+        }
+    }
 }
 
 struct Lowering<'g> {
     work: Work<'g>,
     program: Program,
     bindings: Bindings<'g>,
-    definitions: FxHashMap<Definition, u16>,
-    taps: FxHashMap<(usize, isize), usize>,
+    operations: FxHashMap<(Op, Type, [Operand; 3]), u16>,
+    /// By source and offset: each tap, and the value read from it.
+    taps: FxHashMap<(usize, isize), (usize, Option<u16>)>,
     /// The maps met so far, numbered from 1; 0 is the identity.
     maps: Vec<Remap>,
     map_numbers: FxHashMap<Remap, usize>,
@@ -97,14 +106,16 @@ impl<'g> Lowering<'g> {
             work,
             program: Program {
                 insts: Vec::with_capacity(TYPICAL),
+                taps: Vec::with_capacity(TYPICAL),
                 folds: work.folds.to_vec(),
                 ..Program::default()
             },
             bindings: Bindings {
                 shape: work.shape,
+                offsets: Vec::with_capacity(TYPICAL),
                 ..Bindings::default()
             },
-            definitions: FxHashMap::with_capacity_and_hasher(TYPICAL / 2, Default::default()),
+            operations: FxHashMap::with_capacity_and_hasher(TYPICAL / 2, Default::default()),
             taps: FxHashMap::with_capacity_and_hasher(TYPICAL / 2, Default::default()),
             maps: Vec::new(),
             map_numbers: FxHashMap::default(),
@@ -115,47 +126,38 @@ impl<'g> Lowering<'g> {
 
     /// Lowers a graph in post-order, with a stack of its own since graphs can be very deep.
     fn root(&mut self, root: &'g Node) -> Result<usize> {
-        let mut frames = Vec::with_capacity(16);
-        let mut results: Vec<Operand> = Vec::with_capacity(16);
-        frames.push(Frame {
-            node: root,
-            map: 0,
-            visited_operands: 0,
-        });
-        while let Some(frame) = frames.last_mut() {
-            let (node, map) = (frame.node, frame.map);
-            let data = &*node.0;
-            let shared = !data.operands.is_empty() && Arc::strong_count(&node.0) > 1;
-            let key = (Arc::as_ptr(&node.0), map);
-            let known = (shared && frame.visited_operands == 0).then(|| self.done.get(&key));
-            if let Some(&result) = known.flatten() {
-                results.push(result);
-                frames.pop();
-            } else if let Some(operand) = data.operands.get(frame.visited_operands) {
-                frame.visited_operands += 1;
+        let mut parents: Vec<Frame<'g>> = Vec::with_capacity(16);
+        let mut frame = Frame::new(root, 0);
+        loop {
+            let data = &*frame.node.0;
+            let shared = data.operand(0).is_some() && Arc::strong_count(&frame.node.0) > 1;
+            let key = (Arc::as_ptr(&frame.node.0), frame.map);
+            let known = (shared && frame.lowered == 0).then(|| self.done.get(&key));
+            let result = if let Some(&result) = known.flatten() {
+                result
+            } else if let Some(operand) = data.operand(frame.lowered) {
                 let map = match &data.kind {
-                    Kind::Remap(inner) => self.compose(inner, map),
-                    _ => map,
+                    Kind::Remap(inner, _) => self.compose(inner, frame.map),
+                    _ => frame.map,
                 };
-                frames.push(Frame {
-                    node: operand,
-                    map,
-                    visited_operands: 0,
-                });
+                parents.push(std::mem::replace(&mut frame, Frame::new(operand, map)));
                 self.visits += 1;
+                continue;
             } else {
-                let first = results.len() - data.operands.len();
-                let result = self.define(data, map, &results[first..])?;
-                results.truncate(first);
-                results.push(result);
+                let result = self.define(data, frame.map, frame.operands)?;
                 if shared {
                     self.done.insert(key, result);
                 }
-                frames.pop();
-            }
-            self.check_limits()?;
+                self.check_limits()?;
+                result
+            };
+            let Some(parent) = parents.pop() else {
+                return Ok(self.value(result).into());
+            };
+            frame = parent;
+            frame.operands[frame.lowered] = result;
+            frame.lowered += 1;
         }
-        Ok(self.value(results[0]).into())
     }
 
     fn compose(&mut self, inner: &Remap, outer: usize) -> usize {
@@ -187,14 +189,20 @@ impl<'g> Lowering<'g> {
         )
     }
 
-    fn define(&mut self, node: &'g NodeData, map: usize, operands: &[Operand]) -> Result<Operand> {
-        let tap = match &node.kind {
-            Kind::Remap(_) => return Ok(operands[0]),
+    fn define(
+        &mut self,
+        node: &'g NodeData,
+        map: usize,
+        operands: [Operand; 3],
+    ) -> Result<Operand> {
+        let next = self.program.insts.len() as u16;
+        let (tap, read) = match &node.kind {
+            Kind::Remap(..) => return Ok(operands[0]),
             &Kind::Scalar(bits) => return Ok(Operand::Scalar(node.ty, bits)),
             &Kind::State(word) => {
                 return Ok(Operand::Value(self.emit(Code::State(word as u16), node.ty)));
             }
-            &Kind::Apply(op) => return Ok(Operand::Value(self.apply(op, node.ty, operands))),
+            &Kind::Apply(op, _) => return Ok(Operand::Value(self.apply(op, node.ty, operands))),
             Kind::Index { offset, strides } => {
                 let (offset, strides) = self.position(map, *offset, strides);
                 self.tap(None, node.ty, offset, strides)
@@ -205,28 +213,24 @@ impl<'g> Lowering<'g> {
                 self.tap(Some(&leaf.buffer), leaf.ty, offset, strides)
             }
         };
-        let next = self.program.insts.len() as u16;
-        let value = *self
-            .definitions
-            .entry(Definition::Read(tap))
-            .or_insert(next);
+        let (tap, value) = (*tap, *read.get_or_insert(next));
         if value == next {
             self.emit(Code::Read(tap as u16), node.ty);
         }
         Ok(Operand::Value(value))
     }
 
-    fn apply(&mut self, op: Op, ty: Type, operands: &[Operand]) -> u16 {
-        let key = std::array::from_fn(|k| operands.get(k).copied().unwrap_or(Operand::Value(0)));
+    fn apply(&mut self, op: Op, ty: Type, operands: [Operand; 3]) -> u16 {
         let scalars = operands
             .iter()
             .filter(|operand| matches!(operand, Operand::Scalar(..)));
         let next = (self.program.insts.len() + scalars.count()) as u16;
-        match self.definitions.entry(Definition::Apply(op, ty, key)) {
+        match self.operations.entry((op, ty, operands)) {
             Entry::Occupied(known) => return *known.get(),
             Entry::Vacant(new) => new.insert(next),
         };
-        let values = key.map(|operand| self.value(operand));
+        let [a, b, c] = operands;
+        let values = [self.value(a), self.value(b), self.value(c)];
         self.emit(Code::Apply(op, values), ty)
     }
 
@@ -251,8 +255,7 @@ impl<'g> Lowering<'g> {
         ty: Type,
         offset: isize,
         strides: Strides,
-    ) -> usize {
-        let (_, strides) = self.position(0, offset, &strides);
+    ) -> &mut (usize, Option<u16>) {
         let (program, bindings) = (&mut self.program, &mut self.bindings);
         let walk = bindings
             .walks
@@ -287,10 +290,10 @@ impl<'g> Lowering<'g> {
             bindings.buffers.push(buffer.map(Arc::as_ref));
             program.sources.len() - 1
         });
-        *self.taps.entry((source, offset)).or_insert_with(|| {
+        self.taps.entry((source, offset)).or_insert_with(|| {
             program.taps.push(source);
             bindings.offsets.push(offset);
-            program.taps.len() - 1
+            (program.taps.len() - 1, None)
         })
     }
 
@@ -316,6 +319,7 @@ impl<'g> Lowering<'g> {
         }
     }
 
+    #[inline]
     fn check_limits(&self) -> Result<()> {
         let bindings = &self.bindings;
         let arguments = bindings.offsets.len()

@@ -97,9 +97,9 @@ impl Bindings<'_> {
             .zip(axes)
             .map(|(slot, axis)| *slot = axis)
             .count();
-        self.shape = chosen.map(|axis| axis.map_or(1, |axis| self.shape[axis]));
+        self.shape = std::array::from_fn(|k| chosen[k].map_or(1, |axis| self.shape[axis]));
         for walk in &mut self.walks {
-            *walk = chosen.map(|axis| axis.map_or(0, |axis| walk[axis]));
+            *walk = std::array::from_fn(|k| chosen[k].map_or(0, |axis| walk[axis]));
         }
     }
 }

@@ -87,7 +87,7 @@ impl Term {
         device: &Device,
         at: &Location<'_>,
     ) -> Result<Value> {
-        if broadcast_shapes(&self.shape, shape) != Some(*shape) {
+        if self.shape != *shape && broadcast_shapes(&self.shape, shape) != Some(*shape) {
             return Err(err!(
                 Shape,
                 "cannot assign shape {:?} to shape {:?} at {at}: on each axis the source must have \
@@ -104,11 +104,12 @@ impl Term {
     }
 
     fn stretch(&mut self, shape: Dims) {
-        if self.shape != shape {
+        let is_scalar = self.value.re.is_scalar() && self.value.im.is_none();
+        if !is_scalar && self.shape != shape {
             let map = Remap::stretch(&self.shape, &shape);
             self.value = self.value.clone().map(|node| node.remapped(&map));
-            self.shape = shape;
         }
+        self.shape = shape;
     }
 }
 

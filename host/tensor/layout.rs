@@ -46,13 +46,18 @@ pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
 }
 
 /// The lowest and highest position that a non-empty block touches, unless either overflows.
+#[inline]
 pub(crate) fn reach(
     offset: isize,
     shape: &[usize],
     strides: &[isize],
 ) -> Option<RangeInclusive<isize>> {
     let (mut low, mut high) = (offset, offset);
-    for (&len, &stride) in shape.iter().zip(strides) {
+    for (&len, &stride) in shape
+        .iter()
+        .zip(strides)
+        .filter(|(_, stride)| **stride != 0)
+    {
         let span = stride.checked_mul(len as isize - 1)?;
         let end = if span < 0 { &mut low } else { &mut high };
         *end = end.checked_add(span)?;

@@ -16,6 +16,7 @@ pub(crate) type Strides = [isize; MAX_RANK];
 /// A map and the shape that it leads to, or why there is none.
 pub(crate) type Change = Result<(Remap, Dims)>;
 
+#[inline]
 pub(crate) fn padded<T: Copy>(values: &[T], fill: T) -> [T; MAX_RANK] {
     std::array::from_fn(|axis| values.get(axis).copied().unwrap_or(fill))
 }
@@ -34,12 +35,14 @@ macro_rules! ranks {
 }
 ranks!(0 1 2 3 4 5 6);
 
+#[inline]
 pub(crate) fn check_axis(axis: usize, shape: &[usize]) -> Result<usize> {
     let len = shape.get(axis).copied();
     len.ok_or_else(|| err!(Shape, "there is no axis {axis} in shape {shape:?}"))
 }
 
 /// The shape that both broadcast to, if on each axis they agree or one has length 1.
+#[inline]
 pub(crate) fn broadcast_shapes(a: &Dims, b: &Dims) -> Option<Dims> {
     let fit = a.iter().zip(b).all(|(&a, &b)| a == b || a == 1 || b == 1);
     fit.then(|| std::array::from_fn(|axis| if a[axis] == 1 { b[axis] } else { a[axis] }))
@@ -63,6 +66,7 @@ impl Remap {
         from: [0, 1, 2, 3, 4, 5, 6],
     };
 
+    #[inline]
     pub(crate) fn slice(shape: &[usize], slices: &[Slice]) -> Change {
         let mut result = (Self::IDENTITY, padded(shape, 1));
         for (axis, &slice) in slices.iter().enumerate() {
@@ -71,11 +75,13 @@ impl Remap {
         Ok(result)
     }
 
+    #[inline]
     pub(crate) fn slice_axis(shape: &[usize], axis: usize, slice: Slice) -> Change {
         let mut result = (Self::IDENTITY, padded(shape, 1));
         Self::narrow(&mut result, shape, axis, slice).map(|()| result)
     }
 
+    #[inline]
     fn narrow(result: &mut (Self, Dims), shape: &[usize], axis: usize, slice: Slice) -> Result<()> {
         let len = check_axis(axis, shape)?;
         let (first, step, count) = slice.resolve(len).ok_or_else(|| {
@@ -218,6 +224,7 @@ impl Remap {
     }
 
     /// The offset and strides for new indices, from those for old ones.
+    #[inline]
     pub(crate) fn apply(&self, mut offset: isize, old: &[isize]) -> (isize, Strides) {
         let mut new: Strides = [0; MAX_RANK];
         for (axis, &stride) in old.iter().enumerate() {

@@ -37,6 +37,7 @@ impl Slice {
 
     /// The first index, the step and the count on an axis of `len`, unless a bound lies outside it
     /// or the step is zero.
+    #[inline]
     pub(super) fn resolve(self, len: usize) -> Option<(usize, isize, usize)> {
         let start = from_either_end(self.start, len)?;
         let end = self
@@ -45,7 +46,10 @@ impl Slice {
         if self.step == 0 {
             return None;
         }
-        let count = end.saturating_sub(start).div_ceil(self.step.unsigned_abs());
+        let count = match self.step.unsigned_abs() {
+            1 => end.saturating_sub(start),
+            step => end.saturating_sub(start).div_ceil(step),
+        };
         let first = match count {
             0 => 0,
             _ if self.step < 0 => end - 1,
