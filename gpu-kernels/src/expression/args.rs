@@ -33,6 +33,12 @@ impl Divisor {
         }
     }
 
+    /// What it divides by.
+    #[inline(always)]
+    pub fn get(&self) -> u32 {
+        self.value
+    }
+
     /// The quotient and the remainder.
     #[inline(always)]
     pub fn split(&self, n: u32) -> (u32, u32) {
@@ -56,8 +62,10 @@ pub struct Traversal {
     pub lead: u32,
     /// The tiles that a thread takes along z.
     pub march: u32,
-    /// The blocks along each axis but the last.
+    /// The blocks of one band along each axis but the last.
     pub blocks: [Divisor; RANK - 1],
+    /// The blocks in one band. Bands follow each other along y.
+    pub band: Divisor,
     /// The blocks in all.
     pub block_count: u32,
 }

@@ -110,3 +110,19 @@ pub(crate) fn compile(
         Module::load_capped(device, ptx.as_bytes(), max_registers)?.kernel(entry)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_cache_drops_what_has_gone_unused_for_longest() {
+        let cache = Cache::new();
+        let get = |key: usize, value: usize| cache.get_or_make(key, || Ok(value)).unwrap();
+        for key in 0..3 * CAPACITY.get() {
+            assert_eq!((get(key, key), get(0, 1)), (key, 0));
+        }
+        assert_eq!(cache.0.lock().len(), CAPACITY.get());
+        assert_eq!(get(1, 7), 7);
+    }
+}

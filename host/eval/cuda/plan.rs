@@ -11,6 +11,9 @@ use crate::tensor::reach;
 /// The widest access, in bytes.
 pub(super) const VECTOR: usize = 16;
 
+/// The unit in which the cache tracks writes, in bytes.
+const SECTOR: usize = 32;
+
 /// The most elements in one access.
 pub(super) const MAX_LANES: usize = 4;
 
@@ -26,6 +29,9 @@ pub(super) struct Variant {
     pub(super) march: u32,
     /// The threads of a block: about this many along x, and at most this many in all.
     pub(super) threads: [u32; 2],
+    /// Blocks run through all of z in one band of y before they start the next, so that the planes
+    /// under a stencil stay in the cache. A plane of a band has about this many MiB; 0 is no limit.
+    pub(super) band: u32,
 }
 
 impl Variant {
@@ -33,6 +39,7 @@ impl Variant {
         tile: [1; 3],
         march: 1,
         threads: [256, 256],
+        band: 0,
     };
 }
 
@@ -116,7 +123,7 @@ impl<'g> Arranged<'g> {
 
     /// How far before the start tiles of `width` begin, so that they are aligned in the leading
     /// source.
-    fn lead(&self, width: usize) -> usize {
+    pub(super) fn lead(&self, width: usize) -> usize {
         self.lowered.lead.map_or(0, |lead| {
             let source = &self.lowered.program.sources[lead];
             let step = source.ty.size() * self.lowered.strides(lead)[0].unsigned_abs().max(1);
@@ -158,6 +165,41 @@ impl<'g> Arranged<'g> {
             .all(|tap| fits(tap, nx, 0, nz) && (self.tail == 0 || fits(tap, self.tail, nz, 1)))
     }
 
+    /// Whether the output's rows start or end within a sector whose rest is not written.
+    pub(super) fn has_partial_sectors(&self) -> bool {
+        let Lowered {
+            program, bindings, ..
+        } = &self.lowered;
+        program.stores.first().is_some_and(|store| {
+            let (size, strides) = (
+                program.source_of(store.tap).ty.size(),
+                self.lowered.strides(program.taps[store.tap]),
+            );
+            let row = strides[0].unsigned_abs() * bindings.shape[0];
+            let gaps = strides[1..]
+                .iter()
+                .all(|stride| stride.unsigned_abs() != row);
+            let lengths = strides[1..]
+                .iter()
+                .map(|stride| stride.unsigned_abs())
+                .chain([row]);
+            gaps && !lengths
+                .fold(self.lowered.origin(store.tap), |bits, len| {
+                    bits | (len * size)
+                })
+                .is_multiple_of(SECTOR)
+        })
+    }
+
+    fn bands(&self, variant: Variant) -> usize {
+        let shape = self.lowered.bindings.shape;
+        let planes: usize = shape[2..].iter().product();
+        match variant.band {
+            0 => 1,
+            band => (self.lowered.bytes() / planes / ((band as usize) << 20)).clamp(1, shape[1]),
+        }
+    }
+
     /// Each tap's offset from the first of its source.
     pub(super) fn relative_offsets(&self) -> Vec<isize> {
         let (program, offsets) = (&self.lowered.program, &self.lowered.bindings.offsets);
@@ -192,8 +234,10 @@ impl<'g> Arranged<'g> {
             tiling: Tiling {
                 tile: variant.tile,
                 marches: variant.march > 1,
-                masked: lead != 0 || nx % width != 0 || self.tail % width != 0,
+                masked: lead != 0 || nx % width != 0 || !self.tail.is_multiple_of(width),
                 edges: ny % height != 0 || nz % depth != 0 || self.tail != 0,
+                banded: self.bands(variant) > 1,
+                partial_sectors: self.has_partial_sectors(),
                 vectors: slack,
             },
             walks: bindings.walks.clone(),
@@ -236,19 +280,24 @@ impl<'g> Arranged<'g> {
             .iter_mut()
             .zip(block)
             .for_each(|(count, threads)| *count = count.div_ceil(threads));
-        let block_count = i32::try_from(counts.iter().product::<usize>()).map_err(|_| {
-            err!(
-                Limit,
-                "{} points need more than 2³¹ blocks: evaluate them in parts",
-                self.lowered.points()
-            )
-        })?;
+        let blocks_along_y = counts[1];
+        counts[1] = blocks_along_y.div_ceil(self.bands(variant));
+        let band: usize = counts.iter().product();
+        let block_count =
+            i32::try_from(band * blocks_along_y.div_ceil(counts[1])).map_err(|_| {
+                err!(
+                    Limit,
+                    "{} points need more than 2³¹ blocks: evaluate them in parts",
+                    self.lowered.points()
+                )
+            })?;
         let traversal = Traversal {
             extent: [shape[0], shape[1], shape[2]].map(|len| len as i64),
             tail: self.tail as i64,
             lead: lead as u32,
             march: variant.march,
             blocks: std::array::from_fn(|axis| Divisor::new(counts[axis] as u32)),
+            band: Divisor::new(band as u32),
             block_count: block_count.cast_unsigned(),
         };
         Ok((traversal, block.map(|threads| threads as u32)))

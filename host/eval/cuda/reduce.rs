@@ -24,8 +24,8 @@ pub(in crate::eval) const AXIS_PARTS: (usize, usize) = (1 << 18, 1 << 8);
 /// With this many points, the layout is compiled in.
 const MANY_POINTS: usize = 1 << 21;
 
-/// The most blocks in a fold over all axes, each of which leaves one partial state.
-const MAX_BLOCKS: u32 = 4096;
+/// The range of the limit on blocks in a fold over all axes. Each leaves one partial state.
+const BLOCKS: (usize, usize) = (1024, 4096);
 
 /// The threads in a block of `reduce_axis`.
 const AXIS_THREADS: usize = 256;
@@ -58,14 +58,10 @@ fn prepare<'g>(
         Entry::ExactSum => SHARED_SUM_WORDS,
         _ => arranged.lowered.program.terms.len() * block.iter().product::<u32>() as usize,
     };
-    // An equal share for each block.
-    let grid = [
-        traversal
-            .block_count
-            .div_ceil(traversal.block_count.div_ceil(MAX_BLOCKS)),
-        1,
-        1,
-    ];
+    // An equal share for each block, large enough to outweigh its tree unless the GPU has room.
+    let blocks = (arranged.lowered.points() >> 13).clamp(BLOCKS.0, BLOCKS.1) as u32;
+    let share = traversal.block_count.div_ceil(blocks);
+    let grid = [traversal.block_count.div_ceil(share), 1, 1];
     let launch = Launch {
         kernel,
         specialised: special.is_some(),
@@ -130,7 +126,8 @@ pub(in crate::eval) fn fold_axis(
     });
     let lengthwise = results == 1 || strides[0] < strides[1];
     let team = match lengthwise {
-        true => (part / 4).max(part.min(4)).next_power_of_two(),
+        true if part <= 16 => 1,
+        true => (part / 4).next_power_of_two(),
         false => {
             (AXIS_THREADS / results.next_power_of_two()).max((part / 32).next_power_of_two().min(8))
         }

@@ -67,6 +67,7 @@ fn variant(tile: [u32; 3], march: u32, threads: [u32; 2]) -> Variant {
         tile,
         march,
         threads,
+        band: 0,
     }
 }
 
@@ -91,6 +92,7 @@ pub(super) fn for_assignment(arranged: &Arranged<'_>, slack: bool) -> Vec<Varian
             variant([wide, 1, 1], 1, [128, 512]),
             variant([wide, 1, 2], 1, [64, 256]),
             variant([wide, 1, 8], 1, [128, 256]),
+            variant([narrow, 1, 4], 8, [128, 256]),
         ]
     } else {
         let mut table = vec![
@@ -127,11 +129,13 @@ pub(super) fn for_assignment(arranged: &Arranged<'_>, slack: bool) -> Vec<Varian
 /// The one variant for a reduction, whose tiles hold at most `most_points`. It is never tuned,
 /// since it sets the order of the additions.
 pub(super) fn for_reduction(arranged: &Arranged<'_>, slack: bool, most_points: u32) -> Variant {
-    let v = lanes(arranged, slack, VECTOR);
+    let [narrow, wide] = [VECTOR / 2, VECTOR].map(|bytes| lanes(arranged, slack, bytes));
     let variant = if arranged.crossed {
-        variant([v, 4, 1], 1, [8, 256])
+        variant([wide, 4, 1], 1, [8, 256])
+    } else if arranged.lead(wide as usize) == 0 {
+        variant([wide, 1, 4], 1, [256, 256])
     } else {
-        variant([v, 1, 4], 1, [256, 256])
+        variant([narrow, 1, 8], 1, [256, 256])
     };
     fitted(arranged, variant, most_points)
 }

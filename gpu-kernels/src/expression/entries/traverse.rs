@@ -6,7 +6,12 @@ use crate::expression::{RANK, Traversal};
 
 /// The position of block number `block` along each axis.
 #[inline(always)]
-fn locate(traversal: &Traversal, mut block: u32) -> [u32; RANK] {
+fn locate(traversal: &Traversal, block: u32) -> [u32; RANK] {
+    let (band, mut block) = if constant!("banded") != 0 {
+        traversal.band.split(block)
+    } else {
+        (0, block)
+    };
     let rank = constant!("rank");
     let mut take = |axis: usize| {
         let position;
@@ -18,7 +23,7 @@ fn locate(traversal: &Traversal, mut block: u32) -> [u32; RANK] {
     };
     [
         take(0),
-        take(1),
+        take(1) + band * traversal.blocks[1].get(),
         take(2),
         take(3),
         take(4),
@@ -76,8 +81,8 @@ pub unsafe fn visit(
             block[6].into(),
         ]
     };
-    // The host uses only the low 32 bits.
-    let lanes = |row: i64| [-x.min(0), (row - x).min(tile[0].into())];
+    // The row's first lane and the one past its last, kept just far enough out to fit 32 bits.
+    let lanes = |row: i64| [-x.min(1), (row - x).min(i64::from(tile[0]) + 1)];
     let (y_end, z_end) = (y + i64::from(tile[1]), z + i64::from(tile[2] * march));
     let last_start = z_end.min(nz) - i64::from(tile[2]);
 

@@ -10,6 +10,9 @@ use super::{ARGUMENTS, Printer};
 use crate::expr::Role;
 use crate::tensor::Type;
 
+/// A tap that has an address, and an offset from it in elements.
+type Place = (usize, isize);
+
 /// The accesses of one hole. In a generic kernel each tap has an address of its own. In a
 /// specialised one each source has, and all else is an immediate offset.
 pub(super) struct Memory<'a> {
@@ -19,14 +22,13 @@ pub(super) struct Memory<'a> {
     at: &'a [&'a str],
     positions: FxHashMap<usize, Reg>,
     addresses: FxHashMap<usize, Reg>,
-    /// By base tap and offset.
-    values: FxHashMap<(usize, isize), Reg>,
-    /// The vectors that are still to be loaded, by base tap and first offset.
-    pending: BTreeMap<(usize, isize), isize>,
+    values: FxHashMap<Place, Reg>,
+    /// The vectors that are still to be loaded, with their lengths.
+    pending: BTreeMap<Place, isize>,
 }
 
 /// The register that hands a value from one tile to the next.
-pub(super) fn carrier(source: usize, k: usize) -> String {
+fn carrier(source: usize, k: usize) -> String {
     format!("%fg_carry{source}_{k}")
 }
 
@@ -72,7 +74,7 @@ impl<'a> Memory<'a> {
     }
 
     /// The tap whose address serves `tap` at `point`, and the offset from it.
-    fn locate(&self, tap: usize, point: [u32; 3]) -> (usize, isize) {
+    fn locate(&self, tap: usize, point: [u32; 3]) -> Place {
         match &self.footprint {
             Some(footprint) => (
                 self.printer.program.source_of(tap).base,
@@ -147,7 +149,7 @@ impl<'a> Memory<'a> {
         }
     }
 
-    fn load(&mut self, asm: &mut Asm, (base, first): (usize, isize), len: isize) {
+    fn load(&mut self, asm: &mut Asm, (base, first): Place, len: isize) {
         let source = self.printer.program.source_of(base);
         let registers: Vec<Reg> = (0..len).map(|_| asm.reg(source.ty)).collect();
         let read_only = if source.role == Role::Input {
@@ -195,7 +197,7 @@ impl<'a> Memory<'a> {
     }
 
     /// Each carried value: its register, its type, and its place now and in the tile before.
-    fn carried(&self) -> Vec<(String, Type, (usize, isize), (usize, isize))> {
+    fn carried(&self) -> Vec<(String, Type, Place, Place)> {
         let sources = self.printer.program.sources.iter().enumerate();
         let all = self.footprint.iter().flat_map(|footprint| {
             sources.clone().flat_map(move |(number, source)| {
@@ -275,11 +277,15 @@ impl<'a> Memory<'a> {
 
     /// Stores each value at its tap and point. With `masks`, only the lanes along x whose
     /// predicate holds are stored.
+    ///
+    /// Where `row_end` holds, the destination is prefetched. A sector that is only partly written
+    /// must be merged with its old bytes, which is slow if they are fetched as it leaves the cache.
     pub(super) fn write(
         &mut self,
         asm: &mut Asm,
         stores: &[(usize, [u32; 3], Reg)],
         masks: Option<&[Reg]>,
+        row_end: Option<Reg>,
     ) {
         let mut by_base: BTreeMap<usize, BTreeMap<isize, (usize, Reg)>> = BTreeMap::new();
         for &(tap, point, value) in stores {
@@ -300,6 +306,10 @@ impl<'a> Memory<'a> {
                 .as_ref()
                 .map_or(vec![(0, 1)], |tile| tile.vectors(source, &offsets, true));
             for (first, len) in vectors {
+                if let Some(row_end) = row_end {
+                    let operand = self.operand(asm, base, first);
+                    emit!(asm, "@{row_end} prefetch.global.L2 {operand}");
+                }
                 let (lanes, registers): (Vec<usize>, Vec<Reg>) =
                     (first..first + len).map(|at| values[&at]).unzip();
                 let mut store =

@@ -42,7 +42,7 @@ impl Entry {
     }
 }
 
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub(super) struct Tiling {
     pub(super) tile: [u32; 3],
     /// Whether a thread takes several tiles along z.
@@ -51,6 +51,10 @@ pub(super) struct Tiling {
     pub(super) masked: bool,
     /// Whether some tile sticks out in y or z.
     pub(super) edges: bool,
+    /// Whether blocks are ordered in bands along y.
+    pub(super) banded: bool,
+    /// Whether the output has gaps between its rows that share a sector with a row's end.
+    pub(super) partial_sectors: bool,
     /// Whether accesses may be vectors.
     pub(super) vectors: bool,
 }
@@ -113,10 +117,7 @@ impl Printer<'_> {
     fn tiling(&self) -> Tiling {
         let point = Tiling {
             tile: [1; 3],
-            marches: false,
-            masked: false,
-            edges: false,
-            vectors: false,
+            ..Tiling::default()
         };
         self.special.map_or(point, |special| special.tiling)
     }
@@ -129,6 +130,7 @@ impl Printer<'_> {
             "tile_y" => tiling.tile[1],
             "tile_z" => tiling.tile[2],
             "marches" => tiling.marches.into(),
+            "banded" => tiling.banded.into(),
             "edges" => tiling.edges.into(),
             "unrolls" => (work(self.program) < 100).into(),
             "words" if self.entry == Entry::ExactSum => tiling.tile.iter().product(),
@@ -171,7 +173,7 @@ impl Printer<'_> {
                 let (state, mut memory) =
                     (take(&mut asm, words), Memory::new(self, [1; 3], inputs));
                 let stores = self.stores(&mut asm, &mut memory, [0; 3], &state);
-                memory.write(&mut asm, &stores, None);
+                memory.write(&mut asm, &stores, None, None);
                 Vec::new()
             }
             "row" if !tiling.edges => Vec::new(),
@@ -197,9 +199,8 @@ impl Printer<'_> {
         };
         let mut memory = Memory::new(self, tile, inputs);
         memory.begin(asm, whole);
-        let masks = tiling
-            .masked
-            .then(|| lane_masks(asm, tile[0], &inputs[RANK..]));
+        let bounds = [RANK, RANK + 1].map(|k| asm.set(Type::I32, "cvt.u32.u64", inputs[k]));
+        let masks = tiling.masked.then(|| lane_masks(asm, tile[0], bounds));
         let masked = |asm: &mut Asm, point: [u32; 3], new: Reg, old: Reg| match &masks {
             Some(masks) => asm.choose(Type::I64, masks[point[0] as usize], new, old),
             None => new,
@@ -209,7 +210,10 @@ impl Printer<'_> {
                 let stores: Vec<_> = points(tile)
                     .flat_map(|point| self.stores(asm, &mut memory, point, &[]))
                     .collect();
-                memory.write(asm, &stores, masks.as_deref());
+                let row_end = tiling
+                    .partial_sectors
+                    .then(|| holds_row_end(asm, tile[0], bounds));
+                memory.write(asm, &stores, masks.as_deref(), row_end);
             }
             Entry::Reduce | Entry::ReduceAxis => {
                 for point in points(tile) {
@@ -285,10 +289,14 @@ impl Printer<'_> {
     }
 }
 
-/// For each lane of a tile, whether it lies within the row, from the first lane that does and the
-/// one past the last.
-fn lane_masks(asm: &mut Asm, width: u32, bounds: &[&str]) -> Vec<Reg> {
-    let [low, high] = [bounds[0], bounds[1]].map(|bound| asm.set(Type::I32, "cvt.u32.u64", bound));
+/// Whether a tile holds the first or the last point of its row.
+fn holds_row_end(asm: &mut Asm, width: u32, [low, high]: [Reg; 2]) -> Reg {
+    let first = asm.test("setp.ge.s32", format_args!("{low}, 0"));
+    asm.test("setp.le.or.s32", format_args!("{high}, {width}, {first}"))
+}
+
+/// For each lane of a tile, whether it lies within the row.
+fn lane_masks(asm: &mut Asm, width: u32, [low, high]: [Reg; 2]) -> Vec<Reg> {
     let mut mask = |lane: u32| {
         let started = asm.test("setp.le.s32", format_args!("{low}, {lane}"));
         asm.test("setp.gt.and.s32", format_args!("{high}, {lane}, {started}"))
