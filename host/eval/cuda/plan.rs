@@ -17,6 +17,9 @@ const SECTOR: usize = 32;
 /// The most elements in one access.
 pub(super) const MAX_LANES: usize = 4;
 
+/// The bytes in one plane of a band. On an H100, 2 MiB were slower, and so were 9.
+const BAND_PLANE: usize = 4 << 20;
+
 /// The row length into which one long axis is folded.
 const FOLDED_ROW: usize = 4096;
 
@@ -29,9 +32,11 @@ pub(super) struct Variant {
     pub(super) march: u32,
     /// The threads of a block: about this many along x, and at most this many in all.
     pub(super) threads: [u32; 2],
-    /// Blocks run through all of z in one band of y before they start the next, so that the planes
-    /// under a stencil stay in the cache. A plane of a band has about this many MiB; 0 is no limit.
-    pub(super) band: u32,
+    /// Whether blocks run through all of z in one band of y before they start the next, so that
+    /// the planes under a stencil stay in the cache.
+    pub(super) banded: bool,
+    /// Whether to prefetch sectors that are only partly written.
+    pub(super) prefetch: bool,
 }
 
 impl Variant {
@@ -39,7 +44,8 @@ impl Variant {
         tile: [1; 3],
         march: 1,
         threads: [256, 256],
-        band: 0,
+        banded: false,
+        prefetch: false,
     };
 }
 
@@ -166,7 +172,7 @@ impl<'g> Arranged<'g> {
     }
 
     /// Whether the output's rows start or end within a sector whose rest is not written.
-    pub(super) fn has_partial_sectors(&self) -> bool {
+    fn has_partial_sectors(&self) -> bool {
         let Lowered {
             program, bindings, ..
         } = &self.lowered;
@@ -194,10 +200,12 @@ impl<'g> Arranged<'g> {
     fn bands(&self, variant: Variant) -> usize {
         let shape = self.lowered.bindings.shape;
         let planes: usize = shape[2..].iter().product();
-        match variant.band {
-            0 => 1,
-            band => (self.lowered.bytes() / planes / ((band as usize) << 20)).clamp(1, shape[1]),
-        }
+        let bands = if variant.banded {
+            self.lowered.bytes() / planes / BAND_PLANE
+        } else {
+            1
+        };
+        bands.clamp(1, shape[1])
     }
 
     /// Each tap's offset from the first of its source.
@@ -237,7 +245,7 @@ impl<'g> Arranged<'g> {
                 masked: lead != 0 || nx % width != 0 || !self.tail.is_multiple_of(width),
                 edges: ny % height != 0 || nz % depth != 0 || self.tail != 0,
                 banded: self.bands(variant) > 1,
-                partial_sectors: self.has_partial_sectors(),
+                prefetch: variant.prefetch && self.has_partial_sectors(),
                 vectors: slack,
             },
             walks: bindings.walks.clone(),

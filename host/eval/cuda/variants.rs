@@ -10,7 +10,7 @@ const TILE_WORK: usize = 640;
 /// The threads that fill a large GPU twice over.
 const ENOUGH_THREADS: usize = 1 << 19;
 
-/// The reused taps along z that make a stencil deep.
+/// The reused taps along z that make a stencil deep, and so better off with a tile that is deep too.
 const DEEP_STENCIL: usize = 6;
 
 /// The work of one point, in simple operations.
@@ -67,7 +67,8 @@ fn variant(tile: [u32; 3], march: u32, threads: [u32; 2]) -> Variant {
         tile,
         march,
         threads,
-        band: 0,
+        banded: false,
+        prefetch: true,
     }
 }
 
@@ -87,32 +88,41 @@ pub(super) fn for_assignment(arranged: &Arranged<'_>, slack: bool) -> Vec<Varian
     } else if along(1) == 0 {
         vec![
             variant([narrow, 1, 4], 1, [64, 256]),
+            variant([narrow, 1, 2], 1, [64, 256]),
             variant([narrow, 1, 2], 1, [256, 256]),
             variant([narrow, 1, 2], 1, [128, 512]),
             variant([wide, 1, 1], 1, [128, 512]),
             variant([wide, 1, 2], 1, [64, 256]),
             variant([wide, 1, 8], 1, [128, 256]),
-            variant([narrow, 1, 4], 8, [128, 256]),
         ]
     } else {
+        let plain = |variant| Variant {
+            prefetch: false,
+            ..variant
+        };
         let mut table = vec![
-            variant([pair, 1, 4], 1, [128, 256]),
-            variant([1, 1, 4], 16, [64, 512]),
-            variant([pair, 1, 4], 1, [64, 256]),
-            variant([pair, 2, 1], 4, [256, 512]),
             variant([pair, 2, 1], 4, [128, 256]),
+            variant([1, 1, 4], 4, [32, 256]),
+            plain(variant([pair, 1, 4], 1, [64, 256])),
+            variant([pair, 1, 4], 1, [128, 256]),
+            variant([pair, 2, 1], 4, [256, 512]),
             variant([pair, 2, 2], 1, [256, 512]),
             variant([pair, 2, 2], 1, [128, 256]),
-            variant([pair, 2, 2], 16, [64, 512]),
-            variant([pair, 2, 2], 16, [32, 128]),
+            variant([pair, 2, 2], 4, [64, 512]),
+            variant([pair, 1, 2], 4, [32, 256]),
             variant([wide, 1, 2], 1, [64, 512]),
             variant([1, 2, 2], 1, [128, 512]),
         ];
-        // The planes that a deep stencil spans outgrow the cache, unless registers carry them.
-        if along(2) >= DEEP_STENCIL && narrow == 1 {
-            table.swap(0, 1);
+        if along(2) >= DEEP_STENCIL {
+            table.swap(0, if narrow == 1 { 1 } else { 2 });
         }
         table
+            .into_iter()
+            .map(|variant| Variant {
+                banded: true,
+                ..variant
+            })
+            .collect()
     };
     let mut candidates = Vec::new();
     for candidate in table

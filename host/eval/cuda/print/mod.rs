@@ -53,8 +53,8 @@ pub(super) struct Tiling {
     pub(super) edges: bool,
     /// Whether blocks are ordered in bands along y.
     pub(super) banded: bool,
-    /// Whether the output has gaps between its rows that share a sector with a row's end.
-    pub(super) partial_sectors: bool,
+    /// Whether to prefetch the destination at the ends of rows.
+    pub(super) prefetch: bool,
     /// Whether accesses may be vectors.
     pub(super) vectors: bool,
 }
@@ -210,9 +210,7 @@ impl Printer<'_> {
                 let stores: Vec<_> = points(tile)
                     .flat_map(|point| self.stores(asm, &mut memory, point, &[]))
                     .collect();
-                let row_end = tiling
-                    .partial_sectors
-                    .then(|| holds_row_end(asm, tile[0], bounds));
+                let row_end = tiling.prefetch.then(|| holds_row_end(asm, tile[0], bounds));
                 memory.write(asm, &stores, masks.as_deref(), row_end);
             }
             Entry::Reduce | Entry::ReduceAxis => {
