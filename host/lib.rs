@@ -1,4 +1,25 @@
 //! Lazy array expressions, stencils and halo exchange on CPUs, NVIDIA GPUs and MPI clusters.
+//!
+//! ```
+//! use ferrogrid::prelude::*;
+//!
+//! let device = Device::auto()?; // a GPU if there is one, else the CPU
+//! let x = Tensor::linspace(&device, 0.0, 1.0, 101)?;
+//! let slope = x.powi(2).diff(0) / x.diff(0); // lazy
+//! let error = (slope - 2.0 * x.avg(0)).norm_max()?; // one pass, with no temporaries
+//! assert!(error < 1e-12);
+//! # Ok::<(), ferrogrid::Error>(())
+//! ```
+//!
+//! | To | Start at |
+//! |---|---|
+//! | compute with arrays on one device | [`Tensor`], [`Expr`], [`Elementwise`], [`Reduce`] |
+//! | write a solver that runs on any number of ranks | [`Grid`], [`Field`], [`Derivatives`] |
+//! | exchange the halos of plain tensors | [`World`], [`HaloPlan`] |
+//! | control devices, streams and memory | [`Device`], [`Stream`], [`Diagnostics`] |
+//!
+//! The features `cuda` and `mpi` are off by default; without them everything runs in one process
+//! on the CPU. The manual is the `docs` folder of the repository.
 
 mod comm;
 mod device;
@@ -34,3 +55,6 @@ pub use tensor::{
     Element, Inexact, Logical, Number, Order, Ordered, Precedes, Promote, Rank, Real, Slice,
     Tensor, TensorBuilder, View, ViewMut,
 };
+
+// Their types and traits appear in the API, so users need these very versions.
+pub use {approx, ndarray};
