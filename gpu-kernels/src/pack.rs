@@ -163,27 +163,38 @@ impl Arguments {
     #[cfg(not(target_arch = "nvptx64"))]
     unsafe fn copy_rows<W: Copy>(&self, block: u32) {
         // SAFETY: as for `copy_block`.
-        let (piece, start, mut word) = unsafe { self.locate(block) };
-        let end = piece.words.min(word + BLOCK_WORDS);
-        let row = &piece.axes[0];
-        while word < end {
-            let (mut rest, mut at) = (word, [0; 2]);
-            let run = (row.extent - row.split(&mut rest, &mut at)).min(end - word);
-            for axis in &piece.axes[1..piece.rank as usize] {
-                axis.split(&mut rest, &mut at);
-            }
+        let (piece, start, first) = unsafe { self.locate(block) };
+        let axes = &piece.axes[..piece.rank as usize];
+        let (mut rest, mut at, mut index) = (first, [0; 2], [0; MAX_AXES]);
+        for (axis, index) in axes.iter().zip(&mut index) {
+            *index = axis.split(&mut rest, &mut at);
+        }
+        let (row, mut left) = (&axes[0], BLOCK_WORDS.min(piece.words - first));
+        while left > 0 {
+            let run = (row.extent - index[0]).min(left);
             if run >= 16 && row.strides == [size_of::<W>() as i32; 2] {
                 let (from, to) = (word_at(start[0], at[0]), word_at::<W>(start[1], at[1]));
                 // SAFETY: `run` adjacent words of the piece.
                 unsafe { to.copy_from_nonoverlapping(from, run as usize) };
             } else {
+                let mut at = at;
                 for _ in 0..run {
                     // SAFETY: a word of the piece.
                     unsafe { *word_at::<W>(start[1], at[1]) = *word_at(start[0], at[0]) };
                     row.advance(&mut at, 1);
                 }
             }
-            word += run;
+            left -= run;
+            // On to the start of the next row, as an odometer turns.
+            row.advance(&mut at, core::mem::take(&mut index[0]).wrapping_neg());
+            for (axis, index) in axes.iter().zip(&mut index).skip(1) {
+                if *index + 1 < axis.extent {
+                    *index += 1;
+                    axis.advance(&mut at, 1);
+                    break;
+                }
+                axis.advance(&mut at, core::mem::take(index).wrapping_neg());
+            }
         }
     }
 

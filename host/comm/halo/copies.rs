@@ -13,8 +13,11 @@ use crate::eval::cuda::ptx::Library;
 use crate::eval::cuda::{Cache, compile};
 use crate::eval::diagnostics::{Work, observe};
 
-/// The fewest blocks that are worth handing to another CPU thread.
-const BLOCKS_PER_TASK: usize = 64;
+/// The most words that one CPU thread copies sooner than it could wake the others.
+const SERIAL_WORDS: usize = 1 << 15;
+
+/// Blocks differ tenfold in cost, by the length of their rows, so threads take few at a time.
+const BLOCKS_PER_TASK: usize = 4;
 
 /// Tables in a device's memory.
 pub(super) struct Copies {
@@ -131,7 +134,7 @@ impl Copies {
                             &[(&raw const arguments).cast()],
                         )?;
                     }
-                    None => copy_on_cpu(&Shared(&arguments), launch.blocks),
+                    None => copy_on_cpu(&Shared(&arguments), launch),
                 }
             }
             // Another thread may hold a view of the same buffer, and have taken it over meanwhile.
@@ -161,18 +164,18 @@ impl Launch {
 
 /// # Safety
 /// As for [`Arguments::copy_block`], for each of the blocks.
-unsafe fn copy_on_cpu(arguments: &Shared<'_>, blocks: u32) {
+unsafe fn copy_on_cpu(arguments: &Shared<'_>, launch: &Launch) {
     let copy = move |block| {
         let shared: &Shared<'_> = arguments;
         // SAFETY: passed on to the caller.
         unsafe { shared.0.copy_block(block) }
     };
-    if blocks as usize <= 2 * BLOCKS_PER_TASK {
-        (0..blocks).for_each(copy);
+    if launch.words <= SERIAL_WORDS {
+        (0..launch.blocks).for_each(copy);
     } else {
-        (0..blocks)
+        (0..launch.blocks)
             .into_par_iter()
-            .with_min_len(BLOCKS_PER_TASK)
+            .with_max_len(BLOCKS_PER_TASK)
             .for_each(copy);
     }
 }
