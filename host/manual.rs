@@ -1,5 +1,8 @@
 //! Runs the Rust blocks of the pages under `docs/` as doctests.
 
+#[doc = include_str!("../docs/clusters.md")]
+struct Clusters;
+
 #[doc = include_str!("../docs/devices.md")]
 struct Devices;
 
