@@ -1,6 +1,6 @@
 //! Macros that declare a module's entries and functions. Natively they expand to nothing.
 
-/// Declares a kernel with one parameter, a `#[repr(C)]` struct that is passed by value.
+/// Declares a kernel with one parameter, a `#[repr(C)]` struct that is `Copy`, passed by value.
 ///
 /// The name is an identifier, or an expression such as `concat!(…)` that gives a string. The body
 /// is compiled only for the GPU.
