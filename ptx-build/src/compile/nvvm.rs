@@ -33,6 +33,8 @@ pub(super) fn compile(project: &Project, driver: &Path) -> Result<Module, String
     let ptx = shim.folder.join("kernels.ptx");
     let mut command = shim.command(driver, &target);
     command.arg(&shim.folder).arg(&ptx).args(ALLOW_ASM);
+    // The native build shows the warnings that matter. Here they would bury an error.
+    command.args(["-Zwarnings", "--config", r#"build.warnings = "allow""#]);
     if let Some(config) = setting("FERROGRID_NVVM_CONFIG") {
         watch(config.as_ref());
         command.arg("--config").arg(config);
