@@ -14,6 +14,7 @@ pub mod expression;
 pub mod math;
 #[doc(hidden)]
 pub mod pack;
+pub mod point;
 pub mod random;
 mod real;
 

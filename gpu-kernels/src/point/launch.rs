@@ -1,0 +1,147 @@
+//! The arguments of a launch, and what every kernel does at a point.
+
+use super::differences::Scales;
+use super::local::{Probe, Source};
+use super::sealed::Sealed;
+use super::unroll::array;
+use super::{LocalField, Point, Vector};
+use crate::Real;
+
+/// What is done with the right-hand side `r`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Update {
+    /// `out = r`.
+    Store,
+    /// `out = field + weight * r`. The output is not read.
+    FirstStage,
+    /// `out = field + memory * (field - out) + weight * r`.
+    LaterStage,
+}
+
+/// The points of a launch, the grid under them, and the stage.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Sweep<T> {
+    /// The distance in elements between neighbours along each axis; 0 along an absent one.
+    pub strides: [isize; 3],
+    /// The global index of this rank's first interior point.
+    pub first_index: [usize; 3],
+    /// The coordinates of the grid's first point.
+    pub origin: [f64; 3],
+    /// The distance between neighbouring points.
+    pub spacing: [f64; 3],
+    /// The first point to compute, counted from this rank's first interior point.
+    pub start: [u32; 3],
+    /// The point past the last one to compute.
+    pub end: [u32; 3],
+    /// How many blocks cover the points along x and y. They are numbered along x first, z last.
+    pub blocks: [u32; 2],
+    /// How many planes along z a block computes.
+    pub march: u32,
+    /// What is done with the right-hand side.
+    pub update: Update,
+    /// See [`Update`]; 0 in the first stage.
+    pub memory: T,
+    /// See [`Update`].
+    pub weight: T,
+    /// What [`Point::time`] gives.
+    pub time: T,
+    /// The factors of the derivatives.
+    pub scales: Scales<T>,
+}
+
+/// The one parameter of a point kernel.
+///
+/// Each pointer is to a field's first interior point. A launch is *valid* if the inputs can be read
+/// `RADIUS` points around the sweep's points, and nothing else accesses the outputs at those points.
+#[repr(C)]
+pub struct Launch<E, T, const N: usize, const AUX: usize, const OUT: usize> {
+    /// The points and the stage.
+    pub sweep: Sweep<T>,
+    /// What [`Point::fields`] reads.
+    pub fields: [*const T; N],
+    /// What [`Point::aux`] reads.
+    pub aux: [*const T; AUX],
+    /// Where the results go.
+    pub outputs: [*mut T; OUT],
+    /// The user's constants.
+    pub equations: E,
+}
+
+// SAFETY: the pointers are only followed by unsafe functions, whose callers keep the threads apart.
+unsafe impl<E: Sync, T: Sync, const N: usize, const AUX: usize, const OUT: usize> Sync
+    for Launch<E, T, N, AUX, OUT>
+{
+}
+
+impl<T: Real> Sweep<T> {
+    /// The result of a Runge–Kutta stage. In the first, `previous` is 0.
+    #[inline(always)]
+    pub(super) fn stage(&self, value: T, previous: T, rate: T) -> T {
+        let carried = self.memory.mul_add(value - previous, value);
+        self.weight.mul_add(rate, carried)
+    }
+}
+
+/// The [`Point`] of every kernel. They differ in the source.
+pub(super) struct Site<'a, T, S, const N: usize, const AUX: usize> {
+    pub(super) sweep: &'a Sweep<T>,
+    pub(super) index: [u32; 3],
+    pub(super) fields: [S; N],
+    pub(super) aux: [S; AUX],
+}
+
+impl<T: Real, S: Source<T>, const N: usize, const AUX: usize> Site<'_, T, S, N, AUX> {
+    #[inline(always)]
+    fn probes<const K: usize>(&self, sources: &[S; K]) -> [Probe<'_, T, S, 0>; K] {
+        array(
+            #[inline(always)]
+            |index| Probe {
+                source: sources[index],
+                scales: &self.sweep.scales,
+            },
+        )
+    }
+}
+
+impl<T, S, const N: usize, const AUX: usize> Sealed for Site<'_, T, S, N, AUX> {}
+
+impl<T: Real, S: Source<T>, const N: usize, const AUX: usize> Point<T, N, AUX>
+    for Site<'_, T, S, N, AUX>
+{
+    #[inline(always)]
+    fn fields(&self) -> [impl LocalField<T>; N] {
+        self.probes(&self.fields)
+    }
+
+    #[inline(always)]
+    fn aux(&self) -> [impl LocalField<T>; AUX] {
+        self.probes(&self.aux)
+    }
+
+    #[inline(always)]
+    fn position(&self) -> Vector<T> {
+        let Sweep {
+            origin, spacing, ..
+        } = self.sweep;
+        Vector(array(
+            #[inline(always)]
+            |axis| {
+                // Both conversions and the sum are exact, and unlike one from 64 bits they vectorise.
+                let index = self.sweep.first_index[axis] as f64 + self.index[axis] as i32 as f64;
+                T::from_f64(origin[axis] + index * spacing[axis])
+            },
+        ))
+    }
+
+    #[inline(always)]
+    fn global_index(&self) -> [usize; 3] {
+        array(|axis| self.sweep.first_index[axis] + self.index[axis] as usize)
+    }
+
+    #[inline(always)]
+    fn time(&self) -> T {
+        self.sweep.time
+    }
+}

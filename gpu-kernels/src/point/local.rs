@@ -1,0 +1,280 @@
+//! A field as seen from one point: its values nearby, and its derivatives.
+
+use super::differences::{self, Scales, UPWIND, WIDEST};
+use super::sealed::Sealed;
+use super::unroll::array;
+use super::{Direction, Matrix, Vector, X, Y, Z};
+use crate::Real;
+
+/// One field around the point at which a kernel is being evaluated.
+///
+/// Derivatives are central differences of order `2 * RADIUS`, up to 8. Asking for one twice costs
+/// nothing more, and neither do those that are never asked for.
+///
+/// ```
+/// use ferrogrid_kernels::point::*;
+///
+/// /// −u·∇f with fifth-order upwinding.
+/// #[inline(always)]
+/// fn advection<T: Real>(u: Vector<T>, f: impl LocalField<T>) -> T {
+///     u.abs().dot(Vector::from_fn(|i| f.upwind(i))) - u.dot(f.gradient())
+/// }
+/// ```
+pub trait LocalField<T: Real>: Copy + Sealed {
+    /// The value at this point.
+    fn value(self) -> T;
+
+    /// The value `[dx, dy, dz]` points away.
+    ///
+    /// # Panics
+    ///
+    /// If a component is larger in magnitude than `RADIUS`. On a GPU, a panic is a fault.
+    fn at(self, offset: [i32; 3]) -> T;
+
+    /// The first derivative.
+    fn d1(self, along: Direction) -> T;
+
+    /// The second derivative.
+    fn d2(self, along: Direction) -> T;
+
+    /// The derivative along `a` and `b`, from the two diagonals of their plane. It is
+    /// [`d2`](Self::d2) if they are equal.
+    fn d_mixed(self, a: Direction, b: Direction) -> T;
+
+    /// The sixth difference over `60 h`. Adding `|u|` times this to `-u * d1` of order 6 gives the
+    /// fifth-order upwind scheme. It does not compile with a `RADIUS` under 3.
+    fn upwind(self, along: Direction) -> T;
+
+    /// The same field with derivatives of order 2, 4, 6 or 8. It does not compile with an order
+    /// above `2 * RADIUS`.
+    fn with_order<const ORDER: usize>(self) -> impl LocalField<T>;
+
+    /// ∇f.
+    #[inline(always)]
+    fn gradient(self) -> Vector<T> {
+        Vector([self.d1(X), self.d1(Y), self.d1(Z)])
+    }
+
+    /// ∇²f.
+    #[inline(always)]
+    fn laplacian(self) -> T {
+        self.d2(X) + self.d2(Y) + self.d2(Z)
+    }
+}
+
+/// Three fields as the components of a vector field.
+///
+/// ```
+/// use ferrogrid_kernels::point::*;
+///
+/// /// (∇ × B) × B, where B = ∇ × A.
+/// #[inline(always)]
+/// fn lorentz_force(p: &impl Point<f64, 3>) -> Vector<f64> {
+///     let a = p.fields();
+///     (a.grad_div() - a.laplacian()).cross(a.curl())
+/// }
+/// ```
+pub trait LocalVector<T: Real>: Copy + Sealed {
+    /// The vector at this point.
+    fn value(self) -> Vector<T>;
+    /// The matrix of `∂v[i]/∂x[j]`, so that `v.gradient() * u` is (u·∇)v.
+    fn gradient(self) -> Matrix<T>;
+    /// ∇·v.
+    fn divergence(self) -> T;
+    /// ∇ × v.
+    fn curl(self) -> Vector<T>;
+    /// ∇²v.
+    fn laplacian(self) -> Vector<T>;
+    /// ∇(∇·v), from second and mixed derivatives.
+    fn grad_div(self) -> Vector<T>;
+}
+
+impl<F: Sealed> Sealed for [F; 3] {}
+
+impl<T: Real, F: LocalField<T>> LocalVector<T> for [F; 3] {
+    #[inline(always)]
+    fn value(self) -> Vector<T> {
+        let [x, y, z] = self;
+        Vector([x.value(), y.value(), z.value()])
+    }
+
+    #[inline(always)]
+    fn gradient(self) -> Matrix<T> {
+        let [x, y, z] = self;
+        Matrix([x.gradient(), y.gradient(), z.gradient()])
+    }
+
+    #[inline(always)]
+    fn divergence(self) -> T {
+        let [x, y, z] = self;
+        x.d1(X) + y.d1(Y) + z.d1(Z)
+    }
+
+    #[inline(always)]
+    fn curl(self) -> Vector<T> {
+        let [x, y, z] = self;
+        Vector([z.d1(Y) - y.d1(Z), x.d1(Z) - z.d1(X), y.d1(X) - x.d1(Y)])
+    }
+
+    #[inline(always)]
+    fn laplacian(self) -> Vector<T> {
+        let [x, y, z] = self;
+        Vector([x.laplacian(), y.laplacian(), z.laplacian()])
+    }
+
+    #[inline(always)]
+    fn grad_div(self) -> Vector<T> {
+        let [x, y, z] = self;
+        Vector::from_fn(
+            #[inline(always)]
+            |i| x.d_mixed(i, X) + y.d_mixed(i, Y) + z.d_mixed(i, Z),
+        )
+    }
+}
+
+/// Where a kernel keeps the values of one field around a point.
+pub(super) trait Source<T: Real>: Copy {
+    /// How far it can be read.
+    const RADIUS: usize;
+
+    /// The value at an offset.
+    ///
+    /// # Safety
+    ///
+    /// No component of `offset` may be larger in magnitude than `RADIUS`.
+    unsafe fn load(self, offset: [i32; 3]) -> T;
+
+    /// The [`diagonals`] on the low side of `b`, which a kernel that marches along `b` has passed.
+    ///
+    /// # Safety
+    ///
+    /// `width` may be at most `RADIUS`.
+    #[inline(always)]
+    unsafe fn diagonals_behind(self, width: usize, a: Direction, b: Direction) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { diagonals(self, width, a, b, -1) }
+    }
+}
+
+/// The offset of `m` points along `a` and `n` along `b`.
+#[inline(always)]
+pub(super) fn offset(a: Direction, m: i32, b: Direction, n: i32) -> [i32; 3] {
+    array(|axis| m * i32::from(axis == a as usize) + n * i32::from(axis == b as usize))
+}
+
+/// Half of a mixed derivative: the weighted differences along `a` on the given `side` of `b`.
+///
+/// # Safety
+///
+/// `width` may be at most the source's radius, `side` is 1 or -1, and `a` is not `b`.
+#[inline(always)]
+pub(super) unsafe fn diagonals<T: Real>(
+    source: impl Source<T>,
+    width: usize,
+    a: Direction,
+    b: Direction,
+    side: i32,
+) -> T {
+    differences::second(width).sum(
+        #[inline(always)]
+        // SAFETY: `m` is at most `width`.
+        |m| unsafe {
+            source.load(offset(a, m, b, side * m)) - source.load(offset(a, -m, b, side * m))
+        },
+    )
+}
+
+/// The [`LocalField`] over a source. An `ORDER` of 0 stands for the highest that the radius allows.
+#[derive(Clone, Copy)]
+pub(super) struct Probe<'a, T, S, const ORDER: usize> {
+    pub(super) source: S,
+    pub(super) scales: &'a Scales<T>,
+}
+
+impl<T: Real, S: Source<T>, const ORDER: usize> Probe<'_, T, S, ORDER> {
+    /// The half-width of the formulas, which is at most the radius.
+    const WIDTH: usize = {
+        assert!(S::RADIUS > 0, "derivatives need a RADIUS of at least 1");
+        assert!(ORDER / 2 <= S::RADIUS, "the order is above 2 * RADIUS");
+        match (ORDER, S::RADIUS) {
+            (0, ..WIDEST) => S::RADIUS,
+            (0, _) => WIDEST,
+            _ => ORDER / 2,
+        }
+    };
+
+    #[inline(always)]
+    fn along(self, direction: Direction, m: i32) -> T {
+        self.at(offset(direction, m, direction, 0))
+    }
+}
+
+impl<T, S, const ORDER: usize> Sealed for Probe<'_, T, S, ORDER> {}
+
+impl<T: Real, S: Source<T>, const ORDER: usize> LocalField<T> for Probe<'_, T, S, ORDER> {
+    #[inline(always)]
+    fn value(self) -> T {
+        self.at([0; 3])
+    }
+
+    #[inline(always)]
+    fn at(self, offset: [i32; 3]) -> T {
+        let [x, y, z] = array(|axis| offset[axis].unsigned_abs() as usize <= S::RADIUS);
+        assert!(x && y && z, "a point kernel read beyond its RADIUS");
+        // SAFETY: just checked.
+        unsafe { self.source.load(offset) }
+    }
+
+    #[inline(always)]
+    fn d1(self, along: Direction) -> T {
+        let sum = differences::first(Self::WIDTH).sum(
+            #[inline(always)]
+            |m| self.along(along, m) - self.along(along, -m),
+        );
+        sum * self.scales.first[Self::WIDTH - 1][along as usize]
+    }
+
+    #[inline(always)]
+    fn d2(self, along: Direction) -> T {
+        let sum = differences::second(Self::WIDTH).even_sum(
+            #[inline(always)]
+            |m| self.along(along, m),
+        );
+        sum * self.scales.second[Self::WIDTH - 1][along as usize]
+    }
+
+    #[inline(always)]
+    fn d_mixed(self, a: Direction, b: Direction) -> T {
+        let (a, b, pair) = match (a, b) {
+            (X, Y) | (Y, X) => (X, Y, 0),
+            (X, Z) | (Z, X) => (X, Z, 1),
+            (Y, Z) | (Z, Y) => (Y, Z, 2),
+            _ => return self.d2(a),
+        };
+        // SAFETY: the width is at most the radius, and the directions differ.
+        let sum = unsafe {
+            diagonals(self.source, Self::WIDTH, a, b, 1)
+                - self.source.diagonals_behind(Self::WIDTH, a, b)
+        };
+        sum * self.scales.mixed[Self::WIDTH - 1][pair]
+    }
+
+    #[inline(always)]
+    fn upwind(self, along: Direction) -> T {
+        const { assert!(S::RADIUS >= 3, "upwinding needs a RADIUS of at least 3") };
+        let sum = UPWIND.even_sum(
+            #[inline(always)]
+            |m| self.along(along, m),
+        );
+        sum * self.scales.upwind[along as usize]
+    }
+
+    #[inline(always)]
+    fn with_order<const NEW: usize>(self) -> impl LocalField<T> {
+        const { assert!(matches!(NEW, 2 | 4 | 6 | 8), "the order is 2, 4, 6 or 8") };
+        Probe::<T, S, NEW> {
+            source: self.source,
+            scales: self.scales,
+        }
+    }
+}
