@@ -23,3 +23,6 @@ struct Numerics;
 
 #[doc = include_str!("../docs/tensors.md")]
 struct Tensors;
+
+#[doc = include_str!("../docs/point-kernels.md")]
+struct PointKernels;

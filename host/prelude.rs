@@ -1,5 +1,6 @@
 //! What most programs need: `use ferrogrid::prelude::*;`.
 
+pub use crate::Rk3;
 pub use crate::{
     Accuracy, Axis, Boundary, Derivatives, Field, FieldExpr, FieldOps, Grid, Side, curl, divergence,
 };

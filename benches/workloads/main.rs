@@ -5,6 +5,7 @@ mod halo;
 mod harness;
 mod host;
 mod latency;
+mod mhd;
 mod pool;
 mod reductions;
 mod stencils;
@@ -40,6 +41,7 @@ fn main() -> Outcome {
     latency::small_launches(&mut bench)?;
     pool::run(&mut bench)?;
     halo::run(&mut bench)?;
+    mhd::run(&mut bench)?;
     sweep::run(&mut bench)?;
     bench.finish(flags.json.as_deref())
 }

@@ -15,6 +15,7 @@ mod gather;
 mod geometry;
 mod handle;
 mod ops;
+mod point;
 mod reach;
 mod space;
 mod wall;
@@ -28,6 +29,7 @@ pub use field::Field;
 pub use files::{Checkpoint, CheckpointBuilder};
 pub use handle::Grid;
 pub use ops::FieldOps;
+pub use point::{Equations, Exported, PointKernel, Rk3, Stage};
 pub use space::{FieldExpr, OnGrid};
 
 pub(crate) use block::Block;

@@ -53,7 +53,7 @@ pub(super) const UPWIND: Formula = formula([15.0, -6.0, 1.0], 60.0);
 
 impl Formula {
     /// Adds the weighted `term` at distance `m` to `further`, the sum over the larger distances.
-    #[inline(always)]
+    #[inline]
     pub(super) fn accumulate<T: Real>(&self, m: usize, term: T, further: T) -> T {
         let weight = T::from_f64(self.weights[m - 1]);
         if m == self.width {

@@ -9,7 +9,7 @@ use super::unroll::array;
 use crate::Real;
 
 /// The distance in elements to the point at `offset`.
-#[inline(always)]
+#[inline]
 pub(super) fn distance(offset: [i32; 3], strides: [isize; 3]) -> isize {
     let [x, y, z] = offset;
     x as isize + y as isize * strides[1] + z as isize * strides[2]
@@ -47,7 +47,7 @@ impl<T, R> Copy for Direct<T, R> {}
 impl<T: Real, R: Radius<T>> Source<T> for Direct<T, R> {
     const RADIUS: usize = R::RADIUS;
 
-    #[inline(always)]
+    #[inline]
     unsafe fn load(self, offset: [i32; 3]) -> T {
         #[cfg(target_arch = "nvptx64")]
         use super::gpu::memory::load_constant as read;
@@ -62,29 +62,38 @@ impl<T: Real, R: Radius<T>> Source<T> for Direct<T, R> {
 impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, const OUT: usize>
     Launch<E, T, N, AUX, OUT>
 {
-    /// The point `index`, which lies `place` elements after the first interior point.
+    /// The first interior point of a field or, counting on, of a read-only one.
+    #[inline(always)]
+    pub(super) fn input(&self, index: usize) -> *const T {
+        if index < N {
+            self.fields[index]
+        } else {
+            self.aux[index - N]
+        }
+    }
+
+    /// The point `index`, whose value in each input is at `centre` of that input's number.
     ///
     /// # Safety
     ///
-    /// The launch must be valid, `strides` must be its own, and the point one of its sweep.
+    /// With these `strides`, it must be possible to read `RADIUS` points around each centre.
     #[inline(always)]
     pub(super) unsafe fn direct_site(
         &self,
         index: [u32; 3],
-        place: isize,
+        centre: impl Fn(usize) -> *const T,
         strides: [isize; 3],
     ) -> Site<'_, T, Direct<T, Reach<E, N, AUX, OUT>>, N, AUX> {
-        let source = |field: *const T| Direct {
-            // SAFETY: the point is in the field.
-            centre: unsafe { field.offset(place) },
+        let source = |input| Direct {
+            centre: centre(input),
             strides,
             radius: PhantomData,
         };
         Site {
             sweep: &self.sweep,
             index,
-            fields: array(|field| source(self.fields[field])),
-            aux: array(|field| source(self.aux[field])),
+            fields: array(source),
+            aux: array(|field| source(N + field)),
         }
     }
 }

@@ -4,7 +4,7 @@ use super::differences::Scales;
 use super::local::{Probe, Source};
 use super::sealed::Sealed;
 use super::unroll::array;
-use super::{LocalField, Point, Vector};
+use super::{Equations, LocalField, Point, Vector};
 use crate::Real;
 
 /// What is done with the right-hand side `r`.
@@ -55,6 +55,7 @@ pub struct Sweep<T> {
 ///
 /// Each pointer is to a field's first interior point. A launch is *valid* if the inputs can be read
 /// `RADIUS` points around the sweep's points, and nothing else accesses the outputs at those points.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Launch<E, T, const N: usize, const AUX: usize, const OUT: usize> {
     /// The points and the stage.
@@ -75,12 +76,31 @@ unsafe impl<E: Sync, T: Sync, const N: usize, const AUX: usize, const OUT: usize
 {
 }
 
-impl<T: Real> Sweep<T> {
-    /// The result of a Runge–Kutta stage. In the first, `previous` is 0.
+impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, const OUT: usize>
+    Launch<E, T, N, AUX, OUT>
+{
+    /// What to store at `site`. `previous` is what the outputs hold there, or 0 in the first stage.
     #[inline(always)]
-    pub(super) fn stage(&self, value: T, previous: T, rate: T) -> T {
-        let carried = self.memory.mul_add(value - previous, value);
-        self.weight.mul_add(rate, carried)
+    pub(super) fn results<S: Source<T>>(
+        &self,
+        site: &Site<T, S, N, AUX>,
+        previous: [T; OUT],
+        stepping: bool,
+    ) -> [T; OUT] {
+        let rates = self.equations.rhs(site);
+        if const { N != OUT } {
+            return rates;
+        }
+        array(
+            #[inline(always)]
+            |field| {
+                // SAFETY: the offset is 0.
+                let value = unsafe { site.fields[field].load([0; 3]) };
+                let carried = self.sweep.memory.mul_add(value - previous[field], value);
+                let stepped = self.sweep.weight.mul_add(rates[field], carried);
+                if stepping { stepped } else { rates[field] }
+            },
+        )
     }
 }
 

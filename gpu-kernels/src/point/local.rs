@@ -2,7 +2,6 @@
 
 use super::differences::{self, Scales, UPWIND, WIDEST};
 use super::sealed::Sealed;
-use super::unroll::array;
 use super::{Direction, Matrix, Vector, X, Y, Z};
 use crate::Real;
 
@@ -157,9 +156,16 @@ pub(super) trait Source<T: Real>: Copy {
 }
 
 /// The offset of `m` points along `a` and `n` along `b`.
-#[inline(always)]
+#[inline]
 pub(super) fn offset(a: Direction, m: i32, b: Direction, n: i32) -> [i32; 3] {
-    array(|axis| m * i32::from(axis == a as usize) + n * i32::from(axis == b as usize))
+    let along = |axis| m * i32::from(a == axis) + n * i32::from(b == axis);
+    [along(X), along(Y), along(Z)]
+}
+
+/// Whether no component of `offset` is larger in magnitude than `radius`.
+#[inline]
+fn within([x, y, z]: [i32; 3], radius: usize) -> bool {
+    x.unsigned_abs().max(y.unsigned_abs()).max(z.unsigned_abs()) as usize <= radius
 }
 
 /// Half of a mixed derivative: the weighted differences along `a` on the given `side` of `b`.
@@ -203,9 +209,11 @@ impl<T: Real, S: Source<T>, const ORDER: usize> Probe<'_, T, S, ORDER> {
         }
     };
 
+    /// The value `m` points away, where `m` is within the radius like every distance of a formula.
     #[inline(always)]
     fn along(self, direction: Direction, m: i32) -> T {
-        self.at(offset(direction, m, direction, 0))
+        // SAFETY: the callers check their formulas against the radius at compile time.
+        unsafe { self.source.load(offset(direction, m, direction, 0)) }
     }
 }
 
@@ -214,13 +222,15 @@ impl<T, S, const ORDER: usize> Sealed for Probe<'_, T, S, ORDER> {}
 impl<T: Real, S: Source<T>, const ORDER: usize> LocalField<T> for Probe<'_, T, S, ORDER> {
     #[inline(always)]
     fn value(self) -> T {
-        self.at([0; 3])
+        self.along(X, 0)
     }
 
     #[inline(always)]
     fn at(self, offset: [i32; 3]) -> T {
-        let [x, y, z] = array(|axis| offset[axis].unsigned_abs() as usize <= S::RADIUS);
-        assert!(x && y && z, "a point kernel read beyond its RADIUS");
+        assert!(
+            within(offset, S::RADIUS),
+            "a point kernel read beyond its RADIUS"
+        );
         // SAFETY: just checked.
         unsafe { self.source.load(offset) }
     }

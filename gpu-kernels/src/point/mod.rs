@@ -47,7 +47,7 @@ pub use vector::{Direction, Matrix, Vector};
 /// What Ferrogrid's host code and the expansion of `export_kernels!` share. Not a stable interface.
 #[doc(hidden)]
 pub mod internal {
-    pub use super::cpu::sweep_row;
+    pub use super::cpu::CpuSweep;
     pub use super::differences::Scales;
     pub use super::export::{Bytes, Precision, Signature, signature};
     #[cfg(target_arch = "nvptx64")]

@@ -3,7 +3,7 @@
 
 macro_rules! repeat {
     ($count:ident, $body:ident: $($index:literal)+) => {$(
-        if $index < $count {
+        if const { $index < $count } {
             $body($index);
         }
     )+};

@@ -8,8 +8,7 @@ mod tiled;
 
 use super::Equations;
 use super::direct::distance;
-use super::launch::{Launch, Site, Sweep, Update};
-use super::local::Source;
+use super::launch::{Launch, Sweep, Update};
 use super::unroll::{array, each};
 use crate::{Real, arch};
 
@@ -91,25 +90,6 @@ impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, co
         }
     }
 
-    /// What to store at `site`.
-    #[inline(always)]
-    fn results<S: Source<T>>(&self, site: &Site<T, S, N, AUX>, previous: [T; OUT]) -> [T; OUT] {
-        let rates = self.equations.rhs(site);
-        let stepping = N == OUT && !does(Update::Store);
-        array(
-            #[inline(always)]
-            |field| {
-                if N != OUT {
-                    return rates[field];
-                }
-                // SAFETY: the offset is 0.
-                let value = unsafe { site.fields[field].load([0; 3]) };
-                let stepped = self.sweep.stage(value, previous[field], rates[field]);
-                if stepping { stepped } else { rates[field] }
-            },
-        )
-    }
-
     /// # Safety
     ///
     /// As for [`previous`](Self::previous).
@@ -148,8 +128,12 @@ pub unsafe fn direct<T, E, const N: usize, const AUX: usize, const OUT: usize>(
         // SAFETY: the point is in the sweep, and no other thread has it.
         unsafe {
             let previous = launch.previous(place);
-            let site = launch.direct_site([x, y, z], place, strides);
-            launch.store(place, launch.results(&site, previous));
+            let site = launch.direct_site(
+                [x, y, z],
+                |input| launch.input(input).offset(place),
+                strides,
+            );
+            launch.store(place, launch.results(&site, previous, !does(Update::Store)));
         }
         z += depth;
     }

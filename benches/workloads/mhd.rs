@@ -1,0 +1,147 @@
+//! W7: one RK3 step of the MHD equations, with its periodic ghost fills.
+
+use bytemuck::{Pod, Zeroable};
+use ferrogrid::prelude::*;
+use ferrogrid::{Equations, Exported};
+use ferrogrid_kernels::point::{Point, export_kernels};
+use mhd_kernels::{Gauge, Mhd, Parameters};
+
+use crate::harness::{Bench, Outcome};
+use crate::table::Row;
+
+const GHOSTS: usize = 3;
+const DT: f64 = 1e-4;
+
+const PARAMETERS: Parameters = Parameters {
+    cs0: 1.15,
+    cp: 1.7,
+    gamma: 1.45,
+    lnrho0: 0.35,
+    ln_t0: -0.55,
+    nu: 0.031,
+    zeta: 0.047,
+    eta: 0.023,
+    mu0: 1.27,
+    conductivity: 0.001,
+    mean_field: [0.0; 3],
+    gauge: Gauge::Diffusive,
+};
+
+/// The same equations in a loop that the compiler cannot vectorise.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Scalar(Mhd);
+
+impl Equations<f64, 8> for Scalar {
+    const RADIUS: usize = GHOSTS;
+
+    #[inline(always)]
+    fn rhs(&self, p: &impl Point<f64, 8>) -> [f64; 8] {
+        // SAFETY: this is no instruction, but the compiler must keep one copy of it for each point.
+        unsafe { std::arch::asm!("", options(nomem, nostack, preserves_flags)) };
+        self.0.rhs(p)
+    }
+}
+
+export_kernels!(cpu_only Scalar);
+
+/// Eight fields of noise on a cube.
+struct Run<T: Real> {
+    grid: Grid<3>,
+    fields: [Field<T, 3>; 8],
+    rk3: Rk3<T, 3, 8>,
+}
+
+impl<T: Real> Run<T> {
+    fn new(device: &Device, n: usize) -> Outcome<Self> {
+        let axis = Axis::periodic(n, 0.0..std::f64::consts::TAU);
+        let grid = Grid::builder([axis; 3])
+            .ghosts(GHOSTS)
+            .build(&World::single(), device)?;
+        let mut run = Self {
+            fields: grid.fields()?,
+            rk3: Rk3::new(&grid)?,
+            grid,
+        };
+        run.reset()?;
+        Ok(run)
+    }
+
+    fn reset(&mut self) -> ferrogrid::Result<()> {
+        let mut seeded = (0..).zip(&mut self.fields);
+        seeded.try_for_each(|(seed, field)| field.assign(self.grid.uniform::<T>(seed).scale(0.1)))
+    }
+
+    fn step(&mut self, equations: &(impl Equations<T, 8> + Exported<T>)) -> ferrogrid::Result<()> {
+        self.rk3.step(&mut self.fields, [], equations, 0.0, DT)
+    }
+
+    /// The exact sums of the fields one step after the start.
+    fn fingerprint(
+        &mut self,
+        equations: &(impl Equations<T, 8> + Exported<T>),
+    ) -> Outcome<Vec<f64>> {
+        self.reset()?;
+        self.step(equations)?;
+        let sums = self
+            .fields
+            .iter()
+            .map(|field| (field.cast::<f64>() - 0.05).sum_reproducible());
+        Ok(sums.collect::<Result<_, _>>()?)
+    }
+}
+
+pub fn run(bench: &mut Bench) -> Outcome {
+    if bench.device.is_cpu() {
+        return beside_a_scalar_loop(bench);
+    }
+    on_a_gpu::<f64>(bench, "W7a", 256, "target 6.5 ms")?;
+    on_a_gpu::<f32>(bench, "W7b", 256, "target 3.6 ms")?;
+    on_a_gpu::<f64>(bench, "W7c", 128, "target 0.90 ms")
+}
+
+fn row<T>(id: &str, n: usize, seconds: f64) -> Row {
+    // Each stage reads and writes 8 fields, and the last two read 8 more.
+    let what = format!("MHD step, {n}³ {}", std::any::type_name::<T>());
+    Row::new(id, what, seconds).bytes(64 * n.pow(3) * size_of::<T>())
+}
+
+fn on_a_gpu<T: Real>(bench: &mut Bench, id: &str, n: usize, target: &str) -> Outcome
+where
+    Mhd: Exported<T>,
+{
+    if !bench.wants(id) {
+        return Ok(());
+    }
+    let (device, mhd) = (bench.device.clone(), Mhd::new(&PARAMETERS));
+    device.reset_peak_memory();
+    let before = device.memory_usage(MemoryKind::Device).in_use;
+    let mut run = Run::<T>::new(&device, n)?;
+    let seconds = bench.time(|| run.step(&mhd))?;
+    let held = device.memory_usage(MemoryKind::Device).peak - before;
+    let extra = held as f64 / (16 * (n + 2 * GHOSTS).pow(3) * size_of::<T>()) as f64 - 1.0;
+
+    if run.fingerprint(&mhd)? != Run::<T>::new(&Device::cpu(), n)?.fingerprint(&mhd)? {
+        return Err(format!("{id}: the GPU's result is not the CPU's").into());
+    }
+    let memory = format!("two buffers a field plus {:.2}%, target 10%", 100.0 * extra);
+    bench.report(row::<T>(id, n, seconds).note(target).note(memory))
+}
+
+fn beside_a_scalar_loop(bench: &mut Bench) -> Outcome {
+    if !bench.wants("W7") {
+        return Ok(());
+    }
+    let (n, mhd) = (64, Mhd::new(&PARAMETERS));
+    let mut run = Run::<f64>::new(&bench.device, n)?;
+    let scalar = bench.time(|| run.step(&Scalar(mhd)))?;
+    let seconds = bench.time(|| run.step(&mhd))?;
+    if run.fingerprint(&mhd)? != run.fingerprint(&Scalar(mhd))? {
+        return Err("W7: the vectorised result is not the scalar one".into());
+    }
+    bench.report(
+        row::<f64>("W7", n, seconds)
+            .beside("a scalar loop", scalar)
+            .note("target 0.5×"),
+    )
+}

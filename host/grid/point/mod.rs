@@ -1,0 +1,13 @@
+//! Runs point kernels on fields, once or as the stages of a time step.
+
+mod apply;
+mod cpu;
+mod cuda;
+mod instance;
+mod pass;
+mod rk3;
+mod variants;
+
+pub use apply::PointKernel;
+pub use ferrogrid_kernels::point::{Equations, Exported};
+pub use rk3::{Rk3, Stage};

@@ -1,0 +1,218 @@
+//! One pass of a point kernel over fields: its checks, and its way to a back end.
+
+use std::any::TypeId;
+use std::array;
+use std::panic::Location;
+
+use ferrogrid_kernels::point::internal::{Launch, Scales, Sweep, Update};
+
+use super::cuda::Arrays;
+use super::instance::Source;
+use super::{Equations, Exported, cpu, cuda};
+use crate::device::{Access, Buffer};
+use crate::error::err;
+use crate::eval::diagnostics::{self, Work};
+use crate::grid::{Block, Field, Grid};
+use crate::{Real, Result};
+
+/// The most points along one axis of a rank's part. Kernels count them in 32 bits, with a sign.
+const MAX_EXTENT: usize = 1 << 30;
+
+/// What every GPU takes as the parameters of a kernel.
+const MAX_PARAMETER_BYTES: usize = 4096;
+
+/// What a pass does with the right-hand side, and when it takes it.
+#[derive(Clone, Copy)]
+pub(super) struct Action {
+    /// Its name in traces and profiles.
+    pub name: &'static str,
+    pub update: Update,
+    pub memory: f64,
+    pub weight: f64,
+    pub time: f64,
+}
+
+/// The equations and the fields that they read.
+pub(super) struct Pass<'a, E, T: Real, const D: usize, const N: usize, const AUX: usize> {
+    pub grid: &'a Grid<D>,
+    pub equations: &'a E,
+    pub fields: [&'a Field<T, D>; N],
+    pub aux: [&'a Field<T, D>; AUX],
+    /// The points to compute, by their global indices.
+    pub region: Block<D>,
+    pub action: Action,
+}
+
+impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T, D, N, AUX> {
+    /// Computes `outputs`, and fills their ghosts if `exchange` is set.
+    #[track_caller]
+    pub(super) fn run<const OUT: usize>(
+        &self,
+        mut outputs: [&mut Field<T, D>; OUT],
+        exchange: bool,
+    ) -> Result<()>
+    where
+        E: Equations<T, N, AUX, OUT> + Exported<T>,
+    {
+        const { assert!(OUT > 0, "a point kernel needs an output") };
+        let source = Source {
+            id: TypeId::of::<(E, T)>(),
+            name: E::NAME,
+            ptx: E::PTX,
+            radius: E::RADIUS,
+        };
+        let (grid, at) = (self.grid, Location::caller());
+        grid.check_owns_all(&outputs)?;
+        self.check(&source, size_of::<Launch<E, T, N, AUX, OUT>>())?;
+
+        let stream = grid.device().current_stream();
+        let local = grid.to_local(self.region);
+        let write = |outputs: &[&mut Field<T, D>], block: Block<D>| {
+            let block = block.intersect(local);
+            if block.is_empty() {
+                return Ok(());
+            }
+            let outputs = array::from_fn(|index| &*outputs[index]);
+            let work = || self.work(&source, block, OUT);
+            diagnostics::observe(&stream, at, work, || self.launch(&source, outputs, block))
+        };
+        if exchange {
+            grid.write_and_exchange(&mut outputs, write)?;
+        } else {
+            write(&outputs, grid.interior())?;
+            for output in &mut outputs {
+                output.invalidate_ghosts();
+            }
+        }
+        for (index, output) in outputs.iter().enumerate() {
+            let written = output.local().slice(local.slices());
+            diagnostics::check_finite(written, &format!("output {index} of {}", E::NAME), at)?;
+        }
+        Ok(())
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = &Field<T, D>> {
+        self.fields.iter().chain(&self.aux).copied()
+    }
+
+    /// Finds what is wrong before anything is written, and on every rank alike.
+    #[track_caller]
+    fn check(&self, source: &Source, parameter_bytes: usize) -> Result<()> {
+        let name = source.name;
+        for input in self.inputs() {
+            self.grid.check_owns(input)?;
+            input.check_reach([source.radius; D], self.region)?;
+        }
+        if parameter_bytes > MAX_PARAMETER_BYTES {
+            return Err(err!(
+                Limit,
+                "the constants and fields of `{name}` make {parameter_bytes} bytes of kernel \
+                 parameters, but the limit is {MAX_PARAMETER_BYTES}. Put large tables in read-only \
+                 fields"
+            ));
+        }
+        let largest = self.grid.part(0).shape;
+        if largest.iter().any(|&len| len > MAX_EXTENT) {
+            return Err(err!(
+                Limit,
+                "a rank has {largest:?} points, but a point kernel takes at most {MAX_EXTENT} along \
+                 an axis. Use more ranks"
+            ));
+        }
+        if !self.grid.device().is_cpu() && source.ptx.is_empty() {
+            return Err(err!(
+                Unsupported,
+                "`{name}` has no GPU code, so it cannot run on {}. Move it to a crate whose build.rs \
+                 calls `ferrogrid_build::compile_kernels()`, and export it without `cpu_only`",
+                self.grid.device()
+            ));
+        }
+        Ok(())
+    }
+
+    fn work(&self, source: &Source, block: Block<D>, outputs: usize) -> Work {
+        let passes = 1 + usize::from(self.action.update == Update::LaterStage);
+        Work {
+            name: format!("{} {}", source.name, self.action.name),
+            shape: block.shape.to_vec(),
+            bytes: (N + AUX + passes * outputs) * block.len() * size_of::<T>(),
+        }
+    }
+
+    /// Queues the kernel on a block of this rank's interior, after [`check`](Self::check).
+    fn launch<const OUT: usize>(
+        &self,
+        source: &Source,
+        outputs: [&Field<T, D>; OUT],
+        block: Block<D>,
+    ) -> Result<()>
+    where
+        E: Equations<T, N, AUX, OUT>,
+    {
+        let stream = self.grid.device().current_stream();
+        for input in self.inputs() {
+            input.buffer().acquire(&stream, Access::Read)?;
+        }
+        for output in outputs {
+            output.buffer().acquire(&stream, Access::Write)?;
+        }
+        // All fields of one grid and type have the same layout.
+        let layout = outputs[0].layout();
+        let first =
+            |field: &Field<T, D>| field.buffer().ptr().cast::<T>().wrapping_add(layout.offset);
+        let mut launch = Launch {
+            sweep: sweep(self.grid, layout.strides, block, self.action),
+            fields: self.fields.map(|field| first(field).cast_const()),
+            aux: self.aux.map(|field| first(field).cast_const()),
+            outputs: outputs.map(first),
+            equations: *self.equations,
+        };
+        if self.grid.device().is_cpu() {
+            // SAFETY: the reach was checked, and the outputs are borrowed exclusively.
+            unsafe { cpu::run::<T, E, D, N, AUX, OUT>(&launch) };
+            return Ok(());
+        }
+        let buffers: Vec<&Buffer> = self
+            .inputs()
+            .chain(outputs)
+            .map(|f| &**f.buffer())
+            .collect();
+        let (inputs, outputs) = buffers.split_at(N + AUX);
+        let arrays = Arrays {
+            inputs,
+            outputs,
+            offset: layout.offset,
+            shape: self.grid.interior().with_rank().shape,
+        };
+        // SAFETY: as above; the launch is that of this source, and starts with its sweep.
+        unsafe { cuda::run::<T>(&stream, source, &arrays, (&raw mut launch).cast()) }
+    }
+}
+
+/// Describes a block to the kernels, which always see three axes.
+fn sweep<T: Real, const D: usize>(
+    grid: &Grid<D>,
+    strides: [isize; D],
+    block: Block<D>,
+    action: Action,
+) -> Sweep<T> {
+    fn padded<V: Copy, const D: usize>(values: [V; D], absent: V) -> [V; 3] {
+        array::from_fn(|axis| values.get(axis).copied().unwrap_or(absent))
+    }
+    let block = block.with_rank::<3>();
+    Sweep {
+        strides: padded(strides, 0),
+        first_index: padded(grid.local_start(), 0),
+        origin: padded(grid.axes().map(|axis| axis.coordinate(0)), 0.0),
+        spacing: padded(grid.spacing(), 0.0),
+        start: block.start.map(|start| start as u32),
+        end: array::from_fn(|axis| block.end(axis) as u32),
+        blocks: [1; 2],
+        march: 1,
+        update: action.update,
+        memory: T::from_f64(action.memory),
+        weight: T::from_f64(action.weight),
+        time: T::from_f64(action.time),
+        scales: Scales::new(padded(grid.spacing(), f64::INFINITY)),
+    }
+}

@@ -1,0 +1,234 @@
+//! Williamson's third-order Runge–Kutta scheme, in two buffers a field.
+
+use std::array;
+use std::marker::PhantomData;
+
+use ferrogrid_kernels::point::internal::Update;
+
+use super::pass::{Action, Pass};
+use super::{Equations, Exported};
+use crate::error::err;
+use crate::grid::{Field, FieldExpr, Grid};
+use crate::{Elementwise, Real, Result};
+
+/// With `w ← α w + dt R(f)` and then `f ← f + β w` in each stage, which is taken at `t + c dt`.
+const ALPHA: [f64; 3] = [0.0, -5.0 / 9.0, -153.0 / 128.0];
+const BETA: [f64; 3] = [1.0 / 3.0, 15.0 / 16.0, 8.0 / 15.0];
+const C: [f64; 3] = [0.0, 1.0 / 3.0, 3.0 / 4.0];
+
+/// Steps `N` fields on a grid of `D` axes in time, with an error of third order.
+///
+/// It holds one more buffer for each field and nothing else: the scheme's increment is the
+/// difference between the two buffers. Each stage is one kernel. Nothing carries over from one step
+/// to the next, so the fields and the constants may be changed freely in between.
+///
+/// ```
+/// use burgers_kernels::Burgers;
+/// use ferrogrid::prelude::*;
+///
+/// let world = World::init()?;
+/// let axis = Axis::periodic(64, 0.0..std::f64::consts::TAU);
+/// let grid = Grid::builder([axis]).ghosts(3).build(&world, &world.device()?)?;
+/// let [x] = grid.coords::<f64>();
+///
+/// let mut fields = [grid.field_from(x.sin())?];
+/// let mut rk3 = Rk3::new(&grid)?;
+/// for step in 0..100 {
+///     rk3.step(&mut fields, [], &Burgers { nu: 0.1 }, step as f64 * 0.01, 0.01)?;
+/// }
+/// assert!(fields[0].max()? < 0.92);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Rk3<T: Real, const D: usize, const N: usize> {
+    grid: Grid<D>,
+    /// Within a step, the stage before the one that the user's fields hold.
+    spare: [Field<T, D>; N],
+}
+
+/// The state at which [`Rk3::step_expr`] asks for the rates of change.
+///
+/// Expressions may borrow it for `'s`, along with anything else that lives for `'env`.
+#[derive(Clone, Copy, Debug)]
+pub struct Stage<'s, 'env: 's, T: Real, const D: usize, const N: usize> {
+    fields: &'s [Field<T, D>; N],
+    time: f64,
+    env: PhantomData<&'s &'env ()>,
+}
+
+impl<'s, T: Real, const D: usize, const N: usize> Stage<'s, '_, T, D, N> {
+    /// The fields, with their ghosts filled.
+    pub fn fields(&self) -> &'s [Field<T, D>; N] {
+        self.fields
+    }
+
+    /// The time of this stage.
+    pub fn time(&self) -> f64 {
+        self.time
+    }
+}
+
+impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
+    /// Allocates the second buffers. All ranks make the call.
+    pub fn new(grid: &Grid<D>) -> Result<Self> {
+        Ok(Self {
+            grid: grid.clone(),
+            spare: grid.fields()?,
+        })
+    }
+
+    /// Advances `fields` from the time `t` by `dt`, with a point kernel as their rates of change.
+    /// All ranks make the call.
+    ///
+    /// Stale ghosts of `fields` are filled first, and the step leaves them filled. The boundary
+    /// conditions are applied after each stage.
+    ///
+    /// # Errors
+    ///
+    /// If `t` or `dt` is not finite, a field is of another grid, the grid has fewer ghost layers
+    /// than `RADIUS`, a wall has no boundary condition, or the ghosts of `aux` are stale. The
+    /// fields then keep their values.
+    #[track_caller]
+    pub fn step<E, const AUX: usize>(
+        &mut self,
+        fields: &mut [Field<T, D>; N],
+        aux: [&Field<T, D>; AUX],
+        equations: &E,
+        t: f64,
+        dt: f64,
+    ) -> Result<()>
+    where
+        E: Equations<T, N, AUX> + Exported<T>,
+    {
+        for action in self.begin(fields, t, dt)? {
+            let (grid, region) = (&self.grid, self.grid.whole());
+            let pass = Pass {
+                grid,
+                equations,
+                fields: fields.each_ref(),
+                aux,
+                region,
+                action,
+            };
+            pass.run(self.spare.each_mut(), true)?;
+            self.swap(fields);
+        }
+        Ok(())
+    }
+
+    /// As [`step`](Self::step), with the rates of change as field expressions, which need no kernel
+    /// crate. `rates` is called once for each stage, and must cover the whole grid.
+    ///
+    /// ```
+    /// use ferrogrid::prelude::*;
+    ///
+    /// let world = World::init()?;
+    /// let axis = Axis::periodic(64, 0.0..std::f64::consts::TAU);
+    /// let grid = Grid::builder([axis]).ghosts(3).build(&world, &world.device()?)?;
+    /// let [x] = grid.coords::<f64>();
+    /// let speed = grid.field_from(grid.constant(2.0))?;
+    ///
+    /// let mut fields = [grid.field_from(x.sin())?];
+    /// Rk3::new(&grid)?.step_expr(&mut fields, 0.0, 0.01, |stage| {
+    ///     let [u] = stage.fields();
+    ///     [-(&speed * u.d1(0, Accuracy::Sixth))]
+    /// })?;
+    /// assert!((&fields[0] - (x - 0.02).sin()).abs().max()? < 1e-8);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn step_expr<'env>(
+        &mut self,
+        fields: &mut [Field<T, D>; N],
+        t: f64,
+        dt: f64,
+        mut rates: impl for<'s> FnMut(Stage<'s, 'env, T, D, N>) -> [FieldExpr<'s, T, D>; N],
+    ) -> Result<()> {
+        for action in self.begin(fields, t, dt)? {
+            let rates = rates(Stage {
+                fields,
+                time: action.time,
+                env: PhantomData,
+            });
+            rates.iter().try_for_each(covers_the_grid)?;
+            let [memory, weight] = [action.memory, action.weight].map(T::from_f64);
+            self.grid
+                .update_all_and_exchange(self.spare.each_mut(), |previous| {
+                    array::from_fn(|index| {
+                        let value = &fields[index];
+                        match action.update {
+                            Update::LaterStage => {
+                                let carried = (value - &previous[index]).mul_add(memory, value);
+                                rates[index].mul_add(weight, carried)
+                            }
+                            _ => rates[index].mul_add(weight, value),
+                        }
+                    })
+                })?;
+            drop(rates);
+            self.swap(fields);
+        }
+        Ok(())
+    }
+
+    /// Readies both buffers for a step, and gives its stages.
+    #[track_caller]
+    fn begin(&mut self, fields: &mut [Field<T, D>; N], t: f64, dt: f64) -> Result<[Action; 3]> {
+        if !(t.is_finite() && dt.is_finite()) {
+            return Err(err!(
+                InvalidArgument,
+                "a time step needs a finite t and dt, but they are {t} and {dt}"
+            ));
+        }
+        self.grid.check_owns_all(&fields.each_mut())?;
+        let mut stale: Vec<_> = fields
+            .iter_mut()
+            .filter(|field| field.stale_since.is_some())
+            .collect();
+        if !stale.is_empty() {
+            self.grid.exchange_slice(&mut stale)?;
+        }
+        for (spare, field) in self.spare.iter_mut().zip(fields) {
+            spare.copy_boundaries_from(field)?;
+        }
+        Ok(array::from_fn(|stage| Action {
+            name: ["RK3 stage 0", "RK3 stage 1", "RK3 stage 2"][stage],
+            update: if stage == 0 {
+                Update::FirstStage
+            } else {
+                Update::LaterStage
+            },
+            // The last change of the fields was the earlier β times w.
+            memory: if stage == 0 {
+                0.0
+            } else {
+                BETA[stage] * ALPHA[stage] / BETA[stage - 1]
+            },
+            weight: BETA[stage] * dt,
+            time: t + C[stage] * dt,
+        }))
+    }
+
+    fn swap(&mut self, fields: &mut [Field<T, D>; N]) {
+        for (spare, field) in self.spare.iter_mut().zip(fields) {
+            field.swap_values(spare);
+        }
+    }
+}
+
+/// A stage that wrote only a region would leave the rest of the second buffer as it found it.
+fn covers_the_grid<T: Real, const D: usize>(rate: &FieldExpr<'_, T, D>) -> Result<()> {
+    if rate.space.is_scalar() {
+        return Ok(());
+    }
+    let site = rate.space.site()?;
+    if site.region == site.grid.whole() {
+        return Ok(());
+    }
+    Err(err!(
+        Shape,
+        "a time step needs rates at every point, but one covers only {:?}. Give the fields \
+         boundary conditions, and use `select` with a mask where a rate is to be 0",
+        site.grid.ranges(site.region)
+    ))
+}

@@ -1,0 +1,96 @@
+//! Point kernels that exercise every part of the interface.
+
+#![no_std]
+
+use bytemuck::{Pod, Zeroable};
+use ferrogrid_kernels::point::*;
+
+/// For orders 2, 4, 6 and 8: the first derivatives, the second, and those along xy, xz and yz.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Derivatives;
+
+impl Equations<f64, 1, 0, 36> for Derivatives {
+    const RADIUS: usize = 4;
+
+    #[inline(always)]
+    fn rhs(&self, p: &impl Point<f64, 1>) -> [f64; 36] {
+        #[inline(always)]
+        fn nine(f: impl LocalField<f64>) -> [[f64; 3]; 3] {
+            let mixed = [f.d_mixed(Y, X), f.d_mixed(X, Z), f.d_mixed(Z, Y)];
+            [f.gradient().0, [f.d2(X), f.d_mixed(Y, Y), f.d2(Z)], mixed]
+        }
+        let [f] = p.fields();
+        let (second, fourth) = (nine(f.with_order::<2>()), nine(f.with_order::<4>()));
+        bytemuck::cast([second, fourth, nine(f.with_order::<6>()), nine(f)])
+    }
+}
+
+/// The position, the global index and the time. It reads no field.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Place;
+
+impl Equations<f64, 0, 0, 7> for Place {
+    const RADIUS: usize = 0;
+
+    #[inline(always)]
+    fn rhs(&self, p: &impl Point<f64, 0>) -> [f64; 7] {
+        let ([x, y, z], [i, j, k]) = (p.position().0, p.global_index());
+        [x, y, z, i as f64, j as f64, k as f64, p.time()]
+    }
+}
+
+/// The value at an offset that is known only at run time, of up to 5 points.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Shift(pub [i32; 3]);
+
+impl Equations<f64, 1> for Shift {
+    const RADIUS: usize = 5;
+
+    #[inline(always)]
+    fn rhs(&self, p: &impl Point<f64, 1>) -> [f64; 1] {
+        [p.fields()[0].at(self.0)]
+    }
+}
+
+/// Two coupled fields with a read-only third, a source that moves, and values off the axes.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Stir {
+    /// The diffusivity of the first field.
+    pub nu: f32,
+}
+
+impl Equations<f32, 2, 1> for Stir {
+    const RADIUS: usize = 2;
+
+    #[inline(always)]
+    fn rhs(&self, p: &impl Point<f32, 2, 1>) -> [f32; 2] {
+        let ([u, v], [c]) = (p.fields(), p.aux());
+        let source = Real::sin(p.position()[X] - p.time());
+        let slant = v.at([1, -2, -1]) - v.at([-2, 1, 2]);
+        [
+            self.nu * u.laplacian() + c.value() * slant + source,
+            c.d1(Z) * u.d_mixed(X, Z) - v.value(),
+        ]
+    }
+}
+
+/// Eighteen fields that each diffuse, and decay into the next.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Chain;
+
+impl Equations<f64, 18> for Chain {
+    const RADIUS: usize = 1;
+
+    #[inline(always)]
+    fn rhs(&self, p: &impl Point<f64, 18>) -> [f64; 18] {
+        let f = p.fields();
+        core::array::from_fn(|i| f[i].laplacian() + f[(i + 17) % 18].value() - f[i].value())
+    }
+}
+
+export_kernels!(Derivatives, Place, Shift, Stir, Chain);

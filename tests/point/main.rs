@@ -1,0 +1,39 @@
+//! Point kernels, time stepping and the MHD example, on any number of ranks.
+//!
+//! Run it with `cargo test --test point`, or build it with the `mpi` feature and start the binary
+//! under `mpirun`. `FERROGRID_DEVICE` names the device.
+
+#[path = "../../examples/mhd/app/mod.rs"]
+mod app;
+#[path = "../common/collective.rs"]
+mod collective;
+#[path = "../../examples/common/mod.rs"]
+mod common;
+
+/// Lists test functions under their module's name.
+macro_rules! cases {
+    ($module:ident: $($name:ident),+ $(,)?) => {
+        pub const CASES: &[crate::collective::Case] =
+            &[$((concat!(stringify!($module), "::", stringify!($name)), $name)),+];
+    };
+}
+
+mod analytic;
+mod apply;
+mod command;
+mod reference;
+mod same_bits;
+mod stepping;
+mod support;
+
+fn main() {
+    let cases = [
+        apply::CASES,
+        stepping::CASES,
+        reference::CASES,
+        analytic::CASES,
+        same_bits::CASES,
+        command::CASES,
+    ];
+    collective::run(&cases.concat());
+}
