@@ -193,11 +193,11 @@ fn the_stable_rule_holds_where_astaroths_fails(world: &World) -> Result<()> {
             ..base.clone()
         },
         Config {
-            conductivity: 20.0,
+            conductivity: 50.0,
             ..base.clone()
         },
         Config {
-            mean_field: [30.0, 0.0, 0.0],
+            mean_field: [200.0, 0.0, 0.0],
             ..base.clone()
         },
     ];

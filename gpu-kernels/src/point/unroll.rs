@@ -9,11 +9,12 @@ macro_rules! repeat {
     )+};
 }
 
-/// Calls `body` with 0 to `COUNT - 1`. The first 16 calls are straight-line code.
+/// Calls `body` with 0 to `COUNT - 1`. The first 32 calls are straight-line code.
 #[inline(always)]
 pub(super) fn each<const COUNT: usize>(mut body: impl FnMut(usize)) {
     repeat!(COUNT, body: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
-    for index in 16..COUNT {
+    repeat!(COUNT, body: 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+    for index in 32..COUNT {
         body(index);
     }
 }

@@ -89,7 +89,12 @@ impl Equations<f64, 18> for Chain {
     #[inline(always)]
     fn rhs(&self, p: &impl Point<f64, 18>) -> [f64; 18] {
         let f = p.fields();
-        core::array::from_fn(|i| f[i].laplacian() + f[(i + 17) % 18].value() - f[i].value())
+        macro_rules! rates {
+            ($($i:literal)+) => {
+                [$(f[$i].laplacian() + f[($i + 17) % 18].value() - f[$i].value()),+]
+            };
+        }
+        rates!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17)
     }
 }
 
