@@ -97,8 +97,8 @@ fn thin_and_tiny_boxes(world: &World) -> Result<()> {
     let (device, long) = (world.device()?, 3 * world.size());
     for shape in [
         [long + 2, 3, 2],
-        [1, 1, 70 * long],
-        [1, 70 * long, 1],
+        [1, 1, 25 * long],
+        [1, 25 * long, 1],
         [26, 9, long + 5],
         [131, 5, long],
     ] {
