@@ -53,12 +53,15 @@ where
     /// no other thread may be computing them.
     #[inline(always)]
     pub unsafe fn run(&self, points: [Range<u32>; 3], scratch: &mut [T]) {
+        // No store can change a copy on the stack, so its constants are loaded before the loops.
+        let launch = *self.0;
+        let sweep = CpuSweep::<_, D>(&launch);
         // SAFETY: the caller's promise.
         unsafe {
             if const { Self::STAGED } {
-                self.staged(points, scratch[..Self::SCRATCH].as_mut_ptr());
+                sweep.staged(points, scratch[..Self::SCRATCH].as_mut_ptr());
             } else {
-                self.in_place(points);
+                sweep.in_place(points);
             }
         }
     }
