@@ -1,9 +1,11 @@
 //! From a graph to a program: index changes sink to the leaves, and equal subexpressions merge.
 
+use std::cell::Cell;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::graph::{Kind, NodeData};
 use super::{
@@ -22,6 +24,9 @@ const MAX_ARGUMENTS: usize = 4_000;
 
 /// The most nodes visited, which bounds the time that an expression too large takes to refuse.
 const MAX_VISITS: usize = 1 << 20;
+
+/// The instructions that a program has room for at first.
+const TYPICAL: usize = 32;
 
 /// What to evaluate over one shape.
 #[derive(Clone, Copy)]
@@ -51,8 +56,16 @@ pub(crate) fn lower(work: Work<'_>) -> Result<Lowered<'_>> {
     }
     lowering.check_limits()?;
     let Lowering {
-        program, bindings, ..
+        program,
+        bindings,
+        seen,
+        visits,
+        ..
     } = lowering;
+    // Large tables would make every later small expression slow to clear them.
+    if visits < 8 * TYPICAL {
+        seen.recycle();
+    }
     Ok(nest::simplify(program, bindings, work.axis))
 }
 
@@ -84,24 +97,46 @@ impl<'g> Frame<'g> {
     }
 }
 
-struct Lowering<'g> {
-    work: Work<'g>,
-    program: Program,
-    bindings: Bindings<'g>,
+/// What a lowering has met so far.
+#[derive(Default)]
+struct Seen {
     operations: FxHashMap<(Op, Type, [Operand; 3]), u16>,
     /// By source and offset: each tap, and the value read from it.
     taps: FxHashMap<(usize, isize), (usize, Option<u16>)>,
-    /// The maps met so far, numbered from 1; 0 is the identity.
+    /// Numbered from 1; 0 is the identity.
     maps: Vec<Remap>,
     map_numbers: FxHashMap<Remap, usize>,
     /// The values of shared nodes.
     done: FxHashMap<(*const NodeData, usize), Operand>,
+}
+
+thread_local! {
+    /// Empty tables from the last lowering. Allocating them anew would slow small launches.
+    static SPARE: Cell<Option<Box<Seen>>> = const { Cell::new(None) };
+}
+
+impl Seen {
+    fn recycle(mut self: Box<Self>) {
+        self.operations.clear();
+        self.taps.clear();
+        self.maps.clear();
+        self.map_numbers.clear();
+        self.done.clear();
+        // A thread that is ending has no use for them.
+        _ = SPARE.try_with(|spare| spare.set(Some(self)));
+    }
+}
+
+struct Lowering<'g> {
+    work: Work<'g>,
+    program: Program,
+    bindings: Bindings<'g>,
+    seen: Box<Seen>,
     visits: usize,
 }
 
 impl<'g> Lowering<'g> {
     fn new(work: Work<'g>) -> Self {
-        const TYPICAL: usize = 28;
         Self {
             work,
             program: Program {
@@ -115,24 +150,24 @@ impl<'g> Lowering<'g> {
                 offsets: Vec::with_capacity(TYPICAL),
                 ..Bindings::default()
             },
-            operations: FxHashMap::with_capacity_and_hasher(TYPICAL / 2, Default::default()),
-            taps: FxHashMap::with_capacity_and_hasher(TYPICAL / 2, Default::default()),
-            maps: Vec::new(),
-            map_numbers: FxHashMap::default(),
-            done: FxHashMap::default(),
+            seen: SPARE
+                .try_with(Cell::take)
+                .ok()
+                .flatten()
+                .unwrap_or_default(),
             visits: 0,
         }
     }
 
     /// Lowers a graph in post-order, with a stack of its own since graphs can be very deep.
     fn root(&mut self, root: &'g Node) -> Result<usize> {
-        let mut parents: Vec<Frame<'g>> = Vec::with_capacity(16);
+        let mut parents: SmallVec<[Frame<'g>; 16]> = SmallVec::new();
         let mut frame = Frame::new(root, 0);
         loop {
             let data = &*frame.node.0;
             let shared = data.operand(0).is_some() && Arc::strong_count(&frame.node.0) > 1;
             let key = (Arc::as_ptr(&frame.node.0), frame.map);
-            let known = (shared && frame.lowered == 0).then(|| self.done.get(&key));
+            let known = (shared && frame.lowered == 0).then(|| self.seen.done.get(&key));
             let result = if let Some(&result) = known.flatten() {
                 result
             } else if let Some(operand) = data.operand(frame.lowered) {
@@ -146,7 +181,7 @@ impl<'g> Lowering<'g> {
             } else {
                 let result = self.define(data, frame.map, frame.operands)?;
                 if shared {
-                    self.done.insert(key, result);
+                    self.seen.done.insert(key, result);
                 }
                 self.check_limits()?;
                 result
@@ -163,10 +198,10 @@ impl<'g> Lowering<'g> {
     fn compose(&mut self, inner: &Remap, outer: usize) -> usize {
         let map = outer
             .checked_sub(1)
-            .map_or(*inner, |outer| inner.then(&self.maps[outer]));
-        *self.map_numbers.entry(map).or_insert_with(|| {
-            self.maps.push(map);
-            self.maps.len()
+            .map_or(*inner, |outer| inner.then(&self.seen.maps[outer]));
+        *self.seen.map_numbers.entry(map).or_insert_with(|| {
+            self.seen.maps.push(map);
+            self.seen.maps.len()
         })
     }
 
@@ -174,7 +209,7 @@ impl<'g> Lowering<'g> {
     /// differ only there are equal.
     fn position(&self, map: usize, offset: isize, strides: &Strides) -> (isize, Strides) {
         let (offset, strides) = match map.checked_sub(1) {
-            Some(map) => self.maps[map].apply(offset, strides),
+            Some(map) => self.seen.maps[map].apply(offset, strides),
             None => (offset, *strides),
         };
         (
@@ -225,7 +260,7 @@ impl<'g> Lowering<'g> {
             .iter()
             .filter(|operand| matches!(operand, Operand::Scalar(..)));
         let next = (self.program.insts.len() + scalars.count()) as u16;
-        match self.operations.entry((op, ty, operands)) {
+        match self.seen.operations.entry((op, ty, operands)) {
             Entry::Occupied(known) => return *known.get(),
             Entry::Vacant(new) => new.insert(next),
         };
@@ -290,7 +325,7 @@ impl<'g> Lowering<'g> {
             bindings.buffers.push(buffer.map(Arc::as_ref));
             program.sources.len() - 1
         });
-        self.taps.entry((source, offset)).or_insert_with(|| {
+        self.seen.taps.entry((source, offset)).or_insert_with(|| {
             program.taps.push(source);
             bindings.offsets.push(offset);
             (program.taps.len() - 1, None)
