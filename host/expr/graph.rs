@@ -4,8 +4,6 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use smallvec::SmallVec;
-
 use super::Op;
 use crate::device::Buffer;
 use crate::tensor::{Element, Layout, Remap, Strides, Type, padded};
@@ -72,7 +70,12 @@ pub(super) enum Kind {
 pub(super) struct NodeData {
     pub(super) kind: Kind,
     pub(super) ty: Type,
+    /// The longest way down to a leaf, up to [`DEEP`].
+    depth: u8,
 }
+
+/// A graph this deep is dropped without recursion.
+const DEEP: u8 = 32;
 
 impl NodeData {
     #[inline]
@@ -84,29 +87,21 @@ impl NodeData {
         }
     }
 
-    /// Lets go of the operands. Those with operands of their own join `orphans`.
-    #[inline]
-    fn unlink(&mut self, orphans: &mut SmallVec<[Node; 8]>) {
+    /// Lets go of the operands. The deep ones join `orphans`.
+    fn unlink(&mut self, orphans: &mut Vec<Node>) {
         let operands = match &mut self.kind {
             Kind::Apply(_, operands) => &mut operands[..],
             Kind::Remap(_, operand) => std::slice::from_mut(operand),
             _ => return,
         };
-        for node in operands.iter_mut().filter_map(Option::take) {
-            if node.0.operand(0).is_some() {
-                orphans.push(node);
-            }
-        }
+        let operands = operands.iter_mut().filter_map(Option::take);
+        orphans.extend(operands.filter(|node| node.0.depth == DEEP));
+        self.depth = 0;
     }
-}
 
-impl Drop for NodeData {
-    /// Unlinks descendants one at a time, since a recursive drop would overflow the stack.
-    fn drop(&mut self) {
-        if self.operand(0).is_none() {
-            return;
-        }
-        let mut orphans = SmallVec::new();
+    #[cold]
+    fn unlink_descendants(&mut self) {
+        let mut orphans = Vec::new();
         self.unlink(&mut orphans);
         while let Some(node) = orphans.pop() {
             if let Some(mut data) = Arc::into_inner(node.0) {
@@ -116,13 +111,33 @@ impl Drop for NodeData {
     }
 }
 
+impl Drop for NodeData {
+    #[inline]
+    fn drop(&mut self) {
+        if self.depth == DEEP {
+            self.unlink_descendants();
+        }
+    }
+}
+
 /// A shared handle on a node.
 #[derive(Clone)]
 pub(crate) struct Node(pub(super) Arc<NodeData>);
 
 impl Node {
+    #[inline(always)]
     fn new(kind: Kind, ty: Type) -> Self {
-        Self(Arc::new(NodeData { kind, ty }))
+        let above = |operand: &Option<Self>| operand.as_ref().map_or(0, |node| node.0.depth + 1);
+        let depth = match &kind {
+            Kind::Apply(_, [a, b, c]) => above(a).max(above(b)).max(above(c)),
+            Kind::Remap(_, operand) => above(operand),
+            _ => 0,
+        };
+        Self(Arc::new(NodeData {
+            kind,
+            ty,
+            depth: depth.min(DEEP),
+        }))
     }
 
     pub(crate) fn load(leaf: Leaf) -> Self {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::collections::hash_map::Entry;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -11,10 +12,10 @@ use super::graph::{Kind, NodeData};
 use super::{
     Bindings, Code, Fold, Inst, Leaf, Lowered, Node, Op, Program, Role, Source, Store, nest,
 };
-use crate::Result;
 use crate::device::Buffer;
 use crate::error::err;
 use crate::tensor::{Dims, Remap, Strides, Type, reach};
+use crate::{Error, Result};
 
 /// The most instructions in a program. Compiling that many for a GPU takes seconds.
 const MAX_INSTRUCTIONS: usize = 16_384;
@@ -25,8 +26,8 @@ const MAX_ARGUMENTS: usize = 4_000;
 /// The most nodes visited, which bounds the time that an expression too large takes to refuse.
 const MAX_VISITS: usize = 1 << 20;
 
-/// The instructions that a program has room for at first.
-const TYPICAL: usize = 32;
+/// Tables that served more visits are not kept, since later expressions would be slow to clear them.
+const FEW_VISITS: usize = 256;
 
 /// What to evaluate over one shape.
 #[derive(Clone, Copy)]
@@ -62,8 +63,7 @@ pub(crate) fn lower(work: Work<'_>) -> Result<Lowered<'_>> {
         visits,
         ..
     } = lowering;
-    // Large tables would make every later small expression slow to clear them.
-    if visits < 8 * TYPICAL {
+    if visits < FEW_VISITS {
         seen.recycle();
     }
     Ok(nest::simplify(program, bindings, work.axis))
@@ -71,10 +71,19 @@ pub(crate) fn lower(work: Work<'_>) -> Result<Lowered<'_>> {
 
 /// A scalar gets an argument slot only when an operation that uses it turns out to be new. So
 /// equal subexpressions merge, but a program does not change when two of its scalars coincide.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Operand {
     Value(u16),
     Scalar(Type, u64),
+}
+
+impl Hash for Operand {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(match *self {
+            Self::Value(value) => value.into(),
+            Self::Scalar(_, bits) => bits,
+        });
+    }
 }
 
 /// A node on the way down, under map number `map`.
@@ -94,6 +103,11 @@ impl<'g> Frame<'g> {
             operands: [Operand::Value(0); 3],
             lowered: 0,
         }
+    }
+
+    fn accept(&mut self, operand: Operand) {
+        self.operands[self.lowered] = operand;
+        self.lowered += 1;
     }
 }
 
@@ -133,6 +147,9 @@ struct Lowering<'g> {
     bindings: Bindings<'g>,
     seen: Box<Seen>,
     visits: usize,
+    /// The axes up to the last whose length is not 1.
+    rank: usize,
+    is_empty: bool,
 }
 
 impl<'g> Lowering<'g> {
@@ -140,14 +157,11 @@ impl<'g> Lowering<'g> {
         Self {
             work,
             program: Program {
-                insts: Vec::with_capacity(TYPICAL),
-                taps: Vec::with_capacity(TYPICAL),
                 folds: work.folds.to_vec(),
                 ..Program::default()
             },
             bindings: Bindings {
                 shape: work.shape,
-                offsets: Vec::with_capacity(TYPICAL),
                 ..Bindings::default()
             },
             seen: SPARE
@@ -156,6 +170,12 @@ impl<'g> Lowering<'g> {
                 .flatten()
                 .unwrap_or_default(),
             visits: 0,
+            rank: work
+                .shape
+                .iter()
+                .rposition(|&len| len != 1)
+                .map_or(0, |last| last + 1),
+            is_empty: work.shape.contains(&0),
         }
     }
 
@@ -171,15 +191,19 @@ impl<'g> Lowering<'g> {
             let result = if let Some(&result) = known.flatten() {
                 result
             } else if let Some(operand) = data.operand(frame.lowered) {
+                self.visits += 1;
                 let map = match &data.kind {
                     Kind::Remap(inner, _) => self.compose(inner, frame.map),
                     _ => frame.map,
                 };
-                parents.push(std::mem::replace(&mut frame, Frame::new(operand, map)));
-                self.visits += 1;
+                if operand.0.operand(0).is_some() {
+                    parents.push(std::mem::replace(&mut frame, Frame::new(operand, map)));
+                } else {
+                    frame.accept(self.define(&operand.0, map, &frame.operands)?);
+                }
                 continue;
             } else {
-                let result = self.define(data, frame.map, frame.operands)?;
+                let result = self.define(data, frame.map, &frame.operands)?;
                 if shared {
                     self.seen.done.insert(key, result);
                 }
@@ -190,8 +214,7 @@ impl<'g> Lowering<'g> {
                 return Ok(self.value(result).into());
             };
             frame = parent;
-            frame.operands[frame.lowered] = result;
-            frame.lowered += 1;
+            frame.accept(result);
         }
     }
 
@@ -228,7 +251,7 @@ impl<'g> Lowering<'g> {
         &mut self,
         node: &'g NodeData,
         map: usize,
-        operands: [Operand; 3],
+        operands: &[Operand; 3],
     ) -> Result<Operand> {
         let next = self.program.insts.len() as u16;
         let (tap, read) = match &node.kind {
@@ -237,7 +260,7 @@ impl<'g> Lowering<'g> {
             &Kind::State(word) => {
                 return Ok(Operand::Value(self.emit(Code::State(word as u16), node.ty)));
             }
-            &Kind::Apply(op, _) => return Ok(Operand::Value(self.apply(op, node.ty, operands))),
+            &Kind::Apply(op, _) => return Ok(Operand::Value(self.apply(op, node.ty, *operands))),
             Kind::Index { offset, strides } => {
                 let (offset, strides) = self.position(map, *offset, strides);
                 self.tap(None, node.ty, offset, strides)
@@ -295,7 +318,7 @@ impl<'g> Lowering<'g> {
         let walk = bindings
             .walks
             .iter()
-            .position(|walk| *walk == strides)
+            .position(|walk| (0..self.rank).all(|axis| walk[axis] == strides[axis]))
             .unwrap_or_else(|| {
                 bindings.walks.push(strides);
                 bindings.walks.len() - 1
@@ -337,8 +360,10 @@ impl<'g> Lowering<'g> {
             let place = self.position(0, output.offset, &output.strides);
             output.update == leaf.update && place == (offset, *strides)
         };
-        let empty = self.work.shape.contains(&0);
-        if leaf.update.is_some() && !empty && !self.work.stores.iter().any(at_own_point) {
+        if self.is_empty {
+            return Ok(());
+        }
+        if leaf.update.is_some() && !self.work.stores.iter().any(at_own_point) {
             return Err(err!(
                 Aliasing,
                 "the argument of `update` stands for the point being written, and cannot be read \
@@ -346,9 +371,8 @@ impl<'g> Lowering<'g> {
                  second tensor and swap the two"
             ));
         }
-        let len = (leaf.buffer.len() / leaf.ty.size()) as isize;
-        match reach(offset, &self.work.shape, strides) {
-            _ if empty => Ok(()),
+        let len = (leaf.buffer.len() >> leaf.ty.size().ilog2()) as isize;
+        match reach(offset, &self.work.shape[..self.rank], strides) {
             Some(span) if *span.start() >= 0 && *span.end() < len => Ok(()),
             _ => Err(err!(Shape, "a shifted operand reaches outside its memory")),
         }
@@ -366,11 +390,16 @@ impl<'g> Lowering<'g> {
         {
             return Ok(());
         }
-        Err(err!(
-            Limit,
-            "the expression is too large for one kernel, whose limit is {MAX_INSTRUCTIONS} \
-             operations and {MAX_ARGUMENTS} arguments (1 for each view or scalar, and 7 for each \
-             distinct set of strides): evaluate a part of it into a tensor first"
-        ))
+        Err(too_large())
     }
+}
+
+#[cold]
+fn too_large() -> Error {
+    err!(
+        Limit,
+        "the expression is too large for one kernel, whose limit is {MAX_INSTRUCTIONS} operations \
+         and {MAX_ARGUMENTS} arguments (1 for each view or scalar, and 7 for each distinct set of \
+         strides): evaluate a part of it into a tensor first"
+    )
 }

@@ -5,6 +5,8 @@
 
 use std::fmt;
 
+use smallvec::SmallVec;
+
 use super::Op;
 use crate::device::Buffer;
 use crate::tensor::{Dims, Strides, Type};
@@ -123,13 +125,13 @@ impl Fold {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Program {
     /// Each defines the value with its index, from earlier ones.
-    pub(crate) insts: Vec<Inst>,
-    pub(crate) sources: Vec<Source>,
+    pub(crate) insts: SmallVec<[Inst; 16]>,
+    pub(crate) sources: SmallVec<[Source; 4]>,
     /// The source of each tap.
-    pub(crate) taps: Vec<usize>,
+    pub(crate) taps: SmallVec<[usize; 8]>,
     /// Without folds these run at every point, after all reads. With folds they run once for each
     /// result.
-    pub(crate) stores: Vec<Store>,
+    pub(crate) stores: SmallVec<[Store; 2]>,
     pub(crate) folds: Vec<Fold>,
     /// The value that each point gives to each word of the folds.
     pub(crate) terms: Vec<usize>,
@@ -202,11 +204,11 @@ pub(crate) struct Bindings<'g> {
     /// The axes in use. Later ones have length 1 and stride 0.
     pub(crate) rank: usize,
     pub(crate) shape: Dims,
-    pub(crate) walks: Vec<Strides>,
-    pub(crate) offsets: Vec<isize>,
+    pub(crate) walks: SmallVec<[Strides; 2]>,
+    pub(crate) offsets: SmallVec<[isize; 8]>,
     /// The buffer of each source that has one.
     pub(crate) buffers: Vec<Option<&'g Buffer>>,
-    pub(crate) scalars: Vec<u64>,
+    pub(crate) scalars: SmallVec<[u64; 4]>,
 }
 
 /// A program with its arguments. Every read is within its buffer at every index of the shape.

@@ -53,11 +53,7 @@ pub(crate) fn reach(
     strides: &[isize],
 ) -> Option<RangeInclusive<isize>> {
     let (mut low, mut high) = (offset, offset);
-    for (&len, &stride) in shape
-        .iter()
-        .zip(strides)
-        .filter(|(_, stride)| **stride != 0)
-    {
+    for (&len, &stride) in shape.iter().zip(strides) {
         let span = stride.checked_mul(len as isize - 1)?;
         let end = if span < 0 { &mut low } else { &mut high };
         *end = end.checked_add(span)?;
@@ -121,6 +117,7 @@ impl<const N: usize> Layout<N> {
         self.shape.iter().product()
     }
 
+    #[inline]
     pub(crate) fn remapped<const M: usize>(&self, (map, shape): (Remap, Dims)) -> Layout<M> {
         const { assert!(M <= MAX_RANK, "ranks run from 0 to 7") };
         let (offset, strides) = map.apply(self.offset as isize, &self.strides);

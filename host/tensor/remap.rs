@@ -181,13 +181,6 @@ impl Remap {
         map
     }
 
-    /// Reads at `index` along `axis` whatever the new index is, which may leave the old shape.
-    pub(crate) fn pin(axis: usize, index: isize) -> Self {
-        let mut map = Self::shift(axis, index);
-        map.step[axis] = 0;
-        map
-    }
-
     /// Moves the origin to `start`.
     pub(crate) fn block(start: &Dims) -> Self {
         Self {

@@ -50,6 +50,7 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
         }
     }
 
+    #[inline]
     #[track_caller]
     pub(super) fn remapped<const M: usize>(self, change: Change) -> View<'a, T, M> {
         match change {

@@ -22,6 +22,7 @@ pub struct Divisor {
 
 impl Divisor {
     /// Prepares to divide by `value`, from 1 to 2³¹.
+    #[inline]
     pub fn new(value: u32) -> Self {
         let shift = value.next_power_of_two().ilog2();
         let excess = (1 << shift) - u64::from(value);

@@ -25,6 +25,18 @@ impl Hasher for Spelling {
         self.0.extend_from_slice(bytes);
     }
 
+    /// Most such numbers are small, and a short key is quicker to look up.
+    #[inline]
+    fn write_usize(&mut self, number: usize) {
+        match u8::try_from(number) {
+            Ok(small) if small < u8::MAX => self.0.push(small),
+            _ => {
+                self.0.push(u8::MAX);
+                self.write(&number.to_ne_bytes());
+            }
+        }
+    }
+
     fn finish(&self) -> u64 {
         unreachable!("a spelling is compared, not summed up")
     }
@@ -48,7 +60,7 @@ impl<V: Clone> Cache<V> {
         key: impl Hash,
         make: impl FnOnce() -> Result<V>,
     ) -> Result<V> {
-        let mut spelling = Spelling(Vec::with_capacity(1024));
+        let mut spelling = Spelling(Vec::with_capacity(512));
         key.hash(&mut spelling);
         if let Some(value) = self.0.lock().get(&spelling.0[..]) {
             return Ok(value.clone());

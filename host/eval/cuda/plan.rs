@@ -248,7 +248,7 @@ impl<'g> Arranged<'g> {
                 prefetch: variant.prefetch && self.has_partial_sectors(),
                 vectors: slack,
             },
-            walks: bindings.walks.clone(),
+            walks: bindings.walks.to_vec(),
             offsets: self.relative_offsets(),
             phases: self.phases().into_iter().enumerate().map(phase).collect(),
         }
