@@ -1,4 +1,7 @@
-//! Runs the Rust blocks of the pages under `docs/` as doctests.
+//! Runs the Rust blocks of the README and of the pages under `docs/` as doctests.
+
+#[doc = include_str!("../README.md")]
+struct Readme;
 
 #[doc = include_str!("../docs/clusters.md")]
 struct Clusters;
