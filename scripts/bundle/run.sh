@@ -53,7 +53,7 @@ example() {
 }
 
 run_tests() {
-  local flags=("${test_args[@]}") launcher program n transport axis memory
+  local flags=("${test_args[@]}") launcher program n transport axis memory solver
   read -ra launcher <<<"$MPIRUN"
   # The driver compiles those kernels in the other tests, and a node need not have a toolkit.
   [[ $FERROGRID_DEVICE == cpu ]] || flags+=(--include-ignored --skip assembles_with_ptxas)
@@ -74,10 +74,10 @@ run_tests() {
             --axis $axis --memory $memory --transport "$transport"
         done
       done
-      example poisson "and-heat-ranks$n-$transport" env TRANSPORTS="$transport" \
-        "$here/check-same-bits" "$bin/examples" "$n"
-      example mhd "ranks$n-$transport" "${launcher[@]}" -n "$n" \
-        "$bin/examples/mhd" --n 24 --steps 3 --transport "$transport"
+      for solver in heat poisson mhd; do
+        example $solver "ranks$n-$transport" env EXAMPLES=$solver TRANSPORTS="$transport" \
+          "$here/check-same-bits" "$bin/examples" "$n"
+      done
     done
   done
 }
