@@ -1,20 +1,18 @@
 //! From a graph to a program: index changes sink to the leaves, and equal subexpressions merge.
 
-use std::cell::Cell;
 use std::collections::hash_map::Entry;
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::graph::{Kind, NodeData};
+use super::seen::{Operand, Seen};
 use super::{
     Bindings, Code, Fold, Inst, Leaf, Lowered, Node, Op, Program, Role, Source, Store, nest,
 };
 use crate::device::Buffer;
 use crate::error::err;
-use crate::tensor::{Dims, Remap, Strides, Type, reach};
+use crate::tensor::{Dims, Strides, Type, reach};
 use crate::{Error, Result};
 
 /// The most instructions in a program. Compiling that many for a GPU takes seconds.
@@ -69,23 +67,6 @@ pub(crate) fn lower(work: Work<'_>) -> Result<Lowered<'_>> {
     Ok(nest::simplify(program, bindings, work.axis))
 }
 
-/// A scalar gets an argument slot only when an operation that uses it turns out to be new. So
-/// equal subexpressions merge, but a program does not change when two of its scalars coincide.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Operand {
-    Value(u16),
-    Scalar(Type, u64),
-}
-
-impl Hash for Operand {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(match *self {
-            Self::Value(value) => value.into(),
-            Self::Scalar(_, bits) => bits,
-        });
-    }
-}
-
 /// A node on the way down, under map number `map`.
 struct Frame<'g> {
     node: &'g Node,
@@ -108,36 +89,6 @@ impl<'g> Frame<'g> {
     fn accept(&mut self, operand: Operand) {
         self.operands[self.lowered] = operand;
         self.lowered += 1;
-    }
-}
-
-/// What a lowering has met so far.
-#[derive(Default)]
-struct Seen {
-    operations: FxHashMap<(Op, Type, [Operand; 3]), u16>,
-    /// By source and offset: each tap, and the value read from it.
-    taps: FxHashMap<(usize, isize), (usize, Option<u16>)>,
-    /// Numbered from 1; 0 is the identity.
-    maps: Vec<Remap>,
-    map_numbers: FxHashMap<Remap, usize>,
-    /// The values of shared nodes.
-    done: FxHashMap<(*const NodeData, usize), Operand>,
-}
-
-thread_local! {
-    /// Empty tables from the last lowering. Allocating them anew would slow small launches.
-    static SPARE: Cell<Option<Box<Seen>>> = const { Cell::new(None) };
-}
-
-impl Seen {
-    fn recycle(mut self: Box<Self>) {
-        self.operations.clear();
-        self.taps.clear();
-        self.maps.clear();
-        self.map_numbers.clear();
-        self.done.clear();
-        // A thread that is ending has no use for them.
-        _ = SPARE.try_with(|spare| spare.set(Some(self)));
     }
 }
 
@@ -164,11 +115,7 @@ impl<'g> Lowering<'g> {
                 shape: work.shape,
                 ..Bindings::default()
             },
-            seen: SPARE
-                .try_with(Cell::take)
-                .ok()
-                .flatten()
-                .unwrap_or_default(),
+            seen: Seen::empty(),
             visits: 0,
             rank: work
                 .shape
@@ -184,6 +131,7 @@ impl<'g> Lowering<'g> {
         let mut parents: SmallVec<[Frame<'g>; 16]> = SmallVec::new();
         let mut frame = Frame::new(root, 0);
         loop {
+            self.check_limits()?;
             let data = &*frame.node.0;
             let shared = data.operand(0).is_some() && Arc::strong_count(&frame.node.0) > 1;
             let key = (Arc::as_ptr(&frame.node.0), frame.map);
@@ -193,7 +141,7 @@ impl<'g> Lowering<'g> {
             } else if let Some(operand) = data.operand(frame.lowered) {
                 self.visits += 1;
                 let map = match &data.kind {
-                    Kind::Remap(inner, _) => self.compose(inner, frame.map),
+                    Kind::Remap(inner, _) => self.seen.compose(inner, frame.map),
                     _ => frame.map,
                 };
                 if operand.0.operand(0).is_some() {
@@ -207,7 +155,6 @@ impl<'g> Lowering<'g> {
                 if shared {
                     self.seen.done.insert(key, result);
                 }
-                self.check_limits()?;
                 result
             };
             let Some(parent) = parents.pop() else {
@@ -216,16 +163,6 @@ impl<'g> Lowering<'g> {
             frame = parent;
             frame.accept(result);
         }
-    }
-
-    fn compose(&mut self, inner: &Remap, outer: usize) -> usize {
-        let map = outer
-            .checked_sub(1)
-            .map_or(*inner, |outer| inner.then(&self.seen.maps[outer]));
-        *self.seen.map_numbers.entry(map).or_insert_with(|| {
-            self.seen.maps.push(map);
-            self.seen.maps.len()
-        })
     }
 
     /// The offset and strides under a map. Axes of length 1 get stride 0, so that views which

@@ -10,6 +10,7 @@ mod op;
 mod operand;
 mod operators;
 mod program;
+mod seen;
 mod space;
 mod term;
 mod value;

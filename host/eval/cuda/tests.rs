@@ -97,7 +97,7 @@ fn stencils<T: Real>() {
     let around = |axis: usize| {
         let inner = (0..3)
             .filter(|&a| a != axis)
-            .fold(u.view(), |view, a| view.slice_axis(a, 1..-1));
+            .fold(u.view(), |view, a| view.slice_axis(a, 1..65));
         inner.slice_axis(axis, 2..) + inner.slice_axis(axis, ..-2)
     };
     let centre = u.slice(s![1..-1, 1..-1, 1..-1]);
