@@ -4,7 +4,7 @@
 //! use ferrogrid::prelude::*;
 //!
 //! let device = Device::auto()?; // a GPU if there is one, else the CPU
-//! let x = Tensor::linspace(&device, 0.0, 1.0, 101)?;
+//! let x = Tensor::<f64, 1>::linspace(&device, 0.0, 1.0, 101)?;
 //! let slope = x.powi(2).diff(0) / x.diff(0); // lazy
 //! let error = (slope - 2.0 * x.avg(0)).norm_max()?; // one pass, with no temporaries
 //! assert!(error < 1e-12);

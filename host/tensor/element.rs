@@ -151,10 +151,6 @@ macro_rules! numbers {
             }
         }
         impl Element for $number {}
-        impl Number for $number {
-            type Abs = Self;
-        }
-        impl Ordered for $number {}
     )*};
 }
 
@@ -165,6 +161,14 @@ numbers! {
     i64: I64, u64, i64;
     u8: U8, u8, i64;
 }
+
+// One impl for them all, so that `Abs` is known even while the type of a literal is not.
+#[diagnostic::do_not_recommend]
+impl<T: Element + PartialOrd + Widen> Number for T {
+    type Abs = Self;
+}
+#[diagnostic::do_not_recommend]
+impl<T: Element + PartialOrd + Widen> Ordered for T {}
 
 impl Inexact for f32 {}
 impl Inexact for f64 {}
