@@ -84,10 +84,12 @@ run_tests() {
 
 run_sanitizer() {
   local program tool
-  # Tests provoke refused calls on purpose.
-  local sanitize=(compute-sanitizer --error-exitcode 1 --report-api-errors no --target-processes all)
-  # These fault on purpose, need two kernels to run at once, or start MPI ranks of their own.
-  local skip=(--skip faults:: --skip independent_work --skip ::launch_)
+  # Tests provoke refused calls on purpose, and the unit tests never start the driver.
+  local sanitize=(compute-sanitizer --error-exitcode 1 --report-api-errors no --require-cuda-init no
+    --target-processes all)
+  # These fault on purpose, need two kernels to run at once, start MPI ranks of their own, or hide
+  # the GPU, which the sanitizer does not let them.
+  local skip=(--skip faults:: --skip independent_work --skip ::launch_ --skip asked_for_and_missing)
   export FERROGRID_STRESS_OPERATIONS=2000
   for program in "$bin"/{tests,collective}/*; do
     local flags=("${skip[@]}" "${test_args[@]}")
