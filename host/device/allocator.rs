@@ -135,6 +135,8 @@ impl Source {
             Self::Heap => {
                 // SAFETY: a rounded size is not zero.
                 ptr = unsafe { alloc::alloc(heap_layout(bytes)) };
+                #[cfg(target_os = "linux")]
+                ask_for_huge_pages(ptr, bytes);
                 Ok(())
             }
             Self::Pool(context, pool) => {
@@ -195,6 +197,18 @@ impl Source {
                 }
             }),
         }
+    }
+}
+
+/// A stencil walks many streams at once, and with small pages waits on address translation.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages(ptr: *mut u8, bytes: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = ptr.align_offset(HUGE_PAGE);
+    let len = bytes.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if !ptr.is_null() && len > 0 {
+        // SAFETY: the range lies within the allocation, and the advice changes no contents.
+        unsafe { libc::madvise(ptr.add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
     }
 }
 

@@ -29,6 +29,10 @@ pub(super) enum Link {
     DivInto(Place),
     /// `a = a + c * p`, rounded twice
     AddScaled(Place, u64),
+    /// `a = a + c * (p + q)`: one ring of a centred stencil
+    AddScaledSum(Place, Place, u64),
+    /// `a = a + c * (p - q)`
+    AddScaledDifference(Place, Place, u64),
     AddScalar(u64),
     SubFromScalar(u64),
     MulScalar(u64),
@@ -157,6 +161,17 @@ impl Chain<'_> {
                     }
                 }};
             }
+            macro_rules! with_pair {
+                ($p:expr, $q:expr, $c:expr, $inner:path) => {{
+                    let (p, q, c) = (vectors($p), vectors($q), T::splat(simd, $c));
+                    for k in 0..K {
+                        // SAFETY: the block lies within the strips, as `run` was promised.
+                        let (p, q) =
+                            unsafe { (p.add(k).read_unaligned(), q.add(k).read_unaligned()) };
+                        running[k] = T::add(simd, running[k], T::mul(simd, c, $inner(simd, p, q)));
+                    }
+                }};
+            }
             for link in self.links {
                 match *link {
                     Link::Get(p) => with_strip!(p, |_, b| b),
@@ -177,6 +192,8 @@ impl Chain<'_> {
                         let c = T::splat(simd, c);
                         with_strip!(p, |a, b| T::add(simd, a, T::mul(simd, c, b)));
                     }
+                    Link::AddScaledSum(p, q, c) => with_pair!(p, q, c, T::add),
+                    Link::AddScaledDifference(p, q, c) => with_pair!(p, q, c, T::sub),
                     Link::AddScalar(c) => with_scalar!(c, |a, b| T::add(simd, a, b)),
                     Link::SubFromScalar(c) => with_scalar!(c, |a, b| T::sub(simd, b, a)),
                     Link::MulScalar(c) => with_scalar!(c, |a, b| T::mul(simd, a, b)),

@@ -92,6 +92,14 @@ impl Routine {
     }
 }
 
+/// A term `factor * leaf` or `factor * (leaf ± second)`, which one link adds to the running value.
+#[derive(Clone, Copy)]
+struct Scaled {
+    factor: u64,
+    leaf: usize,
+    second: Option<(Op, usize)>,
+}
+
 struct Compiler<'a> {
     lowered: &'a Lowered<'a>,
     routine: Routine,
@@ -145,7 +153,7 @@ impl<'a> Compiler<'a> {
     /// `direct` is the last value with the tap that it is stored to.
     fn compile(&mut self, direct: Option<(usize, Place)>) {
         let program = &self.lowered.program;
-        let deferred = self.scaled_leaves();
+        let deferred = self.scaled_terms();
         let in_place = program
             .reads()
             .any(|tap| program.source_of(tap).role == Role::Output);
@@ -189,29 +197,54 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// For each `scalar * leaf` that is only added to or taken from something: the leaf and the
-    /// scalar. The product then needs no link of its own.
-    fn scaled_leaves(&self) -> Vec<Option<(usize, u64)>> {
+    /// For each value that is only a part of such a term of a sum, and so needs no link: that term.
+    fn scaled_terms(&self) -> Vec<Option<Scaled>> {
         let insts = &self.lowered.program.insts;
         let mut scaled = vec![None; insts.len()];
         for (user, inst) in insts.iter().enumerate() {
             if let Code::Apply(Op::Add | Op::Sub, [_, term, _]) = inst.code
-                && let term = usize::from(term)
-                && let Code::Apply(Op::Mul, [x, y, _]) = self.code(term)
                 && inst.ty.is_float()
                 && self.uses[user] > 0
-                && self.uses[term] == 1
+                && let Some((found, inner)) = self.as_scaled(term.into(), inst.ty)
             {
-                let leaf = |v: usize| matches!(self.code(v), Code::Read(_)).then_some(v);
-                let (x, y) = (x.into(), y.into());
-                scaled[term] = leaf(x).zip(self.scalar(y)).or(leaf(y).zip(self.scalar(x)));
+                scaled[usize::from(term)] = Some(found);
+                scaled[inner] = found.second.map(|_| found);
             }
         }
         scaled
     }
 
+    /// `term` in that form, with the value that its factor multiplies.
+    fn as_scaled(&self, term: usize, ty: Type) -> Option<(Scaled, usize)> {
+        let only_here = |value: usize| match self.code(value) {
+            Code::Apply(op, [x, y, _]) if self.uses[value] == 1 => Some((op, x.into(), y.into())),
+            _ => None,
+        };
+        let is_leaf = |value: usize| matches!(self.code(value), Code::Read(_));
+        let (inner, factor) = match only_here(term)? {
+            (Op::Mul, x, y) => Some(x)
+                .zip(self.scalar(y))
+                .or(Some(y).zip(self.scalar(x)))?,
+            // Multiplying by 1 is exact.
+            _ if ty == Type::F32 => (term, 1f32.to_bits().into()),
+            _ => (term, 1f64.to_bits()),
+        };
+        let (leaf, second) = match only_here(inner) {
+            Some((op @ (Op::Add | Op::Sub), x, y)) if is_leaf(y) => (x, Some((op, y))),
+            _ => (inner, None),
+        };
+        is_leaf(leaf).then_some((
+            Scaled {
+                factor,
+                leaf,
+                second,
+            },
+            inner,
+        ))
+    }
+
     /// Adds `value = a op b` to the open chain; `scaled` says what `b` is made of, if deferred.
-    fn link(&mut self, op: Op, [a, b]: [usize; 2], scaled: Option<(usize, u64)>, value: usize) {
+    fn link(&mut self, op: Op, [a, b]: [usize; 2], scaled: Option<Scaled>, value: usize) {
         let ty = self.lowered.program.insts[value].ty;
         let negated = |bits: u64| bits ^ 1 << (8 * ty.size() - 1);
         let signed = |bits: u64| if op == Op::Sub { negated(bits) } else { bits };
@@ -219,10 +252,17 @@ impl<'a> Compiler<'a> {
         let (first, other) = if swapped {
             (b, a)
         } else {
-            (a, scaled.map_or(b, |(leaf, _)| leaf))
+            (a, scaled.map_or(b, |term| term.leaf))
         };
         let link = match (scaled, self.scalar(other), op, swapped) {
-            (Some((_, c)), ..) => Link::AddScaled(self.place(other), signed(c)),
+            (Some(Scaled { factor, second, .. }), ..) => {
+                let (p, c) = (self.place(other), signed(factor));
+                match second {
+                    None => Link::AddScaled(p, c),
+                    Some((Op::Add, q)) => Link::AddScaledSum(p, self.place(q), c),
+                    Some((_, q)) => Link::AddScaledDifference(p, self.place(q), c),
+                }
+            }
             (_, _, Op::Mul, _) if a == b => Link::Square,
             (_, Some(c), Op::Sub, true) => Link::SubFromScalar(c),
             (_, Some(c), Op::Add | Op::Sub, _) => Link::AddScalar(signed(c)),
@@ -246,6 +286,9 @@ impl<'a> Compiler<'a> {
         self.push(ty, link);
         self.release(first);
         self.release(other);
+        if let Some((_, second)) = scaled.and_then(|term| term.second) {
+            self.release(second);
+        }
         self.running = Some(value);
     }
 
