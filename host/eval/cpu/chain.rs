@@ -165,9 +165,10 @@ impl Chain<'_> {
                 ($p:expr, $q:expr, $c:expr, $inner:path) => {{
                     let (p, q, c) = (vectors($p), vectors($q), T::splat(simd, $c));
                     for k in 0..K {
-                        // SAFETY: the block lies within the strips, as `run` was promised.
-                        let (p, q) =
-                            unsafe { (p.add(k).read_unaligned(), q.add(k).read_unaligned()) };
+                        // SAFETY: the block lies within the strip, as `run` was promised.
+                        let p = unsafe { p.add(k).read_unaligned() };
+                        // SAFETY: likewise.
+                        let q = unsafe { q.add(k).read_unaligned() };
                         running[k] = T::add(simd, running[k], T::mul(simd, c, $inner(simd, p, q)));
                     }
                 }};
