@@ -110,6 +110,7 @@ fn huge_grids_are_refused_without_allocating(world: &World) -> Result<()> {
 fn a_grid_outlives_its_world_and_a_field_its_grid(_world: &World) -> Result<()> {
     let world = World::init()?;
     let grid = grid(&world, [ring(16)], 1)?;
+    #[allow(clippy::drop_non_drop, reason = "a world owns something only with MPI")]
     drop(world);
     let (mut field, values) = (grid.field()?, labels(&grid));
     drop(grid);
