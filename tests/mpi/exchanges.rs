@@ -107,6 +107,7 @@ fn the_world_may_be_dropped_first(world: &World) -> Result<()> {
     let split = Split::ring(&own, [3 * world.size()], 1)?;
     let (plan, mut u) = (split.plan(Transport::Auto)?, split.before(|code| code)?);
     let expected = split.after(|code| code);
+    #[allow(clippy::drop_non_drop, reason = "they own something only with MPI")]
     drop((own, split));
     plan.exchange([&mut u])?;
     assert_eq!(u.to_vec()?, expected);
