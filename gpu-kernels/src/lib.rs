@@ -1,4 +1,15 @@
-//! Kernels and maths functions that are compiled both natively and to PTX.
+//! Ferrogrid's code that is compiled both natively and to PTX, and what your own needs to be.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | write equations that run on the CPU and the GPU | [`point`], [`export_kernels!`] |
+//! | compute scalars with the same bits on both | [`Real`], [`math`], [`random`] |
+//!
+//! # Stability
+//!
+//! The interface is what this documentation shows. Items that are hidden from it, and the `entries`
+//! feature, serve the `ferrogrid` crate and the expansion of [`export_kernels!`]. They may change in
+//! any release, so `ferrogrid` requires exactly its own version of this crate.
 
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", feature(core_float_math))]
@@ -7,24 +18,26 @@
 #[cfg(not(target_arch = "nvptx64"))]
 extern crate std;
 
-#[doc(hidden)]
-pub mod exact;
-#[doc(hidden)]
-pub mod expression;
 pub mod math;
-#[doc(hidden)]
-pub mod pack;
 pub mod point;
 pub mod random;
 mod real;
 
 pub use real::Real;
 
+#[doc(hidden)]
 pub mod arch;
+#[doc(hidden)]
+pub mod exact;
+#[doc(hidden)]
+pub mod expression;
+#[doc(hidden)]
+pub mod pack;
 
 /// The built-in kernels. Empty without the `cuda` feature.
 #[doc(hidden)]
 pub static PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
 
 /// The compiler that built the kernels, or `"none"` without the `cuda` feature.
+#[doc(hidden)]
 pub const COMPILER: &str = env!("FERROGRID_COMPILER");

@@ -23,6 +23,7 @@
 ///     }
 /// });
 /// ```
+#[doc(hidden)]
 #[macro_export]
 macro_rules! entry {
     ($name:ident, $($kernel:tt)+) => {

@@ -66,6 +66,9 @@ where
         }
     }
 
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run).
     #[inline(always)]
     unsafe fn in_place(&self, [xs, ys, zs]: [Range<u32>; 3]) {
         let launch = self.0;
@@ -92,6 +95,9 @@ where
         }
     }
 
+    /// # Safety
+    ///
+    /// As for [`run`](Self::run), and `scratch` must have room for [`Self::SCRATCH`] values.
     #[inline(always)]
     unsafe fn staged(&self, [xs, ys, zs]: [Range<u32>; 3], scratch: *mut T) {
         let (launch, radius) = (self.0, E::RADIUS);

@@ -74,7 +74,8 @@ impl Precision for Bytes<8> {
 /// | `export_kernels!(cpu_only Burgers)` | a crate with no build script; a GPU refuses these |
 ///
 /// But for the last form, the crate's `build.rs` must call `ferrogrid_build::compile_kernels()`.
-/// A type is given by a plain name: give a generic one an alias first.
+/// A type is given by a plain name, which no other exported type of the crate has: give a generic
+/// one an alias first. It must implement `Equations` once in each precision.
 #[macro_export]
 macro_rules! export_kernels {
     ($($name:ident $(: $real:ident)?),+ $(,)?) => {

@@ -44,7 +44,7 @@ pub use export::Exported;
 pub use local::{LocalField, LocalVector};
 pub use vector::{Direction, Matrix, Vector};
 
-/// What Ferrogrid's host code and the expansion of `export_kernels!` share. Not a stable interface.
+/// What Ferrogrid's host code and the expansion of `export_kernels!` share. It is not stable.
 #[doc(hidden)]
 pub mod internal {
     pub use super::cpu::CpuSweep;
@@ -67,6 +67,8 @@ mod sealed {
 ///
 /// The type holds the constants of the equations. It is copied into each launch, so they can
 /// change at any time, and it is [`Pod`], so that no host pointer can reach the GPU.
+///
+/// The [module](self) has an example.
 pub trait Equations<T: Real, const N: usize, const AUX: usize = 0, const OUT: usize = N>:
     Pod + Send + Sync
 {
