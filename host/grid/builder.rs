@@ -1,6 +1,6 @@
 //! Setting up a grid.
 
-use super::{Axis, Grid, MAX_AXES, decomposition};
+use super::{Axis, Grid, MAX_AXES, MAX_GHOSTS, decomposition};
 use crate::Result;
 use crate::comm::{Cartesian, HaloPlan, Transport, World};
 use crate::device::{Device, MemoryKind};
@@ -8,8 +8,6 @@ use crate::error::err;
 
 /// The most points that a grid has. Their count and their indices are then exact in an `f64`.
 const MAX_POINTS: usize = 1 << 53;
-
-const MAX_GHOSTS: usize = 1024;
 
 /// The ghost widths, process grid, memory kind and transport of a new [`Grid`].
 ///
@@ -81,7 +79,8 @@ impl<const N: usize> GridBuilder<N> {
     /// # Errors
     ///
     /// On every rank: if the ranks describe different grids, an axis has no points or no length,
-    /// there are more than 2⁵³ points or 1,024 ghost layers, or some rank's part would be thinner than its ghosts.
+    /// there are more than 2⁵³ points or 1,024 ghost layers, or some rank's part would be thinner
+    /// than its ghosts.
     pub fn build(self, world: &World, device: &Device) -> Result<Grid<N>> {
         // After this, the checks that follow pass or fail on all ranks alike.
         world.require_same("the grid", &self)?;

@@ -36,3 +36,6 @@ pub(crate) use block::Block;
 
 /// The most axes that a grid has.
 const MAX_AXES: usize = 3;
+
+/// The most ghost layers on one side, and so the longest shift.
+const MAX_GHOSTS: usize = 1024;

@@ -2,7 +2,8 @@
 
 use ndarray::{Array, Dim, Dimension};
 
-use super::{FieldExpr, OnGrid, gather};
+use super::{FieldExpr, MAX_GHOSTS, OnGrid, gather};
+use crate::error::err;
 use crate::{AsExpr, Element, Expr, Local, Result, Slice};
 
 /// What fields and [field expressions](FieldExpr) have in place of slicing.
@@ -31,10 +32,17 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
         }
         values.space.change(|site, reach| {
             site.grid.axis(axis)?;
+            if by.unsigned_abs() > MAX_GHOSTS {
+                return Err(err!(
+                    Limit,
+                    "a shift by {by} points reaches past the most ghost layers that a grid can \
+                     have, {MAX_GHOSTS}"
+                ));
+            }
             *reach = reach.shifted(axis, by);
             Ok(())
         });
-        if axis < N && by != 0 {
+        if by != 0 && values.space.site().is_ok() {
             values.shifted(axis, by)
         } else {
             values

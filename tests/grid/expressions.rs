@@ -54,6 +54,16 @@ fn everything_shifts_round_a_periodic_axis(world: &World) -> Result<()> {
     expect(&shifted, |[x, y]| label([(x + 14) % 16, (y + 1) % 6]))
 }
 
+fn huge_shifts_are_refused_even_in_opposite_directions(world: &World) -> Result<()> {
+    let u = grid(world, [ring(16), ring(16)], 1)?.field::<f64>()?;
+    for [there, back] in [[(1 << 40) + 2, -(1 << 40)], [isize::MIN, isize::MAX]] {
+        let sum = u.shift(1, there).shift(1, back).sum();
+        refused(sum, ErrorKind::Limit, &[&there.to_string(), "1024"]);
+    }
+    assert_eq!(u.shift(1, 1024).shift(1, -1023).sum()?, 0.0);
+    Ok(())
+}
+
 fn random_values_depend_on_the_global_index_alone(world: &World) -> Result<()> {
     use ferrogrid_kernels::random::{normal_f32, uniform_f64};
     let grid = grid(world, [ring(9), cells(8), ring(5)], 1)?;
@@ -170,6 +180,7 @@ cases!(expressions:
     coordinates_follow_the_kind_of_axis,
     a_profile_lines_up_with_its_axis,
     everything_shifts_round_a_periodic_axis,
+    huge_shifts_are_refused_even_in_opposite_directions,
     random_values_depend_on_the_global_index_alone,
     a_constant_fills_a_field,
     a_region_is_written_and_the_rest_kept,
