@@ -3,6 +3,7 @@
 use std::panic::Location;
 use std::sync::Arc;
 
+use super::exchange::Ghosts;
 use super::reach::Reach;
 use super::space::different_grids;
 use super::{Block, Field, FieldExpr, Grid, OnGrid};
@@ -10,13 +11,6 @@ use crate::eval::{Output, assign_terms};
 use crate::expr::{SpaceHooks, Term};
 use crate::tensor::padded;
 use crate::{Element, Local, Operand, Result};
-
-/// What happens to the ghosts of the fields that are written.
-#[derive(Clone, Copy)]
-enum Ghosts {
-    GoStale,
-    AreExchanged,
-}
 
 impl<T: Element, const N: usize> Field<T, N> {
     /// Evaluates `source` into the field in one pass, or into its [region](crate::FieldOps::within)
@@ -168,7 +162,7 @@ impl<const N: usize> Grid<N> {
         });
         let terms: Vec<Term> = terms.collect::<Result<_>>()?;
 
-        let assign = |block: Block<N>| {
+        self.write_blocks(fields, ghosts, |_, block| {
             let Block { start, shape } = block.intersect(region);
             let outputs = Vec::from_iter(outputs.iter().map(|output| output.block(&start, &shape)));
             let (start, shape) = (padded(&start, 0), padded(&shape, 1));
@@ -176,16 +170,7 @@ impl<const N: usize> Grid<N> {
                 .iter()
                 .map(|term| Ok(term.clone().block(&start, shape)));
             assign_terms(&outputs, &mut terms, at)
-        };
-        match ghosts {
-            Ghosts::AreExchanged => self.write_and_exchange(fields, |_, block| assign(block)),
-            Ghosts::GoStale => {
-                for field in fields {
-                    field.invalidate_ghosts();
-                }
-                assign(self.interior())
-            }
-        }
+        })
     }
 
     /// This rank's share of the one region that all of `sources` have.

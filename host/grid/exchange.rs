@@ -10,6 +10,13 @@ use crate::{Element, Result, ViewMut};
 /// ones cost as much to read, and would leave the rows of the core unaligned.
 const LINE_BYTES: usize = 128;
 
+/// What happens to the ghosts of the fields that are written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ghosts {
+    GoStale,
+    AreExchanged,
+}
+
 /// An exchange in flight, from [`Grid::begin_exchange`]. If it is dropped, the ghosts stay as they
 /// were.
 #[must_use = "the ghosts are filled by `finish`"]
@@ -84,20 +91,23 @@ impl<const N: usize> Grid<N> {
         close_walls(fields)
     }
 
-    /// Has `write` fill the interior of `outputs`, and exchanges them meanwhile.
+    /// Has `write` fill the interior of `outputs`, which are fields of this grid.
     ///
-    /// `write` gets local blocks that are not empty and that cover the interior once: first the
-    /// slabs that other ranks wait for, and then, while those travel, the core. It queues its work
-    /// on the current stream.
+    /// `write` gets local blocks that are not empty and that cover the interior once, and queues
+    /// its work on the current stream. For an exchange, those are first the slabs that other ranks
+    /// wait for, and then, while those travel, the core.
     #[track_caller]
-    pub(crate) fn write_and_exchange<T: Element>(
+    pub(super) fn write_blocks<T: Element>(
         &self,
         outputs: &mut [&mut Field<T, N>],
+        ghosts: Ghosts,
         mut write: impl FnMut(&[&mut Field<T, N>], Block<N>) -> Result<()>,
     ) -> Result<()> {
-        self.check_owns_all(outputs)?;
         for field in outputs.iter_mut() {
             field.invalidate_ghosts();
+        }
+        if ghosts == Ghosts::GoStale {
+            return write(outputs, self.interior());
         }
         let (slabs, core) = self
             .interior()

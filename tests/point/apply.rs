@@ -284,6 +284,9 @@ fn reading_past_the_radius_panics(world: &World) -> Result<()> {
     };
     let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(apply)).unwrap_err();
     assert!(panic.downcast_ref::<&str>().unwrap().contains("RADIUS"));
+    // The output may be half written, so its ghosts must not pass for fresh.
+    let stale = output.shift(0, 1).sum().unwrap_err();
+    assert_eq!(stale.kind(), ErrorKind::StaleGhosts);
     Ok(())
 }
 

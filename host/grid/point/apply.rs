@@ -4,6 +4,7 @@ use ferrogrid_kernels::point::internal::Update;
 
 use super::pass::{Action, Pass};
 use super::{Equations, Exported};
+use crate::grid::exchange::Ghosts;
 use crate::grid::{Field, Grid};
 use crate::{Real, Result, Slice};
 
@@ -73,7 +74,7 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
     where
         E: Equations<T, N, AUX, OUT> + Exported<T>,
     {
-        self.pass(fields, aux)?.run(outputs, false)
+        self.pass(fields, aux)?.run(outputs, Ghosts::GoStale)
     }
 
     /// As [`apply`](Self::apply), and fills the outputs' ghosts. On several ranks, the faces travel
@@ -88,7 +89,7 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
     where
         E: Equations<T, N, AUX, OUT> + Exported<T>,
     {
-        self.pass(fields, aux)?.run(outputs, true)
+        self.pass(fields, aux)?.run(outputs, Ghosts::AreExchanged)
     }
 
     fn pass<'a, T: Real, const N: usize, const AUX: usize>(

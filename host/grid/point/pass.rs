@@ -12,6 +12,7 @@ use super::{Equations, Exported, cpu, cuda};
 use crate::device::{Access, Buffer};
 use crate::error::err;
 use crate::eval::diagnostics::{self, Work};
+use crate::grid::exchange::Ghosts;
 use crate::grid::{Block, Field, Grid};
 use crate::{Real, Result};
 
@@ -44,12 +45,12 @@ pub(super) struct Pass<'a, E, T: Real, const D: usize, const N: usize, const AUX
 }
 
 impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T, D, N, AUX> {
-    /// Computes `outputs`, and fills their ghosts if `exchange` is set.
+    /// Computes `outputs`.
     #[track_caller]
     pub(super) fn run<const OUT: usize>(
         &self,
         mut outputs: [&mut Field<T, D>; OUT],
-        exchange: bool,
+        ghosts: Ghosts,
     ) -> Result<()>
     where
         E: Equations<T, N, AUX, OUT> + Exported<T>,
@@ -67,7 +68,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
 
         let stream = grid.device().current_stream();
         let local = grid.to_local(self.region);
-        let write = |outputs: &[&mut Field<T, D>], block: Block<D>| {
+        grid.write_blocks(&mut outputs, ghosts, |outputs, block| {
             let block = block.intersect(local);
             if block.is_empty() {
                 return Ok(());
@@ -75,15 +76,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
             let outputs = array::from_fn(|index| &*outputs[index]);
             let work = || self.work(&source, block, OUT);
             diagnostics::observe(&stream, at, work, || self.launch(&source, outputs, block))
-        };
-        if exchange {
-            grid.write_and_exchange(&mut outputs, write)?;
-        } else {
-            write(&outputs, grid.interior())?;
-            for output in &mut outputs {
-                output.invalidate_ghosts();
-            }
-        }
+        })?;
         for (index, output) in outputs.iter().enumerate() {
             let written = output.local().slice(local.slices());
             diagnostics::check_finite(written, &format!("output {index} of {}", E::NAME), at)?;

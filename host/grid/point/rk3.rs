@@ -8,6 +8,7 @@ use ferrogrid_kernels::point::internal::Update;
 use super::pass::{Action, Pass};
 use super::{Equations, Exported};
 use crate::error::err;
+use crate::grid::exchange::Ghosts;
 use crate::grid::{Field, FieldExpr, Grid};
 use crate::{Elementwise, Real, Result};
 
@@ -110,7 +111,7 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
                 region,
                 action,
             };
-            pass.run(self.spare.each_mut(), true)?;
+            pass.run(self.spare.each_mut(), Ghosts::AreExchanged)?;
             self.swap(fields);
         }
         Ok(())
