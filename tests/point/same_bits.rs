@@ -11,8 +11,8 @@ use crate::app::reductions::reduce;
 use crate::support::{bits, config, noise, periodic_on, solver};
 
 cases!(same_bits:
-    forced_runs, thin_and_tiny_boxes, gpu_every_mhd_variant, gpu_every_variant_with_read_only_fields,
-    gpu_every_variant_of_every_order, gpu_managed_memory,
+    forced_runs, thin_and_tiny_boxes, any_number_of_threads, gpu_every_mhd_variant,
+    gpu_every_variant_with_read_only_fields, gpu_every_variant_of_every_order, gpu_managed_memory,
 );
 
 /// Past the most launches that a kernel waits before it is tuned, by three for each candidate.
@@ -109,6 +109,18 @@ fn thin_and_tiny_boxes(world: &World) -> Result<()> {
     compare(world, &device, |world, device| {
         mhd_steps::<f64, 2>(&periodic_on(world, device, [45, 30], 3)?, 2)
     })
+}
+
+fn any_number_of_threads(_: &World) -> Result<()> {
+    let run = |threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build();
+        pool.unwrap().install(|| {
+            let grid = periodic_on(&World::single(), &Device::cpu(), [20, 15, 37], 3)?;
+            mhd_steps::<f64, 3>(&grid, 1)
+        })
+    };
+    assert!(run(1)? == run(16)?);
+    Ok(())
 }
 
 fn gpu_every_mhd_variant(world: &World) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Runs point kernels on fields, once or as the stages of a time step.
 
 mod apply;
+mod boxes;
 mod cpu;
 mod cuda;
 mod instance;
