@@ -1,4 +1,4 @@
-//! The GPU's threads, warps and shared memory, and the macros that declare kernels.
+//! The GPU's threads and shared memory, and the macros that declare kernels.
 //!
 //! This is the only module that knows which compiler back end is at work. Its functions exist only
 //! in the GPU build: call them from an [`entry!`](crate::entry) or under
@@ -8,10 +8,8 @@
 //! |---|---|
 //! | `thread_idx()`, `block_idx()`, `block_dim()`, `grid_dim()` | The thread's place in the launch, as `[x, y, z]`. |
 //! | `barrier()` | Waits for the whole block. |
-//! | `shuffle_down(value, delta)`, `shuffle_xor(value, mask)` | A `u64` from another lane of the warp. |
-//! | `shared!(NAME: [T; N])`, `dynamic_shared()` | A pointer to the block's shared memory. |
+//! | `dynamic_shared()` | A pointer to the block's shared memory. |
 //! | `atomic_add(address, value)` | Adds to a `u64` in shared or global memory. |
-//! | `trap()` | Ends the launch with a fault, as a panic does. |
 
 mod declare;
 #[cfg(target_arch = "nvptx64")]
@@ -25,4 +23,4 @@ mod back_end;
 mod probe;
 
 #[cfg(target_arch = "nvptx64")]
-pub use {crate::__shared as shared, back_end::*, instructions::*};
+pub use {back_end::*, instructions::*};
