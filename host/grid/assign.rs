@@ -17,6 +17,22 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// if it has one. The ghosts are then out of date. It sends no message.
     ///
     /// The source cannot borrow this field: use [`update`](Self::update) for that.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let grid = Grid::builder([Axis::nodes(9, 0.0..8.0)]).build(&world, &world.device()?)?;
+    /// let ([x], mut u) = (grid.coords::<f64>(), grid.field()?);
+    /// u.assign(&x * &x)?;
+    /// u.assign((-x).within(s![-1..]))?;
+    /// assert_eq!((u.min()?, u.max()?), (-8.0, 49.0));
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the source is of another grid, keeps an error from when it was built, or reads ghosts
+    /// that are stale or absent. Every rank finds these alike, before anything is written.
     #[track_caller]
     pub fn assign<'a>(&mut self, source: impl Operand<'a, N, OnGrid, Element = T>) -> Result<()> {
         self.grid().clone().assign_all([self], [source])
@@ -24,6 +40,10 @@ impl<T: Element, const N: usize> Field<T, N> {
 
     /// [Assigns](Self::assign) and [exchanges](Self::exchange), overlapping the two: the faces that
     /// other ranks need are computed first, and travel while the core is computed. Collective.
+    ///
+    /// # Errors
+    ///
+    /// As for [`assign`](Self::assign) and [`exchange`](Self::exchange).
     #[track_caller]
     pub fn assign_and_exchange<'a>(
         &mut self,
@@ -37,6 +57,10 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// Replaces each value by a function of the old one, as in `u.update(|u| u + dt * &rate)`. The
     /// argument stands for the point being written, and cannot be shifted. The ghosts are then out
     /// of date.
+    ///
+    /// # Errors
+    ///
+    /// As for [`assign`](Self::assign), and if the argument is shifted.
     #[track_caller]
     pub fn update<'a>(
         &'a mut self,
@@ -46,6 +70,10 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     /// [Updates](Self::update) and exchanges, overlapping the two. Collective.
+    ///
+    /// # Errors
+    ///
+    /// As for [`update`](Self::update) and [`exchange`](Self::exchange).
     #[track_caller]
     pub fn update_and_exchange<'a>(
         &'a mut self,
@@ -60,6 +88,10 @@ impl<T: Element, const N: usize> Field<T, N> {
 impl<const N: usize> Grid<N> {
     /// [Assigns](Field::assign) to several fields in one kernel, which computes what the sources
     /// share once.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Field::assign`], and if a field is of another grid or the sources' regions differ.
     #[track_caller]
     pub fn assign_all<'a, T: Element, const K: usize>(
         &self,
@@ -69,7 +101,8 @@ impl<const N: usize> Grid<N> {
         self.write(fields, Ghosts::GoStale, |_| sources.map(Operand::into_expr))
     }
 
-    /// [`assign_all`](Self::assign_all) and [`exchange`](Self::exchange), overlapped. Collective.
+    /// [`assign_all`](Self::assign_all) and [`exchange`](Self::exchange), overlapped, with the
+    /// errors of both. Collective.
     #[track_caller]
     pub fn assign_all_and_exchange<'a, T: Element, const K: usize>(
         &self,
@@ -93,6 +126,10 @@ impl<const N: usize> Grid<N> {
     /// assert_eq!((x.max()?, v.max()?), (3.0, 3.5));
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`assign_all`](Self::assign_all), and if an argument is shifted.
     #[track_caller]
     pub fn update_all<'a, T: Element, const K: usize>(
         &self,
@@ -106,7 +143,8 @@ impl<const N: usize> Grid<N> {
         )
     }
 
-    /// [`update_all`](Self::update_all) and [`exchange`](Self::exchange), overlapped. Collective.
+    /// [`update_all`](Self::update_all) and [`exchange`](Self::exchange), overlapped, with the
+    /// errors of both. Collective.
     #[track_caller]
     pub fn update_all_and_exchange<'a, T: Element, const K: usize>(
         &self,

@@ -33,6 +33,7 @@ use crate::{Element, Inexact, Number, Operand, Result};
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 #[derive(Clone, Debug)]
+#[must_use = "a condition does nothing until a field is given it"]
 pub struct Boundary<'a, T, const N: usize>(pub(super) Rule<'a, T, N>);
 
 #[derive(Clone, Debug)]
@@ -80,6 +81,11 @@ impl<'a, T: Number, const N: usize> Boundary<'a, T, N> {
 impl<T: Number, const N: usize> Field<T, N> {
     /// Sets the condition at one wall. The ghosts are out of date until the next exchange. Every
     /// rank must call it, but it sends no message.
+    ///
+    /// # Errors
+    ///
+    /// If the axis is periodic or absent, or if the condition's values are of another grid, have a
+    /// region, read stale ghosts, or are shifted along the wall. The old condition then stays.
     #[track_caller]
     pub fn set_boundary(
         &mut self,
@@ -101,6 +107,10 @@ impl<T: Number, const N: usize> Field<T, N> {
     }
 
     /// Sets the condition at one wall, and exchanges. Collective.
+    ///
+    /// # Errors
+    ///
+    /// As for [`set_boundary`](Self::set_boundary), on every rank.
     #[track_caller]
     pub fn with_boundary(
         mut self,
@@ -113,7 +123,11 @@ impl<T: Number, const N: usize> Field<T, N> {
         self.exchange().map(|()| self)
     }
 
-    /// Sets the condition at every wall, and exchanges. Collective.
+    /// Sets the condition at every wall, and exchanges. Periodic axes stay as they are. Collective.
+    ///
+    /// # Errors
+    ///
+    /// As for [`set_boundary`](Self::set_boundary), on every rank.
     #[track_caller]
     pub fn with_boundaries(mut self, boundary: Boundary<'_, T, N>) -> Result<Self> {
         let axes = self.grid().axes();

@@ -64,7 +64,7 @@ impl<const N: usize> Grid<N> {
     }
 
     /// `values[i]` at every point whose global index along `axis` is `i`. Every rank gives all the
-    /// values, and keeps those that it needs.
+    /// values, and keeps those that it needs. Collective.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -74,6 +74,10 @@ impl<const N: usize> Grid<N> {
     /// assert_eq!(density.sum()?, 21.0);
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// On every rank, if there is no such axis or `values` has another length.
     pub fn profile<T: Element>(
         &self,
         axis: usize,

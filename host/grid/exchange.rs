@@ -1,6 +1,6 @@
 //! Filling ghosts: from the neighbouring ranks, and then from the boundary conditions.
 
-use std::array;
+use std::{array, fmt};
 
 use super::{Block, Field, Grid, Side};
 use crate::comm::Exchange;
@@ -32,15 +32,30 @@ impl<T: Element, const N: usize, const K: usize> FieldExchange<'_, T, N, K> {
     }
 
     /// Waits for the messages, and fills the ghosts. Collective.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Field::exchange`].
     pub fn finish(mut self) -> Result<()> {
         self.messages.finish(views(&mut self.fields))?;
         close_walls(&mut self.fields)
     }
 }
 
+impl<T: Element, const N: usize, const K: usize> fmt::Debug for FieldExchange<'_, T, N, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("FieldExchange").field(&self.fields).finish()
+    }
+}
+
 impl<T: Element, const N: usize> Field<T, N> {
     /// Fills the ghosts, edges and corners included, and applies the boundary conditions.
     /// Collective.
+    ///
+    /// # Errors
+    ///
+    /// If the device or MPI fails. Only the rank where that happens learns of it.
+    #[track_caller]
     pub fn exchange(&mut self) -> Result<()> {
         self.grid().clone().exchange([self])
     }
@@ -48,6 +63,10 @@ impl<T: Element, const N: usize> Field<T, N> {
 
 impl<const N: usize> Grid<N> {
     /// [Exchanges](Field::exchange) several fields with one message to each neighbour. Collective.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Field::exchange`], and if a field is of another grid.
     #[track_caller]
     pub fn exchange<T: Element, const K: usize>(
         &self,
@@ -72,6 +91,10 @@ impl<const N: usize> Grid<N> {
     /// assert_eq!((u.shift(0, 1) + &energy).max()?, 7.5);
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`exchange`](Self::exchange).
     #[track_caller]
     pub fn begin_exchange<'a, T: Element, const K: usize>(
         &self,

@@ -42,6 +42,10 @@ pub struct Field<T: Element, const N: usize> {
 
 impl<const N: usize> Grid<N> {
     /// A field of zeros, with no boundary conditions yet, as in `grid.field::<f64>()?`. Collective.
+    ///
+    /// # Errors
+    ///
+    /// On every rank, if one of them is out of memory.
     pub fn field<T: Element>(&self) -> Result<Field<T, N>> {
         let builder = Tensor::builder(self.device(), self.0.plan.shape());
         let storage = builder
@@ -57,12 +61,20 @@ impl<const N: usize> Grid<N> {
     }
 
     /// `K` fields of zeros, as in `let [mut u, mut v] = grid.fields::<f64, _>()?`. Collective.
+    ///
+    /// # Errors
+    ///
+    /// As for [`field`](Self::field).
     pub fn fields<T: Element, const K: usize>(&self) -> Result<[Field<T, N>; K]> {
         let fields: Vec<_> = (0..K).map(|_| self.field()).collect::<Result<_>>()?;
         Ok(fields.try_into().expect("there are K fields"))
     }
 
     /// A field of these values, with its ghosts exchanged. Collective.
+    ///
+    /// # Errors
+    ///
+    /// As for [`field`](Self::field) and [`Field::assign`].
     #[track_caller]
     pub fn field_from<'a, T: Element>(
         &self,
@@ -81,6 +93,10 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     /// A second field with the same values, ghosts and boundary conditions. Collective.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Grid::field`].
     pub fn try_clone(&self) -> Result<Self> {
         let mut copy = self.grid.field()?;
         self.grid
@@ -104,7 +120,8 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     /// Lets `edit` write this rank's points, and marks the ghosts as out of date. Every rank must
-    /// call it, even one that changes nothing, so that all know the field to have changed.
+    /// call it, even one that changes nothing, so that all know the field to have changed. It
+    /// returns what `edit` does, on this rank alone.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;

@@ -64,6 +64,11 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// assert_eq!(field.gather(0)?, depths);
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// On every rank, if there is no rank `root`, or it gives no array or one of another shape. The
+    /// field then keeps its values.
     #[track_caller]
     pub fn scatter(
         &mut self,

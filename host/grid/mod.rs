@@ -32,7 +32,7 @@ pub use ops::FieldOps;
 pub use point::{Equations, Exported, PointKernel, Rk3, Stage};
 pub use space::{FieldExpr, OnGrid};
 
-pub(crate) use block::Block;
+use block::Block;
 
 /// The most axes that a grid has.
 const MAX_AXES: usize = 3;

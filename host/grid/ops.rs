@@ -67,6 +67,10 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
     ///
     /// The root needs room for all of them, twice over. With [`within`](Self::within) it gathers
     /// only that box, such as a plane to draw.
+    ///
+    /// # Errors
+    ///
+    /// On every rank, if there is no rank `root` or the values cannot be evaluated.
     fn gather(&'s self, root: usize) -> Result<Option<Array<T, Dim<[usize; N]>>>>
     where
         Dim<[usize; N]>: Dimension,

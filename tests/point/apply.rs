@@ -246,20 +246,13 @@ fn fields_of_another_grid_are_refused(world: &World) -> Result<()> {
     let (grid, smaller) = (periodic(world, [80], 5)?, periodic(world, [40], 5)?);
     let (mut own, mut foreign) = (grid.field::<f64>()?, smaller.field()?);
     let kernel = grid.point_kernel(&Shift([0; 3]));
-    assert!(
-        kernel
-            .apply([&mut own], [&foreign], [])
-            .unwrap_err()
-            .to_string()
-            .contains("grid")
-    );
-    assert!(
-        kernel
-            .apply([&mut foreign], [&own], [])
-            .unwrap_err()
-            .to_string()
-            .contains("grid")
-    );
+    for refusal in [
+        kernel.apply([&mut own], [&foreign], []).unwrap_err(),
+        kernel.apply([&mut foreign], [&own], []).unwrap_err(),
+    ] {
+        assert_eq!(refusal.kind(), ErrorKind::Shape);
+        assert!(refusal.to_string().contains("[80] and [40]"), "{refusal}");
+    }
     Ok(())
 }
 
@@ -276,7 +269,10 @@ fn huge_constants_are_refused(_: &World) -> Result<()> {
 
 fn reading_past_the_radius_panics(world: &World) -> Result<()> {
     // With several ranks, any panic ends the job.
-    let grid = on_one_cpu(8, if world.size() == 1 { 6 } else { return Ok(()) })?;
+    if world.size() > 1 {
+        return Ok(());
+    }
+    let grid = on_one_cpu(8, 6)?;
     let [f, mut output] = grid.fields()?;
     let apply = || {
         grid.point_kernel(&Shift([6, 0, 0]))

@@ -58,12 +58,18 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
         Self { time, ..self }
     }
 
-    /// Writes the right-hand side to `outputs`, whose ghosts go stale. All ranks make the call.
+    /// Writes the right-hand side to `outputs`, whose ghosts go stale. Every rank must call it, but
+    /// it sends no message.
     ///
     /// # Errors
     ///
-    /// If a field is of another grid, or if the ghosts of `fields` or `aux` that lie within
-    /// `RADIUS` of the points are stale or absent. Nothing is written then.
+    /// If a field is of another grid, the region is not a box within the grid, the ghosts of
+    /// `fields` or `aux` that lie within `RADIUS` of the points are stale or absent, or a GPU is
+    /// given `cpu_only` equations. Nothing is written then.
+    ///
+    /// # Panics
+    ///
+    /// If the equations panic on the CPU. On a GPU, that is a fault.
     #[track_caller]
     pub fn apply<T: Real, const N: usize, const AUX: usize, const OUT: usize>(
         &self,
@@ -78,7 +84,11 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
     }
 
     /// As [`apply`](Self::apply), and fills the outputs' ghosts. On several ranks, the faces travel
-    /// while the core is computed.
+    /// while the core is computed. Collective.
+    ///
+    /// # Errors
+    ///
+    /// As for [`apply`](Self::apply) and [`Field::exchange`].
     #[track_caller]
     pub fn apply_and_exchange<T: Real, const N: usize, const AUX: usize, const OUT: usize>(
         &self,

@@ -70,7 +70,11 @@ impl<'s, T: Real, const D: usize, const N: usize> Stage<'s, '_, T, D, N> {
 }
 
 impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
-    /// Allocates the second buffers. All ranks make the call.
+    /// Allocates the second buffers. Collective.
+    ///
+    /// # Errors
+    ///
+    /// On every rank, if one of them is out of memory.
     pub fn new(grid: &Grid<D>) -> Result<Self> {
         Ok(Self {
             grid: grid.clone(),
@@ -79,16 +83,21 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
     }
 
     /// Advances `fields` from the time `t` by `dt`, with a point kernel as their rates of change.
-    /// All ranks make the call.
+    /// Collective.
     ///
     /// Stale ghosts of `fields` are filled first, and the step leaves them filled. The boundary
-    /// conditions are applied after each stage.
+    /// conditions are applied after each stage, with the same values in all three.
     ///
     /// # Errors
     ///
     /// If `t` or `dt` is not finite, a field is of another grid, the grid has fewer ghost layers
     /// than `RADIUS`, a wall has no boundary condition, or the ghosts of `aux` are stale. The
-    /// fields then keep their values.
+    /// fields then keep their values. If the device or the numerics check fails in a later stage,
+    /// they hold the stage before it.
+    ///
+    /// # Panics
+    ///
+    /// If the equations panic on the CPU. On a GPU, that is a fault.
     #[track_caller]
     pub fn step<E, const AUX: usize>(
         &mut self,
@@ -137,6 +146,12 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
     /// assert!((&fields[0] - (x - 0.02).sin()).abs().max()? < 1e-8);
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If `t` or `dt` is not finite, a field is of another grid, or a rate has a region or could
+    /// not be [assigned](Field::assign). The fields then hold the state that `rates` was last
+    /// given: their old values, unless an earlier stage went through.
     #[track_caller]
     pub fn step_expr<'env>(
         &mut self,
@@ -192,28 +207,32 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
         for (spare, field) in self.spare.iter_mut().zip(fields) {
             spare.copy_boundaries_from(field)?;
         }
-        Ok(array::from_fn(|stage| Action {
-            name: ["RK3 stage 0", "RK3 stage 1", "RK3 stage 2"][stage],
-            update: if stage == 0 {
-                Update::FirstStage
-            } else {
-                Update::LaterStage
-            },
-            // The last change of the fields was the earlier β times w.
-            memory: if stage == 0 {
-                0.0
-            } else {
-                BETA[stage] * ALPHA[stage] / BETA[stage - 1]
-            },
-            weight: BETA[stage] * dt,
-            time: t + C[stage] * dt,
-        }))
+        Ok(array::from_fn(|stage| action(stage, t, dt)))
     }
 
     fn swap(&mut self, fields: &mut [Field<T, D>; N]) {
         for (spare, field) in self.spare.iter_mut().zip(fields) {
             field.swap_values(spare);
         }
+    }
+}
+
+/// What one stage does in the step from `t` to `t + dt`.
+fn action(stage: usize, t: f64, dt: f64) -> Action {
+    let (update, memory) = match stage {
+        0 => (Update::FirstStage, 0.0),
+        // The last change of the fields was the earlier β times w.
+        _ => (
+            Update::LaterStage,
+            BETA[stage] * ALPHA[stage] / BETA[stage - 1],
+        ),
+    };
+    Action {
+        name: ["RK3 stage 0", "RK3 stage 1", "RK3 stage 2"][stage],
+        update,
+        memory,
+        weight: BETA[stage] * dt,
+        time: t + C[stage] * dt,
     }
 }
 
