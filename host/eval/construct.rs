@@ -5,7 +5,7 @@ use std::panic::Location;
 use crate::Result;
 use crate::device::{Access, Device};
 use crate::error::err;
-use crate::expr::{AsExpr, Elementwise, Expr, Operand, located};
+use crate::expr::{AsExpr, Elementwise, Expr, Operand, home, located};
 use crate::tensor::{
     Element, Order, Ordered, Real, Tensor, TensorBuilder, View, ViewMut, element_count,
 };
@@ -173,8 +173,7 @@ impl<T: Element, const N: usize> Expr<'_, T, N> {
     #[doc(alias = "eval")]
     #[track_caller]
     pub fn to_tensor(&self) -> Result<Tensor<T, N>> {
-        let device = self.term.as_ref().ok().and_then(|term| term.device.clone());
-        Tensor::from_expr(&device.unwrap_or_else(Device::cpu), self)
+        Tensor::from_expr(&home(&self.term), self)
     }
 
     /// Evaluates into a vector, in which the first axis varies fastest.

@@ -4,8 +4,7 @@ use super::dispatch::Site;
 use super::fold::exact_sum;
 use super::reduction::Reduction;
 use crate::Result;
-use crate::device::Device;
-use crate::expr::{AsExpr, Expr, Operand, Space};
+use crate::expr::{AsExpr, Expr, Operand, Space, home};
 use crate::tensor::{Element, Inexact, Logical, Number, Ordered, Precedes, Rank, Tensor, Type};
 
 macro_rules! to_values {
@@ -142,7 +141,7 @@ pub trait Reduce<'s, 'a, T: Element, const N: usize, S: Space>: AsExpr<'s, 'a, T
         T: Inexact,
     {
         let (term, space) = self.expr().checked()?;
-        let site = Site::new(&term.device.clone().unwrap_or_else(Device::cpu));
+        let site = Site::new(&home([&term]));
         let place = space.placement(&term.shape);
         let mut words = [0; 2];
         for (word, part) in words

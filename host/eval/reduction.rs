@@ -10,9 +10,8 @@ use super::dispatch::Site;
 use super::request::{Method, Request};
 use super::several::reduce_all;
 use crate::Result;
-use crate::device::Device;
 use crate::error::err;
-use crate::expr::{Expr, Local, Node, Op, Operand, Space, SpaceHooks, Value, located};
+use crate::expr::{Expr, Local, Node, Op, Operand, Space, SpaceHooks, Value, home, located};
 use crate::tensor::{
     Element, Inexact, Logical, Number, Ordered, Precedes, Rank, Remap, Tensor, Type, ViewMut,
     check_axis,
@@ -177,15 +176,8 @@ impl<R: Element, const N: usize> Reduction<'_, R, N> {
         Rank<M>: Precedes<N>,
     {
         let shape = self.shape_without::<M>(axis)?;
-        let device = self
-            .input
-            .term
-            .as_ref()
-            .ok()
-            .and_then(|term| term.device.clone());
         // SAFETY: the tensor is returned only if the reduction covers it.
-        let mut tensor =
-            unsafe { Tensor::builder(&device.unwrap_or_else(Device::cpu), shape).uninit() }?;
+        let mut tensor = unsafe { Tensor::builder(&home(&self.input.term), shape).uninit() }?;
         self.eval_axis_into(axis, &mut tensor).map(|()| tensor)
     }
 

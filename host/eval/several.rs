@@ -9,9 +9,8 @@ use super::fold::{Folding, merge_ranks};
 use super::reduction::Reduction;
 use super::request::{Prepared, Request};
 use crate::Result;
-use crate::device::Device;
 use crate::error::err;
-use crate::expr::{Fold, Node, Placement, Space};
+use crate::expr::{Fold, Node, Placement, Space, home};
 use crate::tensor::Element;
 
 /// Evaluates a tuple or an array of [reductions](Reduction) of one shape, reading what they share
@@ -113,10 +112,7 @@ fn evaluate_placed(
     place: &Placement,
     gather: &dyn Fn(&[u64]) -> Result<Vec<u64>>,
 ) -> Result<Vec<[u64; 2]>> {
-    let device = requests
-        .iter()
-        .find_map(|request| request.term.device.clone());
-    let site = Site::new(&device.unwrap_or_else(Device::cpu));
+    let site = Site::new(&home(requests.iter().map(|request| &request.term)));
     let prepare = |request: &Request| {
         let [first, own] = [&requests[0], request].map(|r| &r.term.shape[..r.rank]);
         if own != first {

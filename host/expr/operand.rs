@@ -3,13 +3,72 @@
 use super::{Expr, Local, Space, Term, Value};
 use crate::tensor::{Element, Tensor, View, ViewMut};
 
-/// An operand of rank `N`: a tensor, view, field, expression or scalar, by value or by reference.
+/// Keeps [`Operand`] and [`AsExpr`] to this crate's types.
+pub(crate) trait Sealed {}
+
+impl<T: Element> Sealed for T {}
+
+/// Nothing implements this.
+pub(crate) trait Never {}
+
+/// Declares a type of array, which may name the element type `T`, `N` and the listed generics.
+///
+/// The impls of `Operand` here never apply. Without them, the compiler takes an array of the wrong
+/// rank or space for a scalar, since only that impl fits it, and blames the element types first.
+macro_rules! array_type {
+    ([$($generics:tt)*] $array:ty) => {
+        $crate::expr::array_type!(@each [$($generics)*]
+            $array, &$array, &mut $array, &&$array, &&mut $array);
+    };
+    (@each $generics:tt $($form:ty),*) => {
+        $($crate::expr::array_type!(@one $generics $form);)*
+    };
+    (@one [$($generics:tt)*] $form:ty) => {
+        impl<T, const N: usize, $($generics)*> $crate::expr::Sealed for $form {}
+
+        #[doc(hidden)]
+        #[diagnostic::do_not_recommend]
+        impl<'a, T: $crate::Element, const N: usize, const M: usize, R, $($generics)*>
+            $crate::Operand<'a, M, R> for $form
+        where
+            Self: $crate::expr::Never,
+        {
+            type Element = T;
+
+            fn into_expr(self) -> $crate::Expr<'a, T, M, R> {
+                unreachable!("no type meets the bound")
+            }
+        }
+    };
+}
+pub(crate) use array_type;
+
+array_type!([] Tensor<T, N>);
+array_type!([] View<'_, T, N>);
+array_type!([] ViewMut<'_, T, N>);
+array_type!([S] Expr<'_, T, N, S>);
+
+/// An operand of rank `N`: a scalar; a tensor, view or expression, by value or by reference; or a
+/// reference to a mutable view or a field.
+///
+/// ```
+/// use ferrogrid::prelude::*;
+///
+/// fn squared<'a>(x: impl Operand<'a, 1, Element = f64>) -> Expr<'a, f64, 1> {
+///     x.into_expr().powi(2)
+/// }
+/// let a = Tensor::from_vec(&Device::auto()?, [2], vec![1.0, 2.0])?;
+/// assert_eq!((squared(&a) + squared(&a + 1.0) + squared(10.0)).to_vec()?, [105.0, 113.0]);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an operand of rank {N} in the space `{S}`",
     note = "operands have one rank: raise it with `along`, `insert_axis` or `splat`",
-    note = "fields do not mix with tensors: cross over with `.local()` or `grid.profile(..)`"
+    note = "fields do not mix with tensors: cross over with `.local()` or `grid.profile(..)`",
+    note = "fields and mutable views go by shared reference: `&u`, or `&*u` if `u` is a reference"
 )]
-pub trait Operand<'a, const N: usize, S = Local> {
+#[expect(private_bounds, reason = "sealed")]
+pub trait Operand<'a, const N: usize, S = Local>: Sealed {
     /// Its element type.
     type Element: Element;
 
@@ -21,7 +80,8 @@ pub trait Operand<'a, const N: usize, S = Local> {
 /// [`Stencil`](crate::Stencil) and [`Reduce`](crate::Reduce) are called on.
 ///
 /// Borrowing it for `'s` gives an expression that lives for `'a`.
-pub trait AsExpr<'s, 'a, T, const N: usize, S = Local> {
+#[expect(private_bounds, reason = "sealed")]
+pub trait AsExpr<'s, 'a, T, const N: usize, S = Local>: Sealed {
     /// Its elements as an expression.
     fn expr(&'s self) -> Expr<'a, T, N, S>;
 }

@@ -113,6 +113,13 @@ impl Term {
     }
 }
 
+/// Where terms are evaluated when they have no destination: on the device of the first that has
+/// one, or else on the CPU.
+pub(crate) fn home<'t>(terms: impl IntoIterator<Item = &'t Term>) -> Device {
+    let device = terms.into_iter().find_map(|term| term.device.clone());
+    device.unwrap_or_else(Device::cpu)
+}
+
 pub(crate) fn same_device(a: &Device, b: &Device, at: &Location<'_>) -> Result<()> {
     if a == b {
         return Ok(());

@@ -217,6 +217,7 @@ impl<'a, T: Element, const N: usize> Operand<'a, N, OnGrid> for &'a Field<T, N> 
     }
 }
 
+crate::expr::array_type!([] Field<T, N>);
 operators!([] &'a Field<T, N>, OnGrid);
 
 /// Nothing implements this. It turns `field * 2.0` into a compiler error that names the cure.

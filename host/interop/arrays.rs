@@ -3,17 +3,14 @@
 use ndarray::{Array, ArrayRef, Dim, Dimension, IxDyn, ShapeBuilder};
 
 use crate::error::err;
+use crate::tensor::IsRank;
 use crate::{Device, Element, Order, Rank, Result, Tensor, View, ViewMut};
-
-mod sealed {
-    pub trait Sealed {}
-    impl<const N: usize> Sealed for crate::Rank<N> {}
-}
 
 /// The `ndarray` dimension type of a rank: `Ix0` to `Ix6`, and `IxDyn` for 7.
 ///
 /// Code that is generic in the rank writes `where Rank<N>: NdarrayRank`.
-pub trait NdarrayRank: sealed::Sealed {
+#[expect(private_bounds, reason = "sealed")]
+pub trait NdarrayRank: IsRank {
     /// The dimension type.
     type Dim: Dimension;
 }

@@ -114,8 +114,7 @@ pub trait Real: ferrogrid_kernels::Real + num_traits::Num + Ordered + Inexact {}
 #[diagnostic::on_unimplemented(
     message = "no arithmetic between `{Self}` and `{Rhs}` elements",
     note = "convert one side with `.cast::<T>()`; in generic code, multiply by a literal with `.scale(2.0)`",
-    note = "a literal beside floats needs its decimal point: `2.0`, not `2`",
-    note = "if a whole tensor or field is named as an element here, the next error tells why it is no operand"
+    note = "a literal beside floats needs its decimal point: `2.0`, not `2`"
 )]
 pub trait Promote<Rhs: Element>: Element {
     /// The element of the result.

@@ -23,6 +23,6 @@ pub use view_mut::ViewMut;
 pub(crate) use element::Type;
 pub(crate) use layout::{Layout, element_count, reach};
 pub(crate) use remap::{
-    Change, Dims, MAX_RANK, Remap, Strides, broadcast_shapes, check_axis, padded,
+    Change, Dims, IsRank, MAX_RANK, Remap, Strides, broadcast_shapes, check_axis, padded,
 };
 pub(crate) use view_methods::view_methods;

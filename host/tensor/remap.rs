@@ -25,10 +25,16 @@ pub(crate) fn padded<T: Copy>(values: &[T], fill: T) -> [T; MAX_RANK] {
 #[derive(Debug)]
 pub struct Rank<const N: usize>(());
 
+/// Seals the traits of ranks.
+pub(crate) trait IsRank {}
+
+impl<const N: usize> IsRank for Rank<N> {}
+
 /// `Rank<M>: Precedes<N>` holds when `M + 1 == N`. It lets the compiler infer the rank after an
 /// axis is added or removed.
 #[diagnostic::on_unimplemented(message = "ranks run from 0 to 7, and this call changes one by 1")]
-pub trait Precedes<const N: usize> {}
+#[expect(private_bounds, reason = "sealed")]
+pub trait Precedes<const N: usize>: IsRank {}
 
 macro_rules! ranks {
     ($($rank:literal)*) => {$(impl Precedes<{ $rank + 1 }> for Rank<$rank> {})*};
@@ -50,8 +56,8 @@ pub(crate) fn broadcast_shapes(a: &Dims, b: &Dims) -> Option<Dims> {
 
 /// Says which old index a new index stands for: `old[a] = start[a] + step[a] * new[from[a]]`.
 ///
-/// The constructors that
-/// return a [`Change`] map indices within the new shape to indices within the old.
+/// The constructors that return a [`Change`] map indices within the new shape to indices within
+/// the old.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Remap {
     start: Strides,

@@ -13,6 +13,7 @@ use std::ops::{Range, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToIncl
 ///
 /// let a = Tensor::arange(&Device::auto()?, 0, 6, 1)?;
 /// assert_eq!(a.slice_axis(0, Slice::from(1..).step_by(-2)).to_vec()?, [5, 3, 1]);
+/// assert_eq!(a.slice_axis(0, s![1..-1]).to_vec()?, [1, 2, 3, 4]);
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -112,6 +113,13 @@ macro_rules! from_ranges_of {
 
 from_ranges_of!(i32, isize, usize);
 from_range!(RangeFull, |_all| 0, None);
+
+/// Lets [`s!`](crate::s) spell one axis too. Clippy takes a bare `1..-1` for an empty range.
+impl From<[Slice; 1]> for Slice {
+    fn from([slice]: [Slice; 1]) -> Self {
+        slice
+    }
+}
 
 /// One [`Slice`] for each axis, spelled as in `ndarray`: `s![1..-1, ..;2, ..;-1]`.
 ///

@@ -17,7 +17,7 @@ macro_rules! view_methods {
             self.$apply(change)
         }
 
-        /// The part within `slice` along one axis.
+        /// The part within `slice` along one axis: a range such as `2..n`, or `s![1..-1]`.
         ///
         /// # Panics
         ///

@@ -100,6 +100,7 @@ fn axes_are_indexed_inserted_and_rearranged() {
         .insert_axis(0) is |a| a.insert_axis(Axis(0));
         .insert_axis(3) is |a| a.insert_axis(Axis(3));
         .slice_axis(2, -4..-1) is |a| a.slice(nd![.., .., 1..4]);
+        .slice_axis(0, s![1..-1;-1]) is |a| a.slice(nd![1..3;-1, .., ..]);
         .permute([1, 2, 0]) is |a| a.permuted_axes([1, 2, 0]);
         .swap_axes(0, 1) is |a| a.permuted_axes([1, 0, 2]);
         .transpose() is |a| a.t();
