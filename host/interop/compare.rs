@@ -44,10 +44,6 @@ macro_rules! comparisons {
         }
 
         impl<T: Element + RelativeEq<Epsilon: Copy>, const N: usize> RelativeEq<$right> for $left {
-            fn default_relative_epsilon() -> T::Epsilon {
-                T::default_relative_epsilon()
-            }
-
             fn default_max_relative() -> T::Epsilon {
                 T::default_max_relative()
             }
