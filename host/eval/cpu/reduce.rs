@@ -1,5 +1,6 @@
 //! Folds over all axes or along one, and exact sums.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ferrogrid_kernels::exact::ExactSum;
@@ -103,38 +104,18 @@ pub(in crate::eval) fn fold_axis(lowered: Lowered<'_>, part: usize) -> Result<()
         sweep.strip()
     };
 
+    // Folds the `count` results from index `at` of the second axis, and stores them.
     let results = |reader: &mut Worker<'_>, writer: &mut Worker<'_>, at: &Dims, count: usize| {
         let span = at[0] * part..len.min((at[0] + 1) * part);
-        let states = |fold, first| strips_of(fold, first, |word| writer.state(word));
-        let (mut from, mut totals) = (*at, Vec::new());
-        // SAFETY: all points are within the shape, each strip of results belongs to one task, and
-        // the writer's state is written for all `count` results before anything reads it.
+        let fold = if lengthwise {
+            fold_each_row
+        } else {
+            fold_rows_together
+        };
+        // SAFETY: all points are within the shape, each worker was made for these strips, each
+        // strip of results belongs to one task, and the fold writes the state that the stores read.
         unsafe {
-            for i in 0..count {
-                totals.clear();
-                totals.extend(folds.iter().map(|fold| fold.identity()));
-                for start in span.clone().step_by(STRIP).take_while(|_| lengthwise) {
-                    (from[0], from[1]) = (start, at[1] + i);
-                    absorb(
-                        reader,
-                        folds,
-                        &mut totals,
-                        &from,
-                        STRIP.min(span.end - start),
-                    );
-                }
-                for ((fold, first), &total) in Fold::spread(folds).zip(&totals) {
-                    folds::write(states(fold, first), i, total);
-                }
-            }
-            for index in span.take_while(|_| !lengthwise) {
-                from[0] = index;
-                reader.run(&from, count);
-                for (fold, first) in Fold::spread(folds) {
-                    let terms = strips_of(fold, first, |word| reader.term(word));
-                    folds::merge_each(fold, states(fold, first), terms, count);
-                }
-            }
+            fold(reader, writer, folds, span, at, count);
             writer.run(at, count);
         }
     };
@@ -148,6 +129,70 @@ pub(in crate::eval) fn fold_axis(lowered: Lowered<'_>, part: usize) -> Result<()
         |(reader, writer), task| sweep.visit(task, |at, count| results(reader, writer, at, count)),
     );
     Ok(())
+}
+
+/// Leaves in `writer` the states of `count` rows from `at`, each folded over `span` of the first
+/// axis. The strips of `reader` lie along that axis.
+///
+/// # Safety
+///
+/// The points must lie within the shape, and fit the strips of both workers.
+unsafe fn fold_each_row(
+    reader: &mut Worker<'_>,
+    writer: &Worker<'_>,
+    folds: &[Fold],
+    span: Range<usize>,
+    at: &Dims,
+    count: usize,
+) {
+    let (mut from, mut totals) = (*at, Vec::new());
+    for row in 0..count {
+        totals.clear();
+        totals.extend(folds.iter().map(|fold| fold.identity()));
+        for start in span.clone().step_by(STRIP) {
+            (from[0], from[1]) = (start, at[1] + row);
+            let len = STRIP.min(span.end - start);
+            // SAFETY: the caller's promise, and the reader stores nothing.
+            unsafe { absorb(reader, folds, &mut totals, &from, len) };
+        }
+        for ((fold, first), &total) in Fold::spread(folds).zip(&totals) {
+            let states = strips_of(fold, first, |word| writer.state(word));
+            // SAFETY: the writer's strips hold `count` words.
+            unsafe { folds::write(states, row, total) };
+        }
+    }
+}
+
+/// Like [`fold_each_row`], where the strips of `reader` lie across the rows.
+///
+/// # Safety
+///
+/// As for [`fold_each_row`].
+unsafe fn fold_rows_together(
+    reader: &mut Worker<'_>,
+    writer: &Worker<'_>,
+    folds: &[Fold],
+    span: Range<usize>,
+    at: &Dims,
+    count: usize,
+) {
+    let states = |fold, first| strips_of(fold, first, |word| writer.state(word));
+    for (fold, first) in Fold::spread(folds) {
+        let (states, identity) = (states(fold, first), fold.identity());
+        // SAFETY: the writer's strips hold `count` words.
+        (0..count).for_each(|row| unsafe { folds::write(states, row, identity) });
+    }
+    let mut from = *at;
+    for index in span {
+        from[0] = index;
+        // SAFETY: the caller's promise, and the reader stores nothing.
+        unsafe { reader.run(&from, count) };
+        for (fold, first) in Fold::spread(folds) {
+            let terms = strips_of(fold, first, |word| reader.term(word));
+            // SAFETY: the run left `count` words in each term, and the states are the writer's own.
+            unsafe { folds::merge_each(fold, states(fold, first), terms, count) };
+        }
+    }
 }
 
 /// The exact sum of the one term, an `f64`.

@@ -12,13 +12,20 @@ use crate::tensor::Dims;
 #[repr(align(64))]
 struct Line(#[expect(dead_code, reason = "reached through pointers")] [u64; 8]);
 
+struct Tap {
+    /// See [`Lowered::origin`].
+    origin: usize,
+    walk: usize,
+    /// What one position adds to the origin: the bytes of a value, or 1 for an index.
+    size: isize,
+}
+
 pub(super) struct Worker<'a> {
     lowered: &'a Lowered<'a>,
     routine: &'a Routine,
     /// The strip of each place. That of an index is its first value, not an address.
     strips: Vec<*mut u8>,
-    /// For each tap: its origin, its walk, and the bytes of one position.
-    taps: Vec<(usize, usize, isize)>,
+    taps: Vec<Tap>,
     /// The position of each walk at the current strip.
     positions: Vec<isize>,
     _temporaries: Box<[MaybeUninit<Line>]>,
@@ -34,7 +41,11 @@ impl<'a> Worker<'a> {
             } else {
                 source.ty.size()
             };
-            (lowered.origin(tap), source.walk, size as isize)
+            Tap {
+                origin: lowered.origin(tap),
+                walk: source.walk,
+                size: size as isize,
+            }
         };
         let taps: Vec<_> = (0..lowered.program.taps.len()).map(tap).collect();
         // One line more than needed keeps the strips from sharing cache sets.
@@ -65,7 +76,7 @@ impl<'a> Worker<'a> {
     }
 
     fn stride(&self, tap: Place) -> isize {
-        self.lowered.bindings.walks[self.taps[tap].1][self.routine.axis]
+        self.lowered.bindings.walks[self.taps[tap].walk][self.routine.axis]
     }
 
     /// Runs the routine on `len` points from index `at`.
@@ -83,7 +94,7 @@ impl<'a> Worker<'a> {
                 .map(|(&index, stride)| stride.wrapping_mul(index as isize));
             *position = steps.fold(0, isize::wrapping_add);
         }
-        for (strip, &(origin, walk, size)) in self.strips.iter_mut().zip(&self.taps) {
+        for (strip, &Tap { origin, walk, size }) in self.strips.iter_mut().zip(&self.taps) {
             let address = origin.wrapping_add_signed(self.positions[walk].wrapping_mul(size));
             *strip = std::ptr::with_exposed_provenance_mut(address);
         }
