@@ -1,14 +1,12 @@
-//! Tensors from values, formulas and vectors, and back to vectors.
+//! Tensors from values, formulas and vectors.
 
 use std::panic::Location;
 
 use crate::Result;
 use crate::device::{Access, Device};
 use crate::error::err;
-use crate::expr::{AsExpr, Elementwise, Expr, Operand, home, located};
-use crate::tensor::{
-    Element, Order, Ordered, Real, Tensor, TensorBuilder, View, ViewMut, element_count,
-};
+use crate::expr::{Elementwise, Expr, Operand, located};
+use crate::tensor::{Element, Ordered, Real, Tensor, TensorBuilder, Type, element_count};
 
 impl<T: Element, const N: usize> TensorBuilder<T, N> {
     /// Makes the tensor, with `value` everywhere.
@@ -26,9 +24,13 @@ impl<T: Element, const N: usize> TensorBuilder<T, N> {
     }
 
     /// Makes the tensor from `values`, which are in the builder's order.
+    ///
+    /// # Errors
+    ///
+    /// Unless there is one value for each index.
     #[track_caller]
     pub fn from_slice(self, values: &[T]) -> Result<Tensor<T, N>> {
-        let (shape, order) = (self.shape, self.order);
+        let (shape, order) = (self.shape, self.storage.order);
         let (count, given) = (element_count(&shape)?, values.len());
         if given != count {
             let error = err!(
@@ -51,7 +53,7 @@ impl<T: Element, const N: usize> TensorBuilder<T, N> {
             // SAFETY: the tensor is contiguous and as long as `values`, which outlives the wait.
             unsafe {
                 stream.copy(
-                    first_byte(tensor.view()),
+                    tensor.origin().cast(),
                     values.as_ptr().cast(),
                     size_of_val(values),
                 )
@@ -60,12 +62,6 @@ impl<T: Element, const N: usize> TensorBuilder<T, N> {
         }
         Ok(tensor)
     }
-}
-
-fn first_byte<T: Element, const N: usize>(view: View<'_, T, N>) -> *mut u8 {
-    view.buffer()
-        .ptr()
-        .wrapping_add(view.layout().offset * size_of::<T>())
 }
 
 impl<T: Element, const N: usize> Tensor<T, N> {
@@ -98,6 +94,10 @@ impl<T: Element, const N: usize> Tensor<T, N> {
     }
 
     /// A tensor of `values`, in which the first axis varies fastest.
+    ///
+    /// # Errors
+    ///
+    /// Unless there is one value for each index.
     #[track_caller]
     pub fn from_slice(device: &Device, shape: [usize; N], values: &[T]) -> Result<Self> {
         Self::builder(device, shape).from_slice(values)
@@ -133,12 +133,15 @@ impl<T: Ordered> Tensor<T, 1> {
     /// assert_eq!(Tensor::arange(&Device::auto()?, 7, 0, -3)?.to_vec()?, [7, 4, 1]);
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the step is 0, or an argument is not finite.
     #[track_caller]
     pub fn arange(device: &Device, start: T, end: T, step: T) -> Result<Self> {
         let count = if T::TYPE.is_float() {
             let [start, end, step] = [start, end, step].map(|x| f64::from_bits(x.to_wide()));
-            let count = ((end - start) / step).ceil();
-            (count.is_finite() && step.is_finite()).then_some(count as i128)
+            count_floats(T::TYPE, start, end, step).map(|count| count as i128)
         } else {
             let [start, end, step] =
                 [start, end, step].map(|x| i128::from(x.to_wide().cast_signed()));
@@ -156,6 +159,33 @@ impl<T: Ordered> Tensor<T, 1> {
     }
 }
 
+/// How many of the values `i * step + start`, rounded as `ty` rounds them, stay short of `end`.
+fn count_floats(ty: Type, start: f64, end: f64, step: f64) -> Option<usize> {
+    let steps = ((end - start) / step).ceil();
+    if !steps.is_finite() || !step.is_finite() {
+        return None;
+    }
+    let round = |x: f64| {
+        if ty == Type::F32 {
+            (x as f32).into()
+        } else {
+            x
+        }
+    };
+    let value = |i: usize| round(round(round(i as f64) * step) + start);
+    // The last steps may round to `end`, as the hundredth of `0.01_f32` does to 1.
+    let (mut short, mut count) = (0, steps as usize);
+    while short < count {
+        let middle = short.midpoint(count);
+        if (end - value(middle)) * step.signum() > 0.0 {
+            short = middle + 1;
+        } else {
+            count = middle;
+        }
+    }
+    Some(count)
+}
+
 impl<T: Real> Tensor<T, 1> {
     /// `count` evenly spaced values from `start` to exactly `end`.
     #[track_caller]
@@ -167,95 +197,3 @@ impl<T: Real> Tensor<T, 1> {
         Self::from_expr(device, i.equal(last as i64).select(end, x).cast::<T>())
     }
 }
-
-impl<T: Element, const N: usize> Expr<'_, T, N> {
-    /// Evaluates into a new tensor, on the device of the operands.
-    #[doc(alias = "eval")]
-    #[track_caller]
-    pub fn to_tensor(&self) -> Result<Tensor<T, N>> {
-        Tensor::from_expr(&home(&self.term), self)
-    }
-
-    /// Evaluates into a vector, in which the first axis varies fastest.
-    #[track_caller]
-    pub fn to_vec(&self) -> Result<Vec<T>> {
-        self.to_tensor()?.to_vec()
-    }
-}
-
-impl<T: Element, const N: usize> View<'_, T, N> {
-    /// Copies the elements to a vector, counted in `order`. It waits for the device.
-    #[track_caller]
-    pub fn to_vec_in(&self, order: Order) -> Result<Vec<T>> {
-        if !self.is_contiguous(order) {
-            let dense = Tensor::builder(self.device(), self.shape())
-                .order(order)
-                .from_expr(self)?;
-            return dense.to_vec_in(order);
-        }
-        let (stream, count) = (self.device().current_stream(), self.len());
-        let mut values = Vec::<T>::new();
-        values.try_reserve_exact(count).map_err(|_| {
-            err!(
-                OutOfMemory,
-                "the host has no room for {count} values of {} bytes",
-                size_of::<T>()
-            )
-        })?;
-        if count > 0 {
-            self.buffer().acquire(&stream, Access::Read)?;
-            // SAFETY: the view is contiguous, and the vector has room for it. The copy has
-            // finished, and so initialised that room, before the length is set.
-            unsafe {
-                stream.copy(
-                    values.as_mut_ptr().cast(),
-                    first_byte(*self),
-                    count * size_of::<T>(),
-                )?;
-                stream.synchronize()?;
-                values.set_len(count);
-            }
-        }
-        Ok(values)
-    }
-}
-
-macro_rules! copies {
-    ($($source:ty),*) => {$(
-        impl<T: Element, const N: usize> $source {
-            /// Copies the elements to a new, contiguous tensor on the same device.
-            #[track_caller]
-            pub fn to_tensor(&self) -> Result<Tensor<T, N>> {
-                self.expr().to_tensor()
-            }
-
-            /// Copies the elements to a vector, in which the first axis varies fastest. It waits
-            /// for the device.
-            #[track_caller]
-            pub fn to_vec(&self) -> Result<Vec<T>> {
-                self.to_vec_in(Order::ColumnMajor)
-            }
-
-            /// Copies one element to the host. It waits for the device, so it is no way to loop.
-            #[track_caller]
-            pub fn get(&self, index: [usize; N]) -> Result<T> {
-                let point = View::from(self).try_slice(index.map(|i| (i..=i).into()))?;
-                Ok(point.to_vec()?[0])
-            }
-        }
-    )*};
-}
-copies!(Tensor<T, N>, View<'_, T, N>, ViewMut<'_, T, N>);
-
-macro_rules! ordered_copies {
-    ($($source:ty),*) => {$(
-        impl<T: Element, const N: usize> $source {
-            /// Copies the elements to a vector, counted in `order`. It waits for the device.
-            #[track_caller]
-            pub fn to_vec_in(&self, order: Order) -> Result<Vec<T>> {
-                self.view().to_vec_in(order)
-            }
-        }
-    )*};
-}
-ordered_copies!(Tensor<T, N>, ViewMut<'_, T, N>);

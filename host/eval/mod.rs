@@ -8,6 +8,7 @@ pub(crate) mod diagnostics;
 mod dispatch;
 mod fold;
 mod own_kernel;
+mod read_back;
 mod reduce;
 mod reduction;
 mod request;

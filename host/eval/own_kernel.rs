@@ -76,12 +76,8 @@ impl<'a> Launch<'a> {
         view: impl Into<View<'a, T, N>>,
     ) -> *const T {
         let view = view.into();
-        self.add(
-            view.buffer(),
-            view.layout().offset,
-            view.len(),
-            Access::Read,
-        )
+        self.add(view.buffer(), view.len(), size_of::<T>(), Access::Read);
+        view.origin()
     }
 
     /// Borrows a view for the kernel to read and write, and returns its address.
@@ -90,30 +86,21 @@ impl<'a> Launch<'a> {
         view: impl Into<ViewMut<'a, T, N>>,
     ) -> *mut T {
         let view = view.into();
-        self.add(
-            view.buffer(),
-            view.layout().offset,
-            view.len(),
-            Access::Write,
-        )
+        self.add(view.buffer(), view.len(), size_of::<T>(), Access::Write);
+        view.origin()
     }
 
-    fn add<T>(
-        &mut self,
-        buffer: &'a Arc<Buffer>,
-        offset: usize,
-        len: usize,
-        access: Access,
-    ) -> *mut T {
+    fn add(&mut self, buffer: &'a Arc<Buffer>, len: usize, element_size: usize, access: Access) {
         self.uses.push((buffer, access));
-        self.bytes = self
-            .bytes
-            .saturating_add(len.saturating_mul(size_of::<T>()));
-        buffer.ptr().cast::<T>().wrapping_add(offset)
+        self.bytes = self.bytes.saturating_add(len.saturating_mul(element_size));
     }
 
     /// Queues the kernel with one reference for each of its parameters. A grid with no blocks
     /// launches nothing. A fault in the kernel is reported by the next wait.
+    ///
+    /// # Errors
+    ///
+    /// If a view is on another device, or the driver refuses the launch's shape or shared memory.
     ///
     /// # Safety
     ///

@@ -39,8 +39,8 @@ macro_rules! along_axes {
 ///
 /// Floats accumulate in `f64`, and integers wrap. A result is the same from run to run, but a
 /// sum's last bits may depend on the layout, the device and the number of ranks, unless it is
-/// [`sum_reproducible`](Self::sum_reproducible). With no points, a minimum, maximum or mean is an
-/// error. On a grid, every rank must make the call, and each gets the value over all ranks.
+/// [`sum_reproducible`](Self::sum_reproducible). On a grid, every rank must make the call, and
+/// each gets the value over all ranks.
 ///
 /// ```
 /// use ferrogrid::prelude::*;
@@ -50,6 +50,11 @@ macro_rules! along_axes {
 /// assert_eq!(a.abs().argmax()?, [1, 0]);
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// Each returns the error that its expression [kept](Expr). With no points, the extremes, `mean`,
+/// `rms` and `norm_max` have no value, and fail too.
 pub trait Reduce<'s, 'a, T: Element, const N: usize, S: Space>: AsExpr<'s, 'a, T, N, S> {
     to_values! {
         /// The sum.
@@ -150,12 +155,11 @@ pub trait Reduce<'s, 'a, T: Element, const N: usize, S: Space>: AsExpr<'s, 'a, T
         {
             let mut sum = exact_sum(&site, place.shape, part)?;
             space.add_up(&mut sum.limbs)?;
-            *word = if T::TYPE == Type::F32 {
-                sum.to_f32().into()
-            } else {
-                sum.to_f64()
-            }
-            .to_bits();
+            let rounded = match T::TYPE {
+                Type::F32 => sum.to_f32().into(),
+                _ => sum.to_f64(),
+            };
+            *word = rounded.to_bits();
         }
         Ok(T::from_wide(words))
     }

@@ -38,7 +38,7 @@ use crate::tensor::{
 #[derive(Clone, Debug)]
 #[must_use = "a reduction computes nothing until it is evaluated"]
 pub struct Reduction<'a, R, const N: usize, S = Local> {
-    /// What is folded; its element type is not `R`'s concern.
+    /// What is folded. Its values are `f64` or `i64`: the `bool` only fills the type parameter.
     input: Expr<'a, bool, N, S>,
     method: Method,
     result: PhantomData<R>,
@@ -182,6 +182,10 @@ impl<R: Element, const N: usize> Reduction<'_, R, N> {
     }
 
     /// Reduces along `axis` into `output`, which has the other axes.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such axis, or `output` has another shape or is on another device.
     #[track_caller]
     pub fn eval_axis_into<'o, const M: usize>(
         self,

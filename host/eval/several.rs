@@ -11,7 +11,7 @@ use super::request::{Prepared, Request};
 use crate::Result;
 use crate::error::err;
 use crate::expr::{Fold, Node, Placement, Space, home};
-use crate::tensor::Element;
+use crate::tensor::{Dims, Element};
 
 /// Evaluates a tuple or an array of [reductions](Reduction) of one shape, reading what they share
 /// once.
@@ -28,6 +28,10 @@ use crate::tensor::Element;
 /// assert_eq!((low, mean, positive), (-1.0, 2.0, 2));
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
+///
+/// # Errors
+///
+/// If one of them [would fail](crate::Reduce#errors), or their shapes or devices differ.
 #[track_caller]
 pub fn reduce_all<L: Reductions>(reductions: L) -> Result<L::Output> {
     reductions.evaluate()
@@ -89,6 +93,7 @@ tuples! {
     (A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7)
 }
 
+/// The wide parts of each result.
 #[track_caller]
 fn evaluate<S: Space>(
     requests: impl IntoIterator<Item = Result<(Request, S)>>,
@@ -106,6 +111,7 @@ fn evaluate<S: Space>(
     )
 }
 
+/// The part of [`evaluate`] that is compiled once for all spaces.
 #[track_caller]
 fn evaluate_placed(
     requests: &[Request],
@@ -135,24 +141,28 @@ fn evaluate_placed(
         .flat_map(|p| p.terms.iter().cloned())
         .collect();
 
-    let mut state = Vec::with_capacity(terms.len());
-    let mut rest = &folds[..];
-    while !rest.is_empty() {
-        let fits = |&(fold, first): &(Fold, usize)| first + fold.words() <= WORDS;
-        let pass;
-        (pass, rest) = rest.split_at(Fold::spread(rest).take_while(fits).count());
-        let terms = &terms[state.len()..][..pass.iter().map(|fold| fold.words()).sum()];
-        state.extend(
-            Folding {
-                shape: place.shape,
-                folds: pass,
-                terms,
-            }
-            .to_host(&site)?,
-        );
-    }
+    let state = fold_in_passes(&site, place.shape, &folds, &terms)?;
     let state = merge_ranks(&folds, terms.len(), &gather(&state)?);
     let finish =
         |rest: &mut &[u64], p: &Prepared| rest.split_off(..p.terms.len()).map(|own| p.finish(own));
     Ok(prepared.iter().scan(&state[..], finish).collect())
+}
+
+/// The words of all `folds` over this rank's points, in as few passes as hold them.
+fn fold_in_passes(site: &Site, shape: Dims, folds: &[Fold], terms: &[Node]) -> Result<Vec<u64>> {
+    let mut state = Vec::with_capacity(terms.len());
+    let mut rest = folds;
+    while !rest.is_empty() {
+        let fits = |&(fold, first): &(Fold, usize)| first + fold.words() <= WORDS;
+        let (folds, later) = rest.split_at(Fold::spread(rest).take_while(fits).count());
+        let terms = &terms[state.len()..][..folds.iter().map(|fold| fold.words()).sum()];
+        let pass = Folding {
+            shape,
+            folds,
+            terms,
+        };
+        state.extend(pass.to_host(site)?);
+        rest = later;
+    }
+    Ok(state)
 }

@@ -58,6 +58,10 @@ macro_rules! destinations {
             /// Unless one side is on the CPU, the copy is queued on the destination's current
             /// stream and the call returns at once. Between contiguous tensors in device and in
             /// pinned memory, it leaves the multiprocessors free for other streams.
+            ///
+            /// # Errors
+            ///
+            /// If the shapes differ. Unlike [`assign`](Self::assign), it does not broadcast.
             #[track_caller]
             pub fn copy_from<'a>(&mut self, source: impl Into<View<'a, T, N>>) -> Result<()>
             where

@@ -59,6 +59,10 @@ impl<T: Element, const N: usize> Tensor<T, N> {
     /// assert_eq!(a.transpose().to_ndarray()?, host.t());
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If an array of dynamic rank does not have rank `N`.
     pub fn from_ndarray<D: NdarrayDim<N>>(device: &Device, array: &ArrayRef<T, D>) -> Result<Self> {
         let found = array.shape();
         let shape = found.try_into().map_err(|_| {
@@ -77,30 +81,20 @@ impl<T: Element, const N: usize> Tensor<T, N> {
     }
 }
 
-impl<T: Element, const N: usize> View<'_, T, N> {
-    /// Copies the elements to a new `ndarray` array, in the order nearest to their own.
-    pub fn to_ndarray(&self) -> Result<Array<T, DimOf<N>>>
-    where
-        Rank<N>: NdarrayRank,
-    {
-        let order = self.layout().order();
-        let shape = dimension::<DimOf<N>>(&self.shape()).set_f(order == Order::ColumnMajor);
-        let array = Array::from_shape_vec(shape, self.to_vec_in(order)?);
-        Ok(array.expect("there is a value for each index"))
-    }
-}
-
-macro_rules! through_view {
-    ($($owner:ty),*) => {$(
-        impl<T: Element, const N: usize> $owner {
+macro_rules! sources {
+    ($($source:ty),*) => {$(
+        impl<T: Element, const N: usize> $source {
             /// Copies the elements to a new `ndarray` array, in the order nearest to their own.
             pub fn to_ndarray(&self) -> Result<Array<T, DimOf<N>>>
             where
                 Rank<N>: NdarrayRank,
             {
-                self.view().to_ndarray()
+                let order = self.layout().order();
+                let shape = dimension::<DimOf<N>>(&self.shape()).set_f(order == Order::ColumnMajor);
+                let array = Array::from_shape_vec(shape, self.to_vec_in(order)?);
+                Ok(array.expect("there is a value for each index"))
             }
         }
     )*};
 }
-through_view!(Tensor<T, N>, ViewMut<'_, T, N>);
+sources!(Tensor<T, N>, View<'_, T, N>, ViewMut<'_, T, N>);

@@ -88,9 +88,6 @@ impl<'a, T: Element, const N: usize> ViewMut<'a, T, N> {
 impl<T: Element, const N: usize> Tensor<T, N> {
     /// Waits for queued writes, then lends the elements to `ndarray` with no copy.
     ///
-    /// This works on the CPU, and for managed and pinned memory. For a GPU's own memory it is an
-    /// error: use [`to_ndarray`](Self::to_ndarray).
-    ///
     /// Nothing can write the tensor while the array view is in use:
     ///
     /// ```compile_fail,E0502
@@ -102,6 +99,11 @@ impl<T: Element, const N: usize> Tensor<T, N> {
     /// println!("{host}");
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// For a GPU's own memory: copy that with [`to_ndarray`](Self::to_ndarray). Memory on the CPU,
+    /// and managed and pinned memory, can be lent.
     pub fn as_ndarray(&self) -> Result<ArrayView<'_, T, DimOf<N>>>
     where
         Rank<N>: NdarrayRank,

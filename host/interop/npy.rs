@@ -27,6 +27,10 @@ impl<T: Element, const N: usize> Tensor<T, N> {
     /// assert!(Tensor::<f32, 2>::read_npy(&device, &path).is_err());
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, is damaged, or has another element type or rank.
     pub fn read_npy(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let (Contents { shape, order, .. }, values) = read::<T>(path, N)
@@ -45,6 +49,10 @@ macro_rules! writers {
         impl<T: Element, const N: usize> $source {
             /// Writes a `.npy` file, in the order nearest to the elements' own. An existing file
             /// is replaced only once the new one is complete.
+            ///
+            /// # Errors
+            ///
+            /// If the folder cannot be written to, or `path` is read-only or not a regular file.
             pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
                 self.write_npy_in(self.layout().order(), path)
             }

@@ -11,6 +11,13 @@ use crate::{Complex, Element, Order};
 /// NumPy's own limit on the length of a header.
 const MAX_LENGTH: usize = 10_000;
 
+/// NumPy's mark for the byte order that is not this machine's.
+const OTHER_BYTE_ORDER: &str = if cfg!(target_endian = "little") {
+    ">"
+} else {
+    "<"
+};
+
 /// The header for elements `T` in this machine's byte order.
 pub(super) fn header_for<T: Element>(shape: &[usize], order: Order) -> Header {
     let type_descriptor = match (T::TYPE, T::PARTS) {
@@ -64,14 +71,7 @@ impl Contents {
             [
                 Some((order @ ("<" | ">" | "|" | "="), found)),
                 Some((_, wanted)),
-            ] if found == wanted => {
-                order
-                    == if cfg!(target_endian = "little") {
-                        ">"
-                    } else {
-                        "<"
-                    }
-            }
+            ] if found == wanted => order == OTHER_BYTE_ORDER,
             _ => {
                 return refuse(format!(
                     "it holds elements of NumPy type {found}, not {wanted}: read it as its own \

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-use super::{Element, Layout, Order, Tensor};
+use super::{Element, Layout, Order, Storage, Tensor};
 use crate::Result;
 use crate::device::{Access, Buffer, Device, MemoryKind};
 
@@ -23,8 +23,7 @@ pub struct TensorBuilder<T, const N: usize> {
     device: Device,
     pub(crate) shape: [usize; N],
     memory: MemoryKind,
-    pub(crate) order: Order,
-    aligned: Option<usize>,
+    pub(crate) storage: Storage,
     element: PhantomData<T>,
 }
 
@@ -34,8 +33,7 @@ impl<T: Element, const N: usize> TensorBuilder<T, N> {
             device: device.clone(),
             shape,
             memory: MemoryKind::Device,
-            order: Order::default(),
-            aligned: None,
+            storage: Storage::default(),
             element: PhantomData,
         }
     }
@@ -46,20 +44,23 @@ impl<T: Element, const N: usize> TensorBuilder<T, N> {
     }
 
     /// Which axis is contiguous; the first by default.
-    pub fn order(self, order: Order) -> Self {
-        Self { order, ..self }
+    pub fn order(mut self, order: Order) -> Self {
+        self.storage.order = order;
+        self
     }
 
     /// Pads the contiguous axis so that its index `first` lies on a 128-byte boundary in every
     /// row. For a stencil, `first` is the ghost width.
-    pub fn align_rows(self, first: usize) -> Self {
-        Self {
-            aligned: Some(first),
-            ..self
-        }
+    pub fn align_rows(mut self, first: usize) -> Self {
+        self.storage.aligned = Some(first);
+        self
     }
 
     /// Makes the tensor, full of zeros.
+    ///
+    /// # Errors
+    ///
+    /// If the shape is too large to address, or the device has no room for it.
     pub fn zeros(self) -> Result<Tensor<T, N>> {
         // SAFETY: the whole buffer is filled below, and zero bytes are a value of every element.
         let tensor = unsafe { self.uninit() }?;
@@ -76,11 +77,12 @@ impl<T: Element, const N: usize> TensorBuilder<T, N> {
     ///
     /// Every element must be written before any is read.
     pub(crate) unsafe fn uninit(self) -> Result<Tensor<T, N>> {
-        let (layout, bytes) = Layout::fresh(self.shape, self.order, size_of::<T>(), self.aligned)?;
+        let Storage { order, aligned } = self.storage;
+        let (layout, bytes) = Layout::fresh(self.shape, order, size_of::<T>(), aligned)?;
         let buffer = Arc::new(Buffer::allocate(&self.device, self.memory, bytes)?);
         // SAFETY: the layout was made for a buffer of this size, which nothing else holds.
         let mut tensor = unsafe { Tensor::from_parts(buffer, layout) };
-        tensor.storage = (self.order, self.aligned);
+        tensor.storage = self.storage;
         Ok(tensor)
     }
 }

@@ -3,10 +3,12 @@
 use super::{Element, Layout, Order, Tensor};
 use crate::Result;
 use crate::device::{Advice, Device, Stream, Workspace};
+use crate::error::err;
 
 impl Stream {
     /// A tensor of zeros in this stream's [`Workspace`], which gets the room back when the tensor
-    /// is dropped. The tensor keeps that memory alive, so things can be dropped in any order.
+    /// and the expressions that read it are dropped. They keep that memory alive, so things can be
+    /// dropped in any order.
     ///
     /// ```
     /// use ferrogrid::prelude::*;
@@ -40,10 +42,12 @@ impl Workspace {
     /// A fixed workspace in the memory of `tensor`, which must be on the stream's device. Bytes
     /// before its first 256-byte boundary go unused.
     ///
-    /// Fails if the tensor has gaps, as one made from raw parts can.
+    /// # Errors
+    ///
+    /// If the tensor has gaps, as one made from raw parts can.
     pub fn supplied(tensor: Tensor<u8, 1>) -> Result<Self> {
         if !tensor.is_contiguous(Order::default()) {
-            return Err(crate::error::err!(
+            return Err(err!(
                 InvalidArgument,
                 "a workspace needs contiguous bytes, and this tensor has the stride {}",
                 tensor.strides()[0]

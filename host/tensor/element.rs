@@ -95,7 +95,8 @@ pub trait Inexact: Number {}
 
 /// `f32` or `f64`: the bound for code that is generic in its precision.
 ///
-/// It includes [`ferrogrid_kernels::Real`], the bound that kernel crates use.
+/// It includes [`ferrogrid_kernels::Real`], the bound that kernel crates use, and so `T::ZERO`,
+/// `T::from_f64` and `to_f64`. A scalar of type `T` goes to the right of an operator.
 ///
 /// ```
 /// use ferrogrid::prelude::*;
@@ -113,7 +114,8 @@ pub trait Real: ferrogrid_kernels::Real + num_traits::Num + Ordered + Inexact {}
 /// of one precision.
 #[diagnostic::on_unimplemented(
     message = "no arithmetic between `{Self}` and `{Rhs}` elements",
-    note = "convert one side with `.cast::<T>()`; in generic code, multiply by a literal with `.scale(2.0)`",
+    note = "convert one side with `.cast::<T>()`",
+    note = "in generic code, write a literal as `T::from_f64(2.0)`, to the right of the operator",
     note = "a literal beside floats needs its decimal point: `2.0`, not `2`"
 )]
 pub trait Promote<Rhs: Element>: Element {

@@ -30,6 +30,14 @@ impl Order {
     }
 }
 
+/// How a new tensor's elements are laid out.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Storage {
+    pub(crate) order: Order,
+    /// The index that starts a cache line in every row, if rows are padded.
+    pub(crate) aligned: Option<usize>,
+}
+
 /// The number of elements, unless the non-zero lengths multiply to more than `isize` holds.
 pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
     let mut lengths = shape.iter().filter(|&&len| len != 0);
@@ -113,6 +121,48 @@ impl<const N: usize> Layout<N> {
         ))
     }
 
+    /// The layout of another library's elements, of which there is at least one, in a buffer that
+    /// runs from the lowest to the highest of them; and that buffer's size in bytes.
+    pub(crate) fn foreign(
+        shape: [usize; N],
+        strides: [isize; N],
+        element_size: usize,
+    ) -> Result<(Self, usize)> {
+        let refuse = |why| {
+            err!(
+                Shape,
+                "cannot wrap shape {shape:?} with strides {strides:?}: {why}"
+            )
+        };
+        let measured = reach(0, &shape, &strides).and_then(|reach| {
+            let count = reach.end().checked_sub(*reach.start())?.checked_add(1)?;
+            let bytes = count.checked_mul(element_size as isize)?;
+            Some((reach.start().unsigned_abs(), bytes as usize))
+        });
+        let (offset, bytes) = measured.ok_or_else(|| refuse("it is too large to address"))?;
+
+        let mut moving: Vec<usize> = (0..N).filter(|&axis| shape[axis] > 1).collect();
+        moving.sort_by_key(|&axis| strides[axis].unsigned_abs());
+        // A stride that is never taken may be anything, and must not overflow later.
+        let (mut taken, mut spanned) = ([0; N], 0);
+        for axis in moving {
+            let stride = strides[axis].unsigned_abs();
+            if stride <= spanned {
+                return Err(refuse(
+                    "each stride must step past all the elements of the smaller ones",
+                ));
+            }
+            spanned += stride * (shape[axis] - 1);
+            taken[axis] = strides[axis];
+        }
+        let layout = Self {
+            offset,
+            shape,
+            strides: taken,
+        };
+        Ok((layout, bytes))
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.shape.iter().product()
     }
@@ -187,7 +237,8 @@ impl<const N: usize> Layout<N> {
                     return Err(err!(
                         Shape,
                         "cannot reshape {old:?} with strides {:?} to {shape:?} in {order:?} order \
-                         without a copy: call `to_tensor` first, or use the other order",
+                         without a copy: make one with `Tensor::builder(..).order(..).from_expr(..)`, \
+                         or use the other order",
                         self.strides
                     ));
                 }

@@ -21,8 +21,8 @@ pub use view::View;
 pub use view_mut::ViewMut;
 
 pub(crate) use element::Type;
-pub(crate) use layout::{Layout, element_count, reach};
+pub(crate) use layout::{Layout, Storage, element_count, reach};
 pub(crate) use remap::{
-    Change, Dims, IsRank, MAX_RANK, Remap, Strides, broadcast_shapes, check_axis, padded,
+    Change, Dims, IsRank, MAX_RANK, Remap, Strides, broadcast_shapes, check_axis, padded, point,
 };
 pub(crate) use view_methods::view_methods;

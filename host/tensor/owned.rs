@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::view_methods::{accessors, borrowed_view_methods, mutable_view_methods};
-use super::{Element, Layout, Order, TensorBuilder, View, ViewMut};
+use super::{Element, Layout, Storage, TensorBuilder, View, ViewMut};
 use crate::Result;
-use crate::device::{Buffer, Device};
+use crate::device::{Access, Buffer, Device};
 
 /// An array of rank `N`, from 0 to 7, that owns its memory on one [`Device`].
 ///
@@ -23,11 +23,21 @@ use crate::device::{Buffer, Device};
 /// assert_eq!(y.to_vec()?, [1.0, 3.0, 5.0, 7.0]);
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
+///
+/// If only literals suggest the precision, name it, as in `Tensor::<f64, 1>::linspace`. Until it
+/// knows, the compiler cannot call a method on `2.0 * &x`, and asks for type annotations.
+///
+/// # Errors
+///
+/// Every call that makes a tensor fails if the shape is too large to address or the memory is
+/// full. Every call that evaluates an expression returns the error that the expression
+/// [kept](crate::Expr), and then changes no data. After a fault on a GPU, all of them fail.
 pub struct Tensor<T, const N: usize> {
     buffer: Arc<Buffer>,
     layout: Layout<N>,
-    /// The order and row alignment that it was built with.
-    pub(super) storage: (Order, Option<usize>),
+    pub(super) storage: Storage,
+    /// Whether another library owns the memory.
+    is_foreign: bool,
     element: PhantomData<T>,
 }
 
@@ -44,10 +54,9 @@ impl<T: Element, const N: usize> Tensor<T, N> {
 
     /// Starts a tensor with this one's device, shape, memory kind, order and row alignment.
     pub fn builder_like<U: Element>(&self) -> TensorBuilder<U, N> {
-        let (order, aligned) = self.storage;
-        let builder = Tensor::builder(self.device(), self.shape());
-        let builder = builder.memory(self.memory()).order(order);
-        aligned.into_iter().fold(builder, TensorBuilder::align_rows)
+        let mut builder = Tensor::builder(self.device(), self.shape()).memory(self.memory());
+        builder.storage = self.storage;
+        builder
     }
 
     /// A tensor of zeros that is stored like this one.
@@ -63,9 +72,19 @@ impl<T: Element, const N: usize> Tensor<T, N> {
         Self {
             buffer,
             layout,
-            storage: (layout.order(), None),
+            storage: Storage {
+                order: layout.order(),
+                aligned: None,
+            },
+            is_foreign: false,
             element: PhantomData,
         }
+    }
+
+    /// Marks the memory as another library's, which may free it once this tensor is dropped.
+    pub(crate) fn into_foreign(mut self) -> Self {
+        self.is_foreign = true;
+        self
     }
 
     pub(crate) fn buffer(&self) -> &Arc<Buffer> {
@@ -99,6 +118,17 @@ impl<T: Element, const N: usize> Tensor<T, N> {
 
     fn with_layout<const M: usize>(&self, layout: Layout<M>) -> View<'_, T, M> {
         self.view().with_layout(layout)
+    }
+}
+
+impl<T, const N: usize> Drop for Tensor<T, N> {
+    fn drop(&mut self) {
+        // The buffer waits when it is dropped, but that can be later: an expression keeps it until
+        // the end of its scope, even after its borrow has ended.
+        if self.is_foreign {
+            // A failure is a fault, which has ended all work and which the next call reports.
+            _ = self.buffer.acquire_host(Access::Write);
+        }
     }
 }
 

@@ -47,6 +47,17 @@ pub(crate) fn check_axis(axis: usize, shape: &[usize]) -> Result<usize> {
     len.ok_or_else(|| err!(Shape, "there is no axis {axis} in shape {shape:?}"))
 }
 
+/// The slices that select the one element at `index`.
+pub(crate) fn point<const N: usize>(index: [usize; N], shape: [usize; N]) -> Result<[Slice; N]> {
+    if index.iter().zip(shape).any(|(&i, len)| i >= len) {
+        return Err(err!(
+            Shape,
+            "there is no index {index:?} in shape {shape:?}"
+        ));
+    }
+    Ok(index.map(|i| (i..=i).into()))
+}
+
 /// The shape that both broadcast to, if on each axis they agree or one has length 1.
 #[inline]
 pub(crate) fn broadcast_shapes(a: &Dims, b: &Dims) -> Option<Dims> {

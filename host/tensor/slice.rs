@@ -121,6 +121,25 @@ impl From<[Slice; 1]> for Slice {
     }
 }
 
+/// `Into<Slice>`, with a compiler error that names the cure.
+#[diagnostic::on_unimplemented(
+    message = "`s![]` takes ranges of `i32`, `isize` or `usize`, and `{Self}` is none",
+    note = "for one index write `i..=i`, which keeps the axis, or call `index_axis`, which drops it"
+)]
+trait AxisRange: Into<Slice> {}
+
+#[diagnostic::do_not_recommend]
+impl<R: Into<Slice>> AxisRange for R {}
+
+impl Slice {
+    /// For [`s!`](crate::s) alone.
+    #[doc(hidden)]
+    #[expect(private_bounds, reason = "users need not name it")]
+    pub fn __from_range(range: impl AxisRange) -> Self {
+        range.into()
+    }
+}
+
 /// One [`Slice`] for each axis, spelled as in `ndarray`: `s![1..-1, ..;2, ..;-1]`.
 ///
 /// It keeps the rank; `index_axis` and `insert_axis` change it.
@@ -137,7 +156,7 @@ macro_rules! s {
     ($($range:expr $(; $step:expr)?),* $(,)?) => {{
         #[allow(clippy::reversed_empty_ranges, clippy::unnecessary_cast)]
         let slices: [$crate::Slice; _] =
-            [$($crate::Slice::from($range)$(.step_by($step as isize))?),*];
+            [$($crate::Slice::__from_range($range)$(.step_by($step as isize))?),*];
         slices
     }};
 }

@@ -19,6 +19,7 @@ use crate::device::Buffer;
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 #[derive(Clone, Copy)]
+#[must_use = "making a view changes nothing"]
 pub struct View<'a, T, const N: usize> {
     buffer: &'a Arc<Buffer>,
     layout: Layout<N>,

@@ -147,8 +147,11 @@ macro_rules! view_methods {
     };
 
     (reshape, $self:ty, $out:ident<$lt:lifetime>) => {
-        /// The same elements under another shape, counted with the first axis fastest. It is an
-        /// error if that would need a copy.
+        /// The same elements under another shape, counted with the first axis fastest.
+        ///
+        /// # Errors
+        ///
+        /// If the numbers of elements differ, or the new shape would need a copy.
         pub fn reshape<const M: usize>(
             self: $self,
             shape: [usize; M],
@@ -243,6 +246,12 @@ macro_rules! accessors {
 
         pub(crate) fn layout(&self) -> Layout<N> {
             self.layout
+        }
+
+        /// The address of the element of index zero.
+        pub(crate) fn origin(&self) -> *mut T {
+            let start = self.buffer.ptr().cast::<T>();
+            start.wrapping_add(self.layout.offset)
         }
 
         fn lengths(&self) -> &[usize] {

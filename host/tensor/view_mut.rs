@@ -20,6 +20,7 @@ use crate::device::Buffer;
 /// assert_eq!(a.to_vec()?, [0, 7, 7, 0]);
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
+#[must_use = "making a view changes nothing"]
 pub struct ViewMut<'a, T, const N: usize> {
     buffer: &'a Arc<Buffer>,
     layout: Layout<N>,

@@ -89,7 +89,11 @@ fn a_wrong_count_or_index_is_an_error() {
         ErrorKind::Shape,
         &["[2, 3]", "5"],
     );
-    assert_error(vector(&[1, 2]).get([2]), ErrorKind::Shape, &["[2]"]);
+    assert_error(
+        vector(&[1, 2]).get([2]),
+        ErrorKind::Shape,
+        &["no index [2] in shape [2]"],
+    );
     assert_error(
         vector(&[1, 2]).get([usize::MAX]),
         ErrorKind::Shape,
@@ -129,6 +133,23 @@ fn arange_stops_short_of_its_end() -> Result<()> {
         ErrorKind::Shape,
         &[],
     );
+    Ok(())
+}
+
+#[test]
+fn arange_leaves_out_values_that_round_to_its_end() -> Result<()> {
+    let device = device();
+    for sign in [1.0, -1.0] {
+        let hundredths = Tensor::arange(&device, 0.0_f32, sign, 0.01 * sign)?;
+        assert_eq!(hundredths.shape(), [100]);
+    }
+    assert_eq!(
+        Tensor::arange(&device, 1.0, 1.3, 0.1)?.to_vec()?,
+        [1.0, 1.1, 1.2]
+    );
+    // Here `f32` counts in eights, and a tie goes to the start.
+    let coarse = Tensor::arange(&device, 1e8_f32, 1e8 + 8.0, 1.0)?;
+    assert_eq!(coarse.to_vec()?, [1e8; 5]);
     Ok(())
 }
 

@@ -123,6 +123,23 @@ fn foreign_memory_is_used_in_place_and_never_freed() -> Result<()> {
 }
 
 #[test]
+fn dropping_a_wrapper_waits_even_while_an_expression_is_in_scope() -> Result<()> {
+    let (device, memory, len) = (device(), MemoryKind::Pinned, 1 << 22);
+    let mut owner = Tensor::builder(&device, [len]).memory(memory).full(1)?;
+    let mut copy = Tensor::<i32, 1>::zeros(&device, [len])?;
+    let ptr = owner.as_mut_ptr()?;
+    // SAFETY: these are the elements of `owner`, which is left alone until the wrapper is gone.
+    let wrapper = unsafe { Tensor::from_raw_parts(&device, memory, ptr, [len], [1]) }?;
+    let doubled = &wrapper * 2;
+    copy.assign(&doubled)?;
+    drop(wrapper);
+    // SAFETY: the host can reach pinned memory, and the wrapper's work has finished.
+    unsafe { ptr.add(len - 1).write(-1) };
+    assert_eq!(copy.get([len - 1])?, 2);
+    Ok(())
+}
+
+#[test]
 fn foreign_memory_that_cannot_be_a_tensor_is_refused() -> Result<()> {
     let mut owner = vector(&[0.0; 8]);
     let ptr: *mut f64 = owner.as_mut_ptr()?;

@@ -73,13 +73,13 @@ fn extreme_steps_and_bounds_do_not_overflow() -> Result<()> {
 #[test]
 #[should_panic(expected = "[3]")]
 fn slicing_a_tensor_out_of_range_panics() {
-    vector(&[1, 2, 3]).slice(s![..4]);
+    _ = vector(&[1, 2, 3]).slice(s![..4]);
 }
 
 #[test]
 #[should_panic(expected = "[0, 0]")]
 fn a_permutation_must_name_each_axis() {
-    pair::<f32, 2>([2, 2], 1).0.permute([0, 0]);
+    _ = pair::<f32, 2>([2, 2], 1).0.permute([0, 0]);
 }
 
 #[test]
