@@ -49,7 +49,7 @@ fn wave_step<T: Real>(
         .map(|input| input.slice(s![4..-4, 4..-4, 4..-4]));
     let mut laplacian = p.scale(3.0 * WAVE_WEIGHTS[0]);
     for m in 1..=4 {
-        laplacian = laplacian + ring(inputs[0].view(), 4, m).scale(WAVE_WEIGHTS[m as usize]);
+        laplacian += ring(inputs[0].view(), 4, m).scale(WAVE_WEIGHTS[m as usize]);
     }
     next.slice_mut(s![4..-4, 4..-4, 4..-4])
         .assign(p.scale(2.0) - previous + c2 * laplacian)

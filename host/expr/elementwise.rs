@@ -56,7 +56,7 @@ macro_rules! real_methods {
 ///
 /// let x = Tensor::from_vec(&Device::auto()?, [3], vec![-4.0, 0.0, 9.0])?;
 /// let root = x.greater(0.0).select(x.sqrt(), -1.0);
-/// assert_eq!(root.cast::<i32>().to_tensor()?.to_vec()?, [-1, -1, 3]);
+/// assert_eq!(root.cast::<i32>().to_vec()?, [-1, -1, 3]);
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 pub trait Elementwise<'s, 'a, T: Element, const N: usize, S: Space>:
@@ -65,9 +65,11 @@ pub trait Elementwise<'s, 'a, T: Element, const N: usize, S: Space>:
     ferrogrid_kernels::real_functions!(real_methods);
 
     binary_methods! {
-        /// The smaller value. NaN wins, and −0 is smaller than +0.
+        /// The smaller value at each point, where [`min`](crate::Reduce::min) is the smallest of
+        /// all. NaN wins, and −0 is smaller than +0.
         minimum: Ordered -> T = |a, b| a.binary(Op::Minimum, b);
-        /// The larger value. NaN wins, and +0 is larger than −0.
+        /// The larger value at each point, where [`max`](crate::Reduce::max) is the largest of
+        /// all. NaN wins, and +0 is larger than −0.
         maximum: Ordered -> T = |a, b| a.binary(Op::Maximum, b);
         /// Where `self == other`.
         equal: Element -> bool = |a, b| a.equal(b).into();

@@ -20,6 +20,9 @@ use crate::{Error, Result};
 /// Building one never fails or panics. A mismatch of shapes or devices, or a slice out of range,
 /// is kept, and the call that evaluates it returns an error that names the line.
 ///
+/// An expression shares the memory that it reads. Where one is still in scope after its last use,
+/// dropping its tensor frees that memory only when the expression is dropped too.
+///
 /// ```
 /// use ferrogrid::prelude::*;
 ///
@@ -27,7 +30,7 @@ use crate::{Error, Result};
 ///     u.slice(s![2..]) - 2.0 * u.slice(s![1..-1]) + u.slice(s![..-2])
 /// }
 /// let u = Tensor::from_vec(&Device::auto()?, [4], vec![0.0, 1.0, 8.0, 27.0])?;
-/// assert_eq!(second_difference(u.view()).to_tensor()?.to_vec()?, [6.0, 12.0]);
+/// assert_eq!(second_difference(u.view()).to_vec()?, [6.0, 12.0]);
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 #[derive(Clone)]
@@ -166,6 +169,13 @@ impl<'a, T: Element, const N: usize> From<View<'a, T, N>> for Expr<'a, T, N> {
             device: Some(view.device().clone()),
         };
         Self::new(Ok(term), Local)
+    }
+}
+
+/// A scalar, which has length 1 on every axis and so fits any other operand.
+impl<T: Element, const N: usize, S: Space> From<T> for Expr<'_, T, N, S> {
+    fn from(scalar: T) -> Self {
+        Self::new(Ok(Term::scalar(Value::scalar(scalar))), S::default())
     }
 }
 

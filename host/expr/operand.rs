@@ -1,6 +1,6 @@
 //! What can stand in an expression.
 
-use super::{Expr, Local, Space, Term, Value};
+use super::{Expr, Local, Space};
 use crate::tensor::{Element, Tensor, View, ViewMut};
 
 /// Keeps [`Operand`] and [`AsExpr`] to this crate's types.
@@ -24,7 +24,7 @@ macro_rules! array_type {
         $($crate::expr::array_type!(@one $generics $form);)*
     };
     (@one [$($generics:tt)*] $form:ty) => {
-        impl<T, const N: usize, $($generics)*> $crate::expr::Sealed for $form {}
+        impl<T: $crate::Element, const N: usize, $($generics)*> $crate::expr::Sealed for $form {}
 
         #[doc(hidden)]
         #[diagnostic::do_not_recommend]
@@ -80,6 +80,10 @@ pub trait Operand<'a, const N: usize, S = Local>: Sealed {
 /// [`Stencil`](crate::Stencil) and [`Reduce`](crate::Reduce) are called on.
 ///
 /// Borrowing it for `'s` gives an expression that lives for `'a`.
+#[diagnostic::on_unimplemented(
+    note = "this may be a method of tensors alone, or of fields alone",
+    note = "fields have `shift` and `d1` in place of `diff`, `avg` and `stencil`; `.local()` gives this rank's points, which have every method of a tensor"
+)]
 #[expect(private_bounds, reason = "sealed")]
 pub trait AsExpr<'s, 'a, T, const N: usize, S = Local>: Sealed {
     /// Its elements as an expression.
@@ -126,7 +130,7 @@ macro_rules! operands {
 }
 
 operands! {
-    [S] T => |scalar| Expr::new(Ok(Term::scalar(Value::scalar(scalar))), S::default());
+    [S] T => |scalar| scalar.into();
     [S] Expr<'a, T, N, S> => |expr| expr;
     [S] &Expr<'a, T, N, S> => |expr| expr.clone();
     [] View<'a, T, N> => |view| view.into();

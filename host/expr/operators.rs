@@ -107,6 +107,25 @@ operators!([] &View<'a, T, N>, Local);
 operators!([] &'a ViewMut<'_, T, N>, Local);
 operators!([] &'a Tensor<T, N>, Local);
 
+macro_rules! compound_operators {
+    ($($trait:ident $method:ident $op:ident),*) => {$(
+        /// Extends the formula, and computes nothing. To change a tensor, call its method of this
+        /// name.
+        impl<'a, T, R, const N: usize, S: Space> ops::$trait<R> for Expr<'a, T, N, S>
+        where
+            R: Operand<'a, N, S>,
+            T: Promote<R::Element, Output = T>,
+        {
+            #[track_caller]
+            fn $method(&mut self, other: R) {
+                *self = self.clone().zip(other.into_expr(), |a, b| a.binary(Op::$op, b));
+            }
+        }
+    )*};
+}
+compound_operators!(AddAssign add_assign Add, SubAssign sub_assign Sub, MulAssign mul_assign Mul,
+    DivAssign div_assign Div);
+
 /// Arithmetic that consumes a tensor. It has no lifetime of its own to give the result, so each
 /// kind of right operand is listed.
 macro_rules! owned_arithmetic {

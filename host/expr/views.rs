@@ -75,8 +75,8 @@ impl<T: Element> Tensor<T, 0> {
 /// use ferrogrid::prelude::*;
 ///
 /// let u = Tensor::from_vec(&Device::auto()?, [4], vec![0.0, 1.0, 8.0, 27.0])?;
-/// assert_eq!(u.diff(0).diff(0).to_tensor()?.to_vec()?, [6.0, 12.0]);
-/// assert_eq!(u.stencil(0, &[1.0, -2.0, 1.0]).to_tensor()?.to_vec()?, [6.0, 12.0]);
+/// assert_eq!(u.diff(0).diff(0).to_vec()?, [6.0, 12.0]);
+/// assert_eq!(u.stencil(0, &[1.0, -2.0, 1.0]).to_vec()?, [6.0, 12.0]);
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 pub trait Stencil<'s, 'a, T: Number, const N: usize>: AsExpr<'s, 'a, T, N> {

@@ -134,7 +134,7 @@ pub fn divergence<'a, T: Inexact, const N: usize>(
     let vector = vector.map(Operand::into_expr);
     let mut sum = vector[0].d1(0, accuracy);
     for (axis, component) in vector.iter().enumerate().skip(1) {
-        sum = sum + component.d1(axis, accuracy);
+        sum += component.d1(axis, accuracy);
     }
     sum
 }

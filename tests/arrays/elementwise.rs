@@ -270,6 +270,19 @@ fn operators_take_every_kind_of_operand() -> Result<()> {
 }
 
 #[test]
+fn compound_operators_extend_an_expression_and_leave_its_tensor() -> Result<()> {
+    let x = vector(&[1.0, 2.0]);
+    let mut formula = Expr::from(0.0);
+    formula += &x + &x;
+    formula *= x.view();
+    formula -= 1.0;
+    formula /= &x * 2.0;
+    assert_eq!(values(formula), [0.5, 1.75]);
+    assert_eq!(x.to_vec()?, [1.0, 2.0]);
+    Ok(())
+}
+
+#[test]
 fn iterators_of_operands_sum_and_multiply() {
     let terms = [vector(&[1, 2]), vector(&[3, 4]), vector(&[5, 6])];
     assert_eq!(values(terms.iter().sum::<Expr<i32, 1>>()), [9, 12]);
