@@ -1,16 +1,14 @@
 //! Finding devices and choosing among them.
 
 use std::fmt;
-use std::path::Path;
 use std::str::FromStr;
-use std::sync::{LazyLock, Once, OnceLock};
 
-use super::context::Context;
-use super::driver::*;
-use super::{Device, host, warn};
+use super::driver::SUPPORTED;
+use super::gpus::{Gpu, gpus, obstacle, settle_for_cpu};
+use super::{Device, host};
 use crate::error::{Error, Result, err};
 
-const VARIABLE: &str = "FERROGRID_DEVICE";
+pub(super) const VARIABLE: &str = "FERROGRID_DEVICE";
 
 /// A kind of device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,10 +23,17 @@ pub enum Platform {
 impl Platform {
     /// The platforms that this build supports, whether or not the machine has such a device.
     pub fn all() -> &'static [Platform] {
-        &[Self::Cpu, Self::Cuda][..1 + usize::from(LINKED)]
+        if SUPPORTED {
+            &[Self::Cpu, Self::Cuda]
+        } else {
+            &[Self::Cpu]
+        }
     }
 
-    /// How many devices of this platform the process sees. Fails if the driver is broken.
+    /// How many devices of this platform the process sees.
+    ///
+    /// # Errors
+    /// For `Cuda`, if there is a driver, and it does not start.
     pub fn device_count(self) -> Result<usize> {
         match self {
             Self::Cpu => Ok(1),
@@ -37,6 +42,9 @@ impl Platform {
     }
 
     /// Opens a device by its index within this platform.
+    ///
+    /// # Errors
+    /// If it is missing or does not start. The message lists the devices that there are.
     pub fn device(self, index: usize) -> Result<Device> {
         let missing = || unavailable(format_args!("{self}:{index}"));
         match self {
@@ -95,17 +103,27 @@ impl fmt::Display for DeviceEntry {
 
 impl Device {
     /// The device that `FERROGRID_DEVICE` names (`cpu`, `cuda`, `cuda:1`), or else the first GPU,
-    /// or else the CPU. A GPU that is named and missing, or present and broken, is an error.
+    /// or else the CPU.
+    ///
+    /// # Errors
+    /// If the device named is missing. With the `cuda` feature, also if the machine has a GPU that
+    /// does not start or has no driver.
     pub fn auto() -> Result<Self> {
         Self::for_local_rank("auto", 0)
     }
 
     /// The GPU of this index among those that the process sees.
+    ///
+    /// # Errors
+    /// If it is missing or does not start, or the `cuda` feature is off.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         Platform::Cuda.device(ordinal)
     }
 
     /// The device at this place in [`Device::list`].
+    ///
+    /// # Errors
+    /// If it is missing or does not start.
     pub fn by_index(index: usize) -> Result<Self> {
         match index.checked_sub(1) {
             None => Ok(Self::cpu()),
@@ -123,6 +141,9 @@ impl Device {
     /// assert_eq!(devices[0].platform, Platform::Cpu);
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// If there is a driver, and it does not start.
     pub fn list() -> Result<Vec<DeviceEntry>> {
         Ok(entries(gpus()?))
     }
@@ -141,8 +162,7 @@ impl Device {
                 .map_err(|error| Error::new(error.kind(), format!("{VARIABLE}: {error}")));
         }
         if gpus()?.is_empty() {
-            warn_of_unused_gpu();
-            return Ok(Self::cpu());
+            return settle_for_cpu(obstacle(), host::has_nvidia_gpu());
         }
         Self::named("cuda", local_rank)
     }
@@ -172,73 +192,6 @@ impl FromStr for Device {
     }
 }
 
-/// A GPU that the driver has listed, and the outcome of the one attempt to open it.
-struct Gpu {
-    raw: i32,
-    name: String,
-    opened: OnceLock<Result<Device>>,
-}
-
-impl Gpu {
-    fn find(ordinal: i32) -> Status<Self> {
-        let mut raw = 0;
-        // SAFETY: the output is a local.
-        unsafe { cuDeviceGet(&mut raw, ordinal)? };
-        Ok(Self {
-            raw,
-            name: gpu_name(raw)?,
-            opened: OnceLock::new(),
-        })
-    }
-
-    fn open(&self, ordinal: usize) -> Result<Device> {
-        let opened = self.opened.get_or_init(|| {
-            let context = Context::open(ordinal, self.raw).map_err(|failure| {
-                err!(
-                    DeviceUnavailable,
-                    "cuda:{ordinal} ({}) did not start: {failure}. Check it with nvidia-smi",
-                    self.name
-                )
-            })?;
-            Device::start(Some(context))
-        });
-        opened.clone()
-    }
-}
-
-pub(super) fn gpu_name(gpu: i32) -> Status<String> {
-    let mut name = [0; 256];
-    // SAFETY: the length is that of the buffer.
-    unsafe { cuDeviceGetName(name.as_mut_ptr(), name.len() as i32, gpu)? };
-    Ok(text(&name))
-}
-
-/// The outcome of the one attempt to start the driver.
-static DRIVER: LazyLock<Status<Vec<Gpu>>> = LazyLock::new(|| {
-    let mut count = 0;
-    // SAFETY: the flags must be 0, and the output is a local.
-    unsafe {
-        cuInit(0)?;
-        cuDeviceGetCount(&mut count)?;
-    }
-    (0..count).map(Gpu::find).collect()
-});
-
-fn gpus() -> Result<&'static [Gpu]> {
-    match &*DRIVER {
-        Ok(gpus) => Ok(gpus),
-        Err(Failure {
-            code: CUDA_ERROR_NO_DEVICE | CUDA_ERROR_STUB_LIBRARY,
-            ..
-        }) => Ok(&[]),
-        Err(failure) => Err(err!(
-            DeviceUnavailable,
-            "the CUDA driver did not start: {failure}. Check it with nvidia-smi, or set \
-             {VARIABLE}=cpu to run without it"
-        )),
-    }
-}
-
 fn entries(gpus: &[Gpu]) -> Vec<DeviceEntry> {
     let entry = |platform, ordinal, name| DeviceEntry {
         platform,
@@ -249,18 +202,6 @@ fn entries(gpus: &[Gpu]) -> Vec<DeviceEntry> {
     std::iter::once(entry(Platform::Cpu, 0, host::processor_name()))
         .chain(gpus.map(|(ordinal, gpu)| entry(Platform::Cuda, ordinal, gpu.name.clone())))
         .collect()
-}
-
-/// Why no GPU is listed, if the driver did not start.
-fn obstacle() -> Option<String> {
-    let failure = DRIVER.as_ref().err()?;
-    Some(if !LINKED {
-        "this build has no GPU support: build with `--features cuda`".into()
-    } else if failure.code == CUDA_ERROR_STUB_LIBRARY {
-        format!("libcuda.so.1 is the toolkit's stub and not a driver: {failure}")
-    } else {
-        format!("the driver found no GPU: {failure}")
-    })
 }
 
 /// What there is to choose from, for an error message.
@@ -274,16 +215,4 @@ fn inventory() -> String {
 
 fn unavailable(asked: fmt::Arguments<'_>) -> Error {
     err!(DeviceUnavailable, "there is no {asked}. {}", inventory())
-}
-
-fn warn_of_unused_gpu() {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        if let Some(why) = obstacle().filter(|_| Path::new("/dev/nvidiactl").exists()) {
-            warn(format_args!(
-                "running on the CPU of a machine with an NVIDIA GPU, because {why}. Set \
-                 {VARIABLE}=cpu if that is intended"
-            ));
-        }
-    });
 }

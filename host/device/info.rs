@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::context::attribute;
-use super::discovery::gpu_name;
 use super::driver::*;
+use super::gpus::gpu_name;
 use super::memory::Bytes;
 use super::{Device, host};
 use crate::error::Result;

@@ -10,6 +10,7 @@ mod context;
 mod discovery;
 mod driver;
 mod event;
+mod gpus;
 mod handle;
 mod host;
 mod info;

@@ -83,7 +83,6 @@ pub(crate) unsafe fn tensor_map(
                 0,
             )
         };
-        let call = "cuTensorMapEncodeTiled";
-        (code == 0).then_some(map).ok_or(Failure { call, code })
+        Failure::check("cuTensorMapEncodeTiled", code).map(|()| map)
     })
 }

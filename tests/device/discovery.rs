@@ -88,7 +88,7 @@ fn a_gpu_that_is_asked_for_and_missing_is_an_error_each_time() {
         &[("FERROGRID_DEVICE", "cuda"), ("CUDA_VISIBLE_DEVICES", "")],
         || {
             let cause = if cfg!(feature = "cuda") {
-                "cuInit returned"
+                "driver"
             } else {
                 "--features cuda"
             };

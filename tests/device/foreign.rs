@@ -2,15 +2,33 @@
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
+use std::sync::LazyLock;
 
 use ferrogrid::prelude::*;
 use ferrogrid::{ErrorKind, Module, Priority, Result, Stream};
+use libloading::Library;
 
 use crate::support::{filled, gpu, isolated, ptx, refused, stall};
 
 type Handle = *mut c_void;
 
-unsafe extern "C" {
+// SAFETY: the driver's library is made to be opened at any time.
+static DRIVER: LazyLock<Library> =
+    LazyLock::new(|| unsafe { Library::new("libcuda.so.1") }.unwrap());
+
+/// Looks each function up when it is called, so that the other tests start without a driver.
+macro_rules! functions {
+    ($(fn $name:ident($($argument:ident: $type:ty),+ $(,)?) -> u32;)+) => {$(
+        #[allow(non_snake_case, clippy::too_many_arguments)]
+        unsafe fn $name($($argument: $type),+) -> u32 {
+            type Function = unsafe extern "C" fn($($type),+) -> u32;
+            // SAFETY: this is the function's signature, and the caller keeps its contract.
+            unsafe { DRIVER.get::<Function>(stringify!($name).as_bytes()).unwrap()($($argument),+) }
+        }
+    )+};
+}
+
+functions! {
     fn cuDeviceGetCount(count: &mut i32) -> u32;
     fn cuDevicePrimaryCtxRetain(context: &mut Handle, device: i32) -> u32;
     fn cuCtxCreate_v2(context: &mut Handle, flags: u32, device: i32) -> u32;

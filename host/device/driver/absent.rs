@@ -1,7 +1,12 @@
 //! The driver's place in a build without the `cuda` feature: a machine with no GPU.
 
 /// Whether this build can reach the driver.
-pub const LINKED: bool = false;
+pub const SUPPORTED: bool = false;
+
+/// There is no library to open.
+pub fn load() -> Result<(), String> {
+    Ok(())
+}
 
 /// Defines each constant.
 macro_rules! constants {

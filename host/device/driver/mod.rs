@@ -8,11 +8,11 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::{fmt, ptr};
 
-#[cfg_attr(feature = "cuda", path = "linked.rs")]
+#[cfg_attr(feature = "cuda", path = "loaded.rs")]
 #[cfg_attr(not(feature = "cuda"), path = "absent.rs")]
 mod form;
 
-pub(super) use form::LINKED;
+pub(super) use form::{SUPPORTED, load};
 use form::{constants, functions};
 
 /// A context, stream, event, pool, module or function of the driver.
@@ -40,11 +40,24 @@ pub(super) struct Failure {
 pub(super) type Status<T = ()> = Result<T, Failure>;
 
 impl Failure {
+    /// The outcome of a `call` that returned `code`.
+    #[inline]
+    pub fn check(call: &'static str, code: u32) -> Status {
+        match code {
+            0 => Ok(()),
+            _ => Err(Self { call, code }),
+        }
+    }
+
     /// Whether the driver documents this code as leaving the context unusable.
     pub fn is_fault(self) -> bool {
         matches!(
             self.code,
-            214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 911
+            214 | 220 | 226 // uncorrectable errors of memory and links
+                | 700 | 702 | 710 // an illegal address, a timeout, an assertion
+                | 714
+                ..=719 // a bad stack, instruction, alignment or address; a failed launch
+                | 721 | 911 // leaked tensor memory, a failed external device
         )
     }
 }

@@ -1,0 +1,83 @@
+//! The driver, opened at run time so that a program starts on a machine that has none.
+//!
+//! `cust::sys` is named only in constants, which check our declarations against its own. A use in
+//! any function would make the linker demand the driver's library again.
+
+use std::sync::LazyLock;
+
+use libloading::Library;
+
+use super::Functions;
+
+/// Whether this build can reach the driver.
+pub const SUPPORTED: bool = true;
+
+const LIBRARY: &str = if cfg!(windows) {
+    "nvcuda.dll"
+} else {
+    "libcuda.so.1"
+};
+
+const _: () = assert!(size_of::<*mut u8>() == size_of::<cust::sys::CUdeviceptr>());
+const _: () = assert!(size_of::<super::PoolProperties>() == size_of::<cust::sys::CUmemPoolProps>());
+
+/// The outcome of the one attempt to open the library, which is never closed.
+pub(super) static FUNCTIONS: LazyLock<Result<Functions, String>> = LazyLock::new(|| {
+    // SAFETY: the driver's library is made to be opened at any time, on any thread.
+    let library = unsafe { Library::new(LIBRARY) }
+        .map_err(|why| format!("the NVIDIA driver cannot be loaded ({why})"))?;
+    Functions::find(Box::leak(Box::new(library)))
+        .map_err(|why| format!("the NVIDIA driver is older than CUDA 11.3 ({why})"))
+});
+
+/// Opens the driver's library, or says why that cannot be done.
+pub fn load() -> Result<(), String> {
+    FUNCTIONS.as_ref().map(drop).map_err(String::clone)
+}
+
+/// Defines each constant, and checks it against cust's enum at compile time.
+macro_rules! constants {
+    ($($set:ident { $($name:ident = $value:literal,)+ })+) => {$($(
+        pub(super) const $name: u32 = $value;
+        const _: () = assert!(cust::sys::$set::$name as u32 == $name);
+    )+)+};
+}
+pub(super) use constants;
+
+/// Defines the table `Functions`, and for each entry a function that returns a `Status`. Its name
+/// and its number of arguments are checked against cust's at compile time.
+macro_rules! functions {
+    (@infer $type:ty) => { _ };
+    ($($name:ident($($argument:ident: $type:ty),*);)+) => {
+        struct Functions {
+            $($name: unsafe extern "C" fn($($type),*) -> u32,)+
+        }
+
+        impl Functions {
+            fn find(library: &'static libloading::Library) -> Result<Self, libloading::Error> {
+                Ok(Self {$(
+                    // SAFETY: this is the function's signature in C, where enums are integers and
+                    // handles are pointers. The library stays open.
+                    $name: *unsafe { library.get(stringify!($name).as_bytes()) }?,
+                )+})
+            }
+        }
+
+        $(
+            const _: () = {
+                let _: unsafe extern "C" fn($(functions!(@infer $type)),*) -> _ = cust::sys::$name;
+            };
+
+            #[inline]
+            pub(super) unsafe fn $name($($argument: $type),*) -> Status {
+                let code = match &*form::FUNCTIONS {
+                    // SAFETY: the caller keeps the function's own contract.
+                    Ok(functions) => unsafe { (functions.$name)($($argument),*) },
+                    Err(_) => CUDA_ERROR_NO_DEVICE,
+                };
+                Failure::check(stringify!($name), code)
+            }
+        )+
+    };
+}
+pub(super) use functions;
