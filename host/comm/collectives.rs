@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use bytemuck::{Pod, cast_slice, cast_slice_mut, zeroed_vec};
 
 use super::World;
-use super::link::{Link, Message, Transfers};
+use super::link::{Link, Message, SAME_CALLS, Transfers};
 use crate::error::{Error, ErrorKind, Result, err};
 
 /// A length in bytes, then that much data if it fits. Small values, such as the partial results of
@@ -226,7 +226,8 @@ fn all_gather_bytes(link: &Link, mine: &[u8], all: &mut [u8]) -> Result<()> {
         return Err(err!(
             Communication,
             "`all_gather` needs as many values on every rank, but rank 0 gave {} bytes and rank \
-             {rank} gave {}; `gather` takes any lengths",
+             {rank} gave {}; `gather` takes any lengths. If you did not call `all_gather`, \
+             {SAME_CALLS}",
             envelopes[0][0],
             envelopes[rank][0]
         ));

@@ -1,12 +1,14 @@
-//! A rank that fails or leaves ends the job, and never hangs it.
+//! A rank that fails or leaves ends the job, and never hangs it. Ranks out of step say so.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
 use std::time::Duration;
 
 use ferrogrid::Result;
 use ferrogrid::prelude::*;
 
 use crate::Program;
-use crate::collective::{assert_passed, relaunch};
+use crate::collective::{assert_passed, launcher, relaunch};
 use crate::oracle::Split;
 
 cases!(failures:
@@ -15,6 +17,8 @@ cases!(failures:
     launch_a_rank_returns_early,
     launch_a_rank_fails_while_the_others_are_busy,
     launch_ranks_that_all_fail_all_say_why,
+    launch_the_root_reduces_alone_and_the_others_finish,
+    launch_the_root_reduces_alone_and_the_others_exchange,
     launch_init_may_be_called_again_and_from_threads,
 );
 
@@ -35,6 +39,12 @@ pub const PROGRAMS: &[Program] = &[
         fail()
     }),
     ("all_fail", || World::init()?.agree(fail())),
+    ("root_reduces_last", || {
+        field_that_only_the_root_has_reduced().map(drop)
+    }),
+    ("root_reduces_first", || {
+        field_that_only_the_root_has_reduced()?.exchange()
+    }),
     ("inits_again", || {
         let threads = [(); 3].map(|()| std::thread::spawn(|| World::init().unwrap().size()));
         assert_eq!(threads.map(|thread| thread.join().unwrap()), [2; 3]);
@@ -45,6 +55,16 @@ pub const PROGRAMS: &[Program] = &[
 
 pub fn fail() -> Result<()> {
     "pigeon".parse::<Transport>().map(drop)
+}
+
+fn field_that_only_the_root_has_reduced() -> Result<Field<f64, 1>> {
+    let world = World::init()?;
+    let grid = Grid::builder([Axis::periodic(12, 0.0..1.0)]).build(&world, &world.device()?)?;
+    let u = grid.field::<f64>()?;
+    if world.is_root() {
+        u.max()?;
+    }
+    Ok(u)
 }
 
 /// Exchanges for ever, except that rank 1 does `leave` in the third round.
@@ -96,6 +116,33 @@ fn launch_ranks_that_all_fail_all_say_why(_: &World) -> Result<()> {
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(!output.status.success());
     assert_eq!(errors.matches("pigeon").count(), 3, "{errors}");
+    Ok(())
+}
+
+fn launch_the_root_reduces_alone_and_the_others_finish(_: &World) -> Result<()> {
+    assert_ends_the_job("root_reduces_last", "`if world.is_root()`")
+}
+
+fn launch_the_root_reduces_alone_and_the_others_exchange(_: &World) -> Result<()> {
+    let job = launcher(2, "root_reduces_first")
+        .stderr(Stdio::piped())
+        .spawn();
+    let mut job = job.expect("the MPI launcher starts");
+    let mut lines = BufReader::new(job.stderr.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    let warning = lines.find(|line| line.contains("has waited"));
+    // SAFETY: the id is that of the child, which has not been waited for. On this signal, unlike
+    // that of `Child::kill`, a launcher ends its ranks.
+    unsafe { libc::kill(job.id().cast_signed(), libc::SIGTERM) };
+    let repeats = lines.filter(|line| line.contains("has waited")).count();
+    job.wait().unwrap();
+    let warning = warning.expect("the ranks hung in silence");
+    assert!(
+        warning.contains("rank 0") && warning.contains("`if world.is_root()`"),
+        "{warning}"
+    );
+    assert_eq!(repeats, 0);
     Ok(())
 }
 

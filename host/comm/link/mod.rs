@@ -8,6 +8,10 @@ mod launcher;
 
 pub(super) use backend::{Link, Transfers, claims_device_pointers, library};
 
+/// The cure for ranks that are out of step.
+pub(super) const SAME_CALLS: &str = "look for a reduction, exchange or file call that only some \
+    ranks make, as inside `if world.is_root()`: all ranks must make the same ones, in the same order";
+
 /// One message of a [`Transfers`].
 #[derive(Clone, Copy)]
 #[allow(dead_code, reason = "only the MPI form reads it")]

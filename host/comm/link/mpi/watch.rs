@@ -3,11 +3,14 @@
 //! All ranks of a world make the same calls, so each counts its own. One that leaves sends its
 //! count to the next rank in a ring. If that rank is waiting in a later call, or has made one, it
 //! aborts the job. That costs one message a rank in the whole run, and needs no time limit.
+//!
+//! Ranks that stay, and wait in different calls, cannot be told from slow ones. So a long wait only
+//! draws a warning.
 
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
@@ -15,9 +18,14 @@ use mpi::ffi;
 use parking_lot::Mutex;
 
 use super::{Handle, null_request, rank_and_size};
+use crate::comm::link::SAME_CALLS;
+use crate::device::warn;
 
 /// Polls before a wait begins to yield the processor and to look for a farewell.
 const EAGER_POLLS: usize = 200;
+
+/// How long a rank waits in one call before it warns.
+const LONG_WAIT: Duration = Duration::from_secs(10);
 
 /// Every watch whose previous rank may not have left yet.
 static WATCHES: Mutex<Vec<Arc<Watch>>> = Mutex::new(Vec::new());
@@ -25,10 +33,12 @@ static WATCHES: Mutex<Vec<Arc<Watch>>> = Mutex::new(Vec::new());
 /// Callers of its methods must be allowed to call MPI.
 pub(super) struct Watch {
     comm: Handle<ffi::MPI_Comm>,
+    rank: usize,
     previous: c_int,
     next: c_int,
     calls: AtomicU64,
     farewells: Mutex<Farewells>,
+    warned: AtomicBool,
 }
 
 #[derive(Default)]
@@ -47,10 +57,12 @@ impl Watch {
         let (rank, size) = rank_and_size(comm);
         let watch = Arc::new(Self {
             comm: Handle(comm),
+            rank,
             previous: ((rank + size - 1) % size) as c_int,
             next: ((rank + 1) % size) as c_int,
             calls: AtomicU64::new(0),
             farewells: Mutex::default(),
+            warned: AtomicBool::new(false),
         });
         let mut watches = WATCHES.lock();
         // MPI has few communicators to give, so those of dropped worlds go back to it.
@@ -66,15 +78,24 @@ impl Watch {
 
     /// Waits for a request of the given call.
     pub fn wait(&self, call: u64, request: &mut ffi::MPI_Request) -> ffi::MPI_Status {
-        let mut polls = 0;
+        if let Some(status) = (0..EAGER_POLLS).find_map(|_| test(request)) {
+            return status;
+        }
+        let start = Instant::now();
         loop {
+            // When a job hangs, rank 0 waits, or else a rank whose previous one has left. The others
+            // keep quiet: they may be thousands, and rightly wait while rank 0 works alone.
+            let speaks = self.listen(call) || self.rank == 0;
+            if speaks && start.elapsed() > LONG_WAIT && !self.warned.swap(true, Ordering::Relaxed) {
+                warn(format_args!(
+                    "rank {} has waited {LONG_WAIT:?} for other ranks, and waits on. Unless they \
+                     are just slow, {SAME_CALLS}",
+                    self.rank
+                ));
+            }
+            std::thread::yield_now();
             if let Some(status) = test(request) {
                 return status;
-            }
-            polls += 1;
-            if polls > EAGER_POLLS {
-                self.listen(call);
-                std::thread::yield_now();
             }
         }
     }
@@ -89,7 +110,7 @@ impl Watch {
         while test(&mut barrier).is_none() {
             self.listen(calls);
             if patience.is_some_and(|patience| start.elapsed() > patience) {
-                let rank = rank_and_size(self.comm.0).0;
+                let rank = self.rank;
                 self.abort(
                     status,
                     &format!("rank {rank} failed with exit status {status}"),
@@ -135,10 +156,11 @@ impl Watch {
             }
         }
         if farewells.heard.is_some_and(|calls| calls < call) {
-            self.abort(
-                1,
-                &format!("rank {} left while others still need it", self.previous),
+            let cause = format!(
+                "rank {} left while others still need it. Unless it reported an error, {SAME_CALLS}",
+                self.previous
             );
+            self.abort(1, &cause);
         }
         farewells.heard.is_some()
     }
@@ -157,7 +179,7 @@ impl Watch {
 
     fn abort(&self, status: c_int, cause: &str) -> ! {
         // The process is about to be killed, so there is no caller to give an error to.
-        eprintln!("ferrogrid: {cause}; ending the job");
+        eprintln!("ferrogrid: ending the job, because {cause}");
         // MPICH's launcher drops the output that it has not yet passed on.
         std::thread::sleep(Duration::from_millis(250));
         // SAFETY: allowed at any time while MPI runs.
