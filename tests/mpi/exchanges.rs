@@ -16,6 +16,7 @@ cases!(exchanges:
     plans_on_two_threads,
     wrong_fields_are_refused,
     direct_works_or_says_how_to_enable_it,
+    gpu_and_cpu_ranks_keep_exchanges_in_flight_apart,
     gpu_fields_on_another_device_are_refused,
     gpu_messages_travel_while_the_core_runs,
 );
@@ -71,7 +72,19 @@ fn work_between_begin_and_finish_is_kept(world: &World) -> Result<()> {
 }
 
 fn several_exchanges_in_flight(world: &World) -> Result<()> {
-    let split = Split::ring(world, [700, 3 * world.size()], 2)?;
+    finish_in_reverse(world, world.device()?)
+}
+
+fn gpu_and_cpu_ranks_keep_exchanges_in_flight_apart(world: &World) -> Result<()> {
+    let name = if world.is_root() { "cuda" } else { "cpu" };
+    finish_in_reverse(world, world.device_named(name)?)
+}
+
+fn finish_in_reverse(world: &World, device: Device) -> Result<()> {
+    let split = Split {
+        device,
+        ..Split::ring(world, [700, 3 * world.size()], 2)?
+    };
     let plans = [split.plan(Transport::Auto)?, split.plan(Transport::Staged)?];
     let mut flights = Vec::new();
     for field in 0..4 {

@@ -81,8 +81,9 @@ impl<const N: usize> HaloPlanBuilder<N> {
         let transport = self
             .transport
             .resolve(world, &self.device, &self.face_neighbours())?;
-        let channel = world.agree(Channel::new(link, &self.device, routes, transport))?;
-        Ok(HaloPlan::new(channel, shape))
+        let all_on_cpus = world.first_rank_where(!self.device.is_cpu())?.is_none();
+        let channel = Channel::new(link, &self.device, routes, transport, all_on_cpus);
+        Ok(HaloPlan::new(world.agree(channel)?, shape))
     }
 
     /// Every rank looks at all parts, and so finds the same fault.

@@ -43,6 +43,9 @@ pub(super) struct Channel {
     pub routes: Routes,
     pub transport: Transport,
     link: Option<Link>,
+    /// Whether messages leave in `begin`. It is alike on all ranks, as rounds are matched in the
+    /// order in which they are posted.
+    posts_early: bool,
     side_stream: Stream,
     idle: Mutex<Vec<Kit>>,
     /// Kept for its capacity.
@@ -74,6 +77,7 @@ impl Channel {
         device: &Device,
         routes: Routes,
         transport: Transport,
+        all_on_cpus: bool,
     ) -> Result<Self> {
         Ok(Self {
             side_stream: Stream::new(device)?,
@@ -81,6 +85,9 @@ impl Channel {
             routes,
             transport,
             link,
+            // A CPU has packed by then, and will be busy with the core. A GPU's host is idle
+            // instead, and must first let the caller queue the core.
+            posts_early: all_on_cpus,
             idle: Mutex::new(Vec::with_capacity(IDLE_KITS)),
             spare_fields: Mutex::default(),
         })
@@ -125,16 +132,13 @@ impl Channel {
                 copy(side, outgoing, &mail.outgoing, mail.bytes)?;
             }
         }
-        // The CPU has packed by now, and will be busy with the core. A GPU's host is idle instead,
-        // and must first let the caller queue the core.
-        let posted = self.device.is_cpu();
-        if posted {
+        if self.posts_early {
             self.post(&mut kit)?;
         }
         Ok(Round {
             channel: self.clone(),
             kit: Some(kit),
-            posted,
+            posted: self.posts_early,
         })
     }
 
