@@ -6,7 +6,7 @@
 //! | Variable | Effect |
 //! |---|---|
 //! | `FERROGRID_RUST_SRC` | The standard library's `library` folder, if not the `rust-src` component's. |
-//! | `FERROGRID_SYSROOT_CACHE` | A folder in which several projects share `core` compiled for the GPU. |
+//! | `FERROGRID_SYSROOT_CACHE` | The absolute path of a folder in which several projects share `core` compiled for the GPU. |
 //! | `FERROGRID_NVVM` | The driver program that compiles through rust-cuda instead of rustc's NVPTX back end. |
 //! | `FERROGRID_NVVM_CONFIG` | A Cargo configuration file for that program's builds alone. |
 

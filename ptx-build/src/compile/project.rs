@@ -42,12 +42,20 @@ impl Project {
             .find(|folder| folder.join(".rustc_info.json").exists())
             .unwrap_or(&out_dir);
         let cache = target.join("ferrogrid-ptx");
+        let sysroots = setting("FERROGRID_SYSROOT_CACHE").map_or(cache.clone(), PathBuf::from);
+        // A build script runs in its crate's folder, which is not the one that the user means.
+        if sysroots.is_relative() {
+            return Err(format!(
+                "FERROGRID_SYSROOT_CACHE is {}; set it to an absolute path",
+                sysroots.display()
+            ));
+        }
         Ok(Self {
             name,
             folder,
             features,
             workspace,
-            sysroots: setting("FERROGRID_SYSROOT_CACHE").map_or(cache.clone(), PathBuf::from),
+            sysroots,
             cache,
         })
     }
