@@ -14,7 +14,7 @@ use super::routes::Routes;
 use super::table::Format;
 use crate::comm::Transport;
 use crate::comm::link::{Link, Message, Transfers};
-use crate::device::{Access, Buffer, Device, MemoryKind, Stream};
+use crate::device::{Access, Buffer, Device, MemoryKind, Stream, warn};
 use crate::error::{Result, err};
 
 /// The idle kits that a plan keeps. Beyond that, the one unused for longest is freed.
@@ -139,6 +139,7 @@ impl Channel {
             channel: self.clone(),
             kit: Some(kit),
             posted: self.posts_early,
+            finished: false,
         })
     }
 
@@ -211,6 +212,8 @@ pub(super) struct Round {
     /// `None` only while it is dropped.
     kit: Option<Kit>,
     posted: bool,
+    /// Set by `finish`, which returns any error itself.
+    finished: bool,
 }
 
 impl Round {
@@ -219,6 +222,7 @@ impl Round {
     }
 
     pub fn finish(mut self, fields: &Fields, at: &'static Location<'static>) -> Result<()> {
+        self.finished = true;
         self.deliver()?;
         let Some(kit) = &self.kit else { return Ok(()) };
         if kit.format != fields.format {
@@ -274,10 +278,11 @@ impl Round {
 impl Drop for Round {
     fn drop(&mut self) {
         // The neighbours count on these messages. After a panic, the end of the job frees them.
-        if !std::thread::panicking()
+        if !self.finished
+            && !std::thread::panicking()
             && let Err(error) = self.deliver()
         {
-            tracing::warn!("an exchange that was dropped failed: {error}");
+            warn(format_args!("an exchange that was dropped failed: {error}"));
         }
         let Some(kit) = self.kit.take() else { return };
         if kit.transfers.in_flight() {
