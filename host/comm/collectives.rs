@@ -32,6 +32,9 @@ impl World {
     }
 
     /// Replaces `values` on every rank by those of `root`, whatever their length. Collective.
+    ///
+    /// # Errors
+    /// On every rank, if they differ in `root` or in the size of `T`, or there is no such rank.
     pub fn broadcast<T: Pod>(&self, values: &mut Vec<T>, root: usize) -> Result<()> {
         let lengths = self.lengths::<T>(values.len(), root)?;
         let Some(link) = self.link() else {
@@ -56,6 +59,9 @@ impl World {
 
     /// The `values` of each rank on `root`, and `None` elsewhere. Their lengths may differ.
     /// Collective.
+    ///
+    /// # Errors
+    /// As for [`broadcast`](Self::broadcast).
     pub fn gather<T: Pod>(&self, values: &[T], root: usize) -> Result<Option<Vec<Vec<T>>>> {
         let lengths = self.lengths::<T>(values.len(), root)?;
         if self.rank() != root {
@@ -81,7 +87,8 @@ impl World {
     /// Collective.
     ///
     /// # Errors
-    /// On every rank, if `root` does not have one part for each rank.
+    /// On every rank, if `root` does not have one part for each rank, and as for
+    /// [`broadcast`](Self::broadcast).
     pub fn scatter<T: Pod>(&self, parts: &[Vec<T>], root: usize) -> Result<Vec<T>> {
         self.lengths::<T>(0, root)?;
         let mut lengths: Vec<usize> = parts.iter().map(Vec::len).collect();

@@ -147,6 +147,7 @@ impl fmt::Display for Transport {
     }
 }
 
+/// Reads `auto`, `staged` or `direct`, in any letter case.
 impl FromStr for Transport {
     type Err = Error;
 

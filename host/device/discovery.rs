@@ -68,7 +68,7 @@ impl FromStr for Platform {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        match name.to_ascii_lowercase().as_str() {
+        match name.trim().to_ascii_lowercase().as_str() {
             "cpu" => Ok(Self::Cpu),
             "cuda" => Ok(Self::Cuda),
             _ => Err(err!(
@@ -169,7 +169,7 @@ impl Device {
 
     fn named(request: &str, local_rank: usize) -> Result<Self> {
         let Some((platform, index)) = request.trim().split_once(':') else {
-            let platform: Platform = request.trim().parse()?;
+            let platform: Platform = request.parse()?;
             return platform.device(local_rank % platform.device_count()?.max(1));
         };
         let index = index.parse().map_err(|_| {

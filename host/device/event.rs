@@ -19,6 +19,7 @@ use crate::error::{Result, err};
 /// assert!(end.is_done()?);
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
+#[must_use = "an event does nothing until it is waited for or timed"]
 pub struct Event(Mark);
 
 enum Mark {
@@ -86,8 +87,11 @@ impl Event {
         }
     }
 
-    /// Waits for both events, which must be of one device, and returns the time from `start` to
-    /// this one. That is zero if `start` came later.
+    /// Waits for both events, and returns the time from `start` to this one. That is zero if
+    /// `start` came later.
+    ///
+    /// # Errors
+    /// If the events are of different devices, or a kernel has faulted.
     pub fn elapsed_since(&self, start: &Event) -> Result<Duration> {
         match (&start.0, &self.0) {
             (Mark::Cpu(start), Mark::Cpu(end)) => Ok(end.saturating_duration_since(*start)),

@@ -66,6 +66,9 @@ struct Entry {
 
 impl Module {
     /// The entry of this name.
+    ///
+    /// # Errors
+    /// If the module has none.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let missing = || {
             err!(

@@ -36,7 +36,7 @@ impl FromStr for MemoryKind {
 
     fn from_str(name: &str) -> Result<Self> {
         let mut kinds = [Self::Device, Self::Managed, Self::Pinned].into_iter();
-        let kind = kinds.find(|kind| name.eq_ignore_ascii_case(&kind.to_string()));
+        let kind = kinds.find(|kind| name.trim().eq_ignore_ascii_case(&kind.to_string()));
         kind.ok_or_else(|| {
             err!(
                 InvalidArgument,

@@ -11,6 +11,14 @@ use crate::error::{Error, Result, err};
 
 /// PTX or a cubin, loaded on one GPU. It stays loaded while any of its [kernels](Self::kernel)
 /// lives or runs.
+///
+/// ```no_run
+/// use ferrogrid::{Device, Module};
+///
+/// let module = Module::load_file(&Device::cuda(0)?, "smooth.ptx")?;
+/// let kernel = module.kernel("smooth")?;
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Module(pub(super) Arc<Loaded>);
 
@@ -21,13 +29,18 @@ pub(super) struct Loaded {
 }
 
 impl Module {
-    /// Loads PTX text or a cubin. If the driver cannot compile it, the error holds its log. The
-    /// CPU runs neither, and gives an error of the kind `Unsupported`.
+    /// Loads PTX text or a cubin.
+    ///
+    /// # Errors
+    /// `Compile`, with the log, if the driver cannot compile it. `Unsupported` on the CPU.
     pub fn load(device: &Device, image: &[u8]) -> Result<Self> {
         Self::load_capped(device, image, None)
     }
 
     /// Loads PTX text or a cubin from a file.
+    ///
+    /// # Errors
+    /// If the file cannot be read, and as for [`load`](Self::load).
     pub fn load_file(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
         let name = path.as_ref().display();
         let image = fs::read(&path).map_err(|why| err!(File, "cannot read {name}: {why}"))?;

@@ -105,7 +105,8 @@ impl Queue {
                 .is_ok()
     }
 
-    /// Makes later work on this queue, which must be owned or not retired, wait for what `earlier` holds.
+    /// Makes later work on this queue wait for what `earlier` holds. This one must be owned, or
+    /// not retired.
     pub fn follow(&self, earlier: &Queue) -> Result<()> {
         if self.id == earlier.id {
             return Ok(());

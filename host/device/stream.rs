@@ -73,6 +73,9 @@ impl Stream {
     /// Works on the caller's own `CUstream` or `cudaStream_t`, which must belong to the device's
     /// primary context. Null is CUDA's legacy default stream, and the only value for the CPU.
     ///
+    /// # Errors
+    /// If the stream is of another context, or is `CU_STREAM_PER_THREAD`.
+    ///
     /// # Safety
     /// `raw` is null or a stream that lives until this value and all its clones are dropped.
     /// Tensors that were used on it may live longer.

@@ -18,6 +18,7 @@ use crate::error::{Result, err};
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 #[derive(Debug)]
+#[must_use = "a workspace does nothing until `Stream::set_workspace` is given it"]
 pub struct Workspace(Plan);
 
 #[derive(Debug)]
@@ -48,7 +49,11 @@ impl Workspace {
 
 impl Stream {
     /// Replaces this stream's workspace. The old one is freed once nothing uses it, so setting a
-    /// growing one hands memory back. On an error the old one stays.
+    /// growing one hands memory back.
+    ///
+    /// # Errors
+    /// If there is too little memory, or the supplied tensor is of another device. The old
+    /// workspace then stays.
     pub fn set_workspace(&self, workspace: Workspace) -> Result<()> {
         let arena = match workspace.0 {
             Plan::Growing => Arena::growing(MemoryKind::Device),

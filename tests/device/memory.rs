@@ -156,7 +156,7 @@ fn hints_for_other_memory_are_refused() -> Result<()> {
 fn memory_kinds_parse_from_their_names() {
     for kind in KINDS {
         assert_eq!(
-            kind.to_string()
+            format!(" {kind}\r")
                 .to_uppercase()
                 .parse::<MemoryKind>()
                 .unwrap(),

@@ -112,6 +112,9 @@ impl<const N: usize> HaloPlan<N> {
     /// assert_eq!(u.to_vec()?, [1, 1, 2, 2, 1, 1]);
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// As for [`exchange`](Self::exchange).
     #[track_caller]
     pub fn begin<'a, T: Element>(
         &self,

@@ -101,6 +101,9 @@ impl Diagnostics {
 
     /// Waits for the work profiled so far, and returns its table. That is empty unless
     /// [`profile`](Self::profile) is on.
+    ///
+    /// # Errors
+    /// If a kernel has faulted.
     pub fn report(&self) -> Result<Profile> {
         let recorder = self.recorder.as_ref();
         recorder.map_or_else(

@@ -85,6 +85,9 @@ impl Checkpoint {
     }
 
     /// The value saved under `name`. Floats come back exactly.
+    ///
+    /// # Errors
+    /// If there is none of that name, or its text is no `V`.
     pub fn value<V: FromStr<Err: Display>>(&self, name: &str) -> Result<V> {
         let Some(text) = self.index.values.get(name) else {
             let names = self.index.values.keys();
@@ -211,19 +214,10 @@ impl<'a> CheckpointBuilder<'a> {
 
         let mut output = Output::create(world, path, offsets[fields.len()])?;
         output.write_once(0, &header)?;
-        for (
-            Source {
-                part,
-                encoding,
-                bytes,
-                ..
-            },
-            span,
-        ) in self.sources.iter().zip(offsets.windows(2))
-        {
-            let bytes = world.agree(bytes())?;
-            output.write_part(span[0], part, &bytes)?;
-            let checksum = field_checksum(world, part, *encoding, &bytes)?;
+        for (source, span) in self.sources.iter().zip(offsets.windows(2)) {
+            let bytes = world.agree((source.bytes)())?;
+            output.write_part(span[0], &source.part, &bytes)?;
+            let checksum = field_checksum(world, &source.part, source.encoding, &bytes)?;
             output.write_once(span[1] - CHECKSUM_BYTES, &checksum.to_le_bytes())?;
         }
         output.commit()

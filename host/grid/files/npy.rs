@@ -60,6 +60,9 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// assert_eq!((&u - grid.uniform::<f64>(1)).abs().max()?, 0.0);
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// On every rank, if the file cannot be written. An earlier one is then unchanged.
     pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         self.grid()
             .write_arrays(path.as_ref(), Indexing::Field, &[self])
@@ -83,6 +86,9 @@ impl<const N: usize> Grid<N> {
     /// Writes several fields as one array that NumPy indexes as `a[w, k, j, i]`: the field first,
     /// then the axes from last to first, as C codes store them. So `a[w].T` is what
     /// [`Field::write_npy`] gives for field `w`. Collective.
+    ///
+    /// # Errors
+    /// On every rank, if a field is of another grid, or the file cannot be written.
     pub fn write_npy_stack<'a, T: Element>(
         &self,
         path: impl AsRef<Path>,

@@ -50,7 +50,8 @@ struct Shared {
 
 impl World {
     /// A world on a copy of `comm`, for a caller that starts and ends MPI itself. Collective over
-    /// `comm`. Ferrogrid's messages never meet the caller's.
+    /// `comm`, which is of version 0.8 of the `mpi` crate. Ferrogrid's messages never meet the
+    /// caller's.
     ///
     /// Ask MPI for at least `Threading::Funneled`, because CPU work runs on a thread pool. Below
     /// `Threading::Multiple`, a world of several ranks refuses calls from any thread but MPI's
@@ -62,6 +63,9 @@ impl World {
     /// world.barrier()?;
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// If `comm` is an inter-communicator, or this thread may not call MPI.
     pub fn from_comm(comm: &impl Communicator) -> Result<Self> {
         Link::adopt(comm.as_raw()).map(Self::over)
     }
