@@ -82,7 +82,7 @@ pub trait Operand<'a, const N: usize, S = Local>: Sealed {
 /// Borrowing it for `'s` gives an expression that lives for `'a`.
 #[diagnostic::on_unimplemented(
     note = "this may be a method of tensors alone, or of fields alone",
-    note = "fields have `shift` and `d1` in place of `diff`, `avg` and `stencil`; `.local()` gives this rank's points, which have every method of a tensor"
+    note = "fields have `shift` and `d1` in place of `diff`, `avg` and `stencil`; `.local()` views this rank's points alone, as a tensor"
 )]
 #[expect(private_bounds, reason = "sealed")]
 pub trait AsExpr<'s, 'a, T, const N: usize, S = Local>: Sealed {
