@@ -107,7 +107,7 @@ fn evaluate<S: Space>(
     evaluate_placed(
         &requests,
         &space.placement(&requests[0].term.shape),
-        &|words| space.gather(words),
+        &|words| space.gather(words, at),
     )
 }
 

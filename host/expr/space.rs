@@ -36,8 +36,8 @@ pub(crate) trait SpaceHooks: Sized {
         false
     }
 
-    /// The `words` of every rank, one rank after another. Collective.
-    fn gather(&self, words: &[u64]) -> Result<Vec<u64>> {
+    /// The `words` of every rank, one rank after another, for the reduction at `at`. Collective.
+    fn gather(&self, words: &[u64], _at: &Location<'_>) -> Result<Vec<u64>> {
         Ok(words.to_vec())
     }
 

@@ -14,6 +14,7 @@ mod files;
 mod gather;
 mod geometry;
 mod handle;
+mod lockstep;
 mod ops;
 mod point;
 mod reach;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::MAX_AXES;
 use super::geometry::{Geometry, Region};
+use super::lockstep::all_gather_from;
 use super::reach::Reach;
 use crate::error::err;
 use crate::expr::{Placement, SpaceHooks};
@@ -167,16 +168,19 @@ impl SpaceHooks for OnGrid {
             .is_some_and(|site| site.grid.world.size() > 1)
     }
 
-    fn gather(&self, words: &[u64]) -> Result<Vec<u64>> {
+    fn gather(&self, words: &[u64], at: &Location<'_>) -> Result<Vec<u64>> {
         match &self.site {
-            Some(site) => site.grid.world.all_gather(words),
+            Some(site) => all_gather_from(&site.grid.world, words, at),
             None => Ok(words.to_vec()),
         }
     }
 
+    #[track_caller]
     fn add_up(&self, words: &mut [i64]) -> Result<()> {
-        self.site
-            .iter()
-            .try_for_each(|site| site.grid.world.all_sum_i64(words))
+        let Some(site) = &self.site else {
+            return Ok(());
+        };
+        all_gather_from(&site.grid.world, &[], Location::caller())?;
+        site.grid.world.all_sum_i64(words)
     }
 }

@@ -110,7 +110,25 @@ fn wall_values_that_cannot_be_computed(world: &World) -> Result<()> {
     u.set_boundary(0, Side::Low, Boundary::dirichlet(&data))
 }
 
+fn a_reduction_on_the_root_alone(world: &World) -> Result<()> {
+    let u = grid(world, [ring(16)], 1)?.field_from(1.0)?;
+    let (root, line) = (world.is_root(), line!());
+    let plain = if root { u.sum() } else { u.max() };
+    let exact = |field: &Field<f64, 1>| match root {
+        true => field.sum_reproducible(),
+        false => (field * 2.0).sum_reproducible(),
+    };
+    if world.size() > 1 {
+        let words = [&format!("mistakes.rs:{}", line + 1), "rank 1", "is_root"];
+        refused(plain, ErrorKind::Communication, &words);
+        refused(exact(&u), ErrorKind::Communication, &["mistakes.rs"]);
+    }
+    assert_eq!((u.sum()?, u.sum_reproducible()?), (16.0, 16.0));
+    Ok(())
+}
+
 cases!(mistakes:
+    a_reduction_on_the_root_alone,
     slices_of_different_shapes,
     a_stencil_over_stale_ghosts,
     a_stencil_wider_than_the_ghosts,
