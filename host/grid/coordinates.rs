@@ -1,6 +1,7 @@
 //! Expressions that depend on position alone.
 
 use std::array;
+use std::panic::Location;
 use std::sync::OnceLock;
 
 use super::reach::Reach;
@@ -21,7 +22,8 @@ pub(super) fn half_step(axis: usize) -> usize {
 pub(super) struct Tables([[OnceLock<Term>; 2]; MAX_AXES]);
 
 impl<const N: usize> Grid<N> {
-    /// The position of each point along each axis.
+    /// The position of each point along each axis. When shifted, it wraps round a periodic axis
+    /// and carries on past a wall.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -78,6 +80,7 @@ impl<const N: usize> Grid<N> {
     /// # Errors
     ///
     /// On every rank, if there is no such axis or `values` has another length.
+    #[track_caller]
     pub fn profile<T: Element>(
         &self,
         axis: usize,
@@ -99,7 +102,7 @@ impl<const N: usize> Grid<N> {
             Tensor::from_vec(self.device(), [count, 1], wrapped.collect())
         };
         let table = self.world().agree(upload())?;
-        let reach = Reach::operand(None, |walled, _| walled == axis);
+        let reach = Reach::operand(Location::caller(), None, |walled, _| walled == axis);
         Ok(Expr::new(
             Ok(self.along(axis, &table)),
             OnGrid::new(self.geometry(), reach),
@@ -108,17 +111,20 @@ impl<const N: usize> Grid<N> {
 
     /// Random values in `[0, 1)`. Each depends only on the seed, the grid's shape and the point's
     /// global index: they are those of [`Expr::uniform`] for that shape.
+    #[track_caller]
     pub fn uniform<T: Real>(&self, seed: u64) -> FieldExpr<'static, T, N> {
         self.counter().random(Op::Uniform, seed)
     }
 
     /// Normal random values with mean 0 and variance 1, as repeatable as
     /// [`uniform`](Self::uniform).
+    #[track_caller]
     pub fn normal<T: Real>(&self, seed: u64) -> FieldExpr<'static, T, N> {
         self.counter().random(Op::Normal, seed)
     }
 
     /// Each point's place in the whole grid, the first axis counting fastest.
+    #[track_caller]
     fn counter(&self) -> FieldExpr<'static, i64, N> {
         let digits = self.indices().into_iter().zip(self.shape()).rev();
         let counter = digits.fold(
@@ -128,13 +134,13 @@ impl<const N: usize> Grid<N> {
             },
         );
         let mut counter = counter.expect("a grid has an axis");
-        counter.space.reach = Reach::operand(None, |_, _| true);
+        counter.space.reach = Reach::operand(Location::caller(), None, |_, _| true);
         counter
     }
 
     /// The space of an operand that has values in all ghosts.
     pub(super) fn everywhere(&self) -> OnGrid {
-        OnGrid::new(self.geometry(), Reach::operand(None, |_, _| false))
+        OnGrid::new(self.geometry(), Reach::everywhere())
     }
 
     /// The global index of this rank's first ghost along `axis`, and the count up to its last.

@@ -36,6 +36,7 @@ impl<T: Element, const N: usize, const K: usize> FieldExchange<'_, T, N, K> {
     /// # Errors
     ///
     /// As for [`Field::exchange`].
+    #[track_caller]
     pub fn finish(mut self) -> Result<()> {
         self.messages.finish(views(&mut self.fields))?;
         close_walls(&mut self.fields)
@@ -189,6 +190,7 @@ fn views<'a, T: Element, const N: usize>(
 
 /// Completes an exchange. Each wall spans the ghosts of the other axes, so that the later axes
 /// fill the edges and corners from what the earlier ones left.
+#[track_caller]
 fn close_walls<T: Element, const N: usize>(fields: &mut [&mut Field<T, N>]) -> Result<()> {
     for field in fields {
         for wall in field.walls.as_flattened().iter().flatten() {

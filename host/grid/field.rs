@@ -4,7 +4,7 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::{array, fmt};
 
-use super::reach::{Reach, StaleSince};
+use super::reach::{Origin, Reach, StaleSince};
 use super::wall::Wall;
 use super::{Block, FieldExpr, Grid, OnGrid};
 use crate::device::Buffer;
@@ -38,6 +38,7 @@ pub struct Field<T: Element, const N: usize> {
     /// By axis and side. Every rank knows of each condition, whether it touches that wall or not.
     pub(super) walls: [[Option<Arc<Wall<T, N>>>; 2]; N],
     pub(super) stale_since: Option<StaleSince>,
+    origin: Origin,
 }
 
 impl<const N: usize> Grid<N> {
@@ -46,6 +47,7 @@ impl<const N: usize> Grid<N> {
     /// # Errors
     ///
     /// On every rank, if one of them is out of memory.
+    #[track_caller]
     pub fn field<T: Element>(&self) -> Result<Field<T, N>> {
         let builder = Tensor::builder(self.device(), self.0.plan.shape());
         let storage = builder
@@ -57,6 +59,7 @@ impl<const N: usize> Grid<N> {
             storage: self.world().agree(storage)?,
             walls: array::from_fn(|_| [None, None]),
             stale_since: None,
+            origin: Location::caller(),
         })
     }
 
@@ -65,8 +68,13 @@ impl<const N: usize> Grid<N> {
     /// # Errors
     ///
     /// As for [`field`](Self::field).
+    #[track_caller]
     pub fn fields<T: Element, const K: usize>(&self) -> Result<[Field<T, N>; K]> {
-        let fields: Vec<_> = (0..K).map(|_| self.field()).collect::<Result<_>>()?;
+        let mut fields = Vec::with_capacity(K);
+        // A closure would hide the caller's line.
+        for _ in 0..K {
+            fields.push(self.field()?);
+        }
         Ok(fields.try_into().expect("there are K fields"))
     }
 
@@ -97,6 +105,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// # Errors
     ///
     /// As for [`Grid::field`].
+    #[track_caller]
     pub fn try_clone(&self) -> Result<Self> {
         let mut copy = self.grid.field()?;
         self.grid
@@ -166,7 +175,7 @@ impl<T: Element, const N: usize> Field<T, N> {
                 .get(axis)
                 .is_some_and(|walls| walls[side as usize].is_none())
         };
-        Reach::operand(self.stale_since, open)
+        Reach::operand(self.origin, self.stale_since, open)
     }
 
     pub(crate) fn buffer(&self) -> &Arc<Buffer> {

@@ -13,6 +13,9 @@ use crate::error::err;
 /// The line that last changed a field whose ghosts have not been filled since.
 pub(super) type StaleSince = &'static Location<'static>;
 
+/// The line that made an operand.
+pub(super) type Origin = &'static Location<'static>;
+
 /// How far some set of reads goes towards each side of each axis. `None` if the set is empty.
 #[derive(Clone, Copy, Debug, Default)]
 struct Depths([[Option<i32>; 2]; MAX_AXES]);
@@ -54,6 +57,8 @@ pub(super) struct Reach {
     all: Depths,
     /// Reads of operands that have nothing beyond the wall on that side.
     unbounded: Depths,
+    /// By axis and side, the one of those operands that is read the furthest.
+    unbounded_origins: [[Option<Origin>; 2]; MAX_AXES],
     /// Reads of fields whose ghosts are out of date.
     stale: Depths,
     stale_since: Option<StaleSince>,
@@ -64,15 +69,25 @@ pub(super) struct Reach {
 impl Reach {
     /// One unshifted operand. `unbounded` tells at which walls it has no values beyond.
     pub fn operand(
+        origin: Origin,
         stale_since: Option<StaleSince>,
         unbounded: impl Fn(usize, Side) -> bool,
     ) -> Self {
         Self {
             all: Depths::here(|_, _| true),
             unbounded: Depths::here(unbounded),
+            unbounded_origins: [[Some(origin); 2]; MAX_AXES],
             stale: Depths::here(|_, _| stale_since.is_some()),
             stale_since,
             written: Depths::default(),
+        }
+    }
+
+    /// One unshifted operand that has values in all ghosts.
+    pub fn everywhere() -> Self {
+        Self {
+            all: Depths::here(|_, _| true),
+            ..Self::default()
         }
     }
 
@@ -103,9 +118,14 @@ impl Reach {
         } else {
             [other, self]
         };
+        let origin = |axis: usize, side: usize| {
+            let further = other.unbounded.0[axis][side] > self.unbounded.0[axis][side];
+            if further { &other } else { &self }.unbounded_origins[axis][side]
+        };
         Self {
             all: self.all.join(other.all),
             unbounded: self.unbounded.join(other.unbounded),
+            unbounded_origins: array::from_fn(|axis| [origin(axis, 0), origin(axis, 1)]),
             stale: self.stale.join(other.stale),
             stale_since: first.stale_since.or(second.stale_since),
             written: self.written.join(other.written),
@@ -141,12 +161,15 @@ impl Reach {
         }
         for (axis, side) in sides().filter(|&(axis, _)| !axes[axis].is_periodic()) {
             let depth = self.unbounded.towards(axis, side);
-            if depth > margin(axis, side) {
+            if let Some(origin) = self.unbounded_origins[axis][side as usize]
+                && depth > margin(axis, side)
+            {
                 return Err(err!(
                     StaleGhosts,
-                    "a stencil reads past the wall at Side::{side:?} of axis {axis}, where its \
-                     operand has no boundary condition. Give the field one with `with_boundaries` \
-                     or `set_boundary`, or stay {depth} point(s) from the wall with `within`"
+                    "a stencil reads past the wall at Side::{side:?} of axis {axis}, where the \
+                     operand made at {origin} has no boundary condition. Give it one with \
+                     `with_boundaries` or `set_boundary` (after `field_from`, if it is not a \
+                     field), or stay {depth} point(s) from the wall with `within`"
                 ));
             }
         }

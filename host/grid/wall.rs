@@ -115,6 +115,7 @@ impl<T: Number, const N: usize> Wall<T, N> {
 
 impl<T: Element, const N: usize> Wall<T, N> {
     /// Fills the ghosts beyond the wall in `padded`, which holds a rank's points and all ghosts.
+    #[track_caller]
     pub fn apply(&self, padded: ViewMut<'_, T, N>) -> Result<()> {
         let Action::Mirror {
             odd,
@@ -146,6 +147,7 @@ impl<T: Element, const N: usize> Wall<T, N> {
     }
 
     /// Copies the ghosts beyond the wall, if it is a manual one.
+    #[track_caller]
     pub fn copy_manual(&self, from: View<'_, T, N>, to: ViewMut<'_, T, N>) -> Result<()> {
         let (Action::Manual, Face { axis, ghosts, .. }) = (&self.action, self.face) else {
             return Ok(());

@@ -59,6 +59,30 @@ fn a_wall_without_a_condition(world: &World) -> Result<()> {
     Ok(())
 }
 
+fn one_operand_of_several_without_a_condition(world: &World) -> Result<()> {
+    let grid = grid(world, [cells(16); 2], 1)?;
+    let (mut depth, depth_line) = (grid.field::<f64>()?, line!());
+    let (bottom, bottom_line) = (grid.profile(1, &[0.0; 16])?, line!());
+    for side in [Side::Low, Side::High] {
+        depth = depth.with_boundary(1, side, Boundary::symmetric())?;
+    }
+    for surface in [&depth + &bottom, &bottom + &depth] {
+        for (axis, line) in [(0, depth_line), (1, bottom_line)] {
+            let slope = surface.d1(axis, Accuracy::Second).sum();
+            refused(
+                slope,
+                ErrorKind::StaleGhosts,
+                &[&format!("mistakes.rs:{line}:")],
+            );
+        }
+    }
+    let bottom = grid
+        .field_from(bottom)?
+        .with_boundaries(Boundary::symmetric())?;
+    assert_eq!((&depth + &bottom).d1(1, Accuracy::Second).sum()?, 0.0);
+    Ok(())
+}
+
 fn a_stencil_in_place(world: &World) -> Result<()> {
     let mut u = grid(world, [ring(16); 2], 1)?.field_from(1.0)?;
     let in_place = u.update(|u| &u + 0.1 * u.laplacian(Accuracy::Second));
@@ -133,6 +157,7 @@ cases!(mistakes:
     a_stencil_over_stale_ghosts,
     a_stencil_wider_than_the_ghosts,
     a_wall_without_a_condition,
+    one_operand_of_several_without_a_condition,
     a_stencil_in_place,
     fields_of_two_grids,
     an_axis_counted_from_one,

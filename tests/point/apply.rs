@@ -236,7 +236,9 @@ fn bad_ghosts_are_refused(world: &World) -> Result<()> {
             .apply([&mut output], [&f], [])
             .unwrap_err();
         assert_eq!(refusal.kind(), ErrorKind::StaleGhosts);
-        assert!(refusal.to_string().contains(cure), "{refusal}");
+        for words in [cure, "`fields[0]` of `Shift`"] {
+            assert!(refusal.to_string().contains(words), "{refusal}");
+        }
         assert_eq!(output.max()?, 0.0);
     }
     Ok(())

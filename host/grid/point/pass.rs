@@ -14,7 +14,7 @@ use crate::error::err;
 use crate::eval::diagnostics::{self, Work};
 use crate::grid::exchange::Ghosts;
 use crate::grid::{Block, Field, Grid};
-use crate::{Real, Result};
+use crate::{Error, Real, Result};
 
 /// The most points along one axis of a rank's part. Kernels count them in 32 bits, with a sign.
 const MAX_EXTENT: usize = 1 << 30;
@@ -92,9 +92,20 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
     #[track_caller]
     fn check(&self, source: &Source, parameter_bytes: usize) -> Result<()> {
         let name = source.name;
-        for input in self.inputs() {
+        for (index, input) in self.inputs().enumerate() {
+            let named = |error: Error| {
+                let (array, index) = index
+                    .checked_sub(N)
+                    .map_or(("fields", index), |i| ("aux", i));
+                Error::new(
+                    error.kind(),
+                    format!("in `{array}[{index}]` of `{name}`: {error}"),
+                )
+            };
             self.grid.check_owns(input)?;
-            input.check_reach([source.radius; D], self.region)?;
+            input
+                .check_reach([source.radius; D], self.region)
+                .map_err(named)?;
         }
         if parameter_bytes > MAX_PARAMETER_BYTES {
             return Err(err!(
