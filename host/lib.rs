@@ -49,7 +49,7 @@ pub use grid::{
     Accuracy, Axis, AxisKind, Boundary, Checkpoint, CheckpointBuilder, Derivatives, Field,
     FieldExchange, FieldExpr, FieldOps, Grid, GridBuilder, OnGrid, Side, curl, divergence,
 };
-pub use grid::{Equations, Exported, PointKernel, Rk3, Stage};
+pub use grid::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
 pub use interop::{NdarrayDim, NdarrayRank};
 pub use num_complex::Complex;
 pub use tensor::{

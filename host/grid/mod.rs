@@ -30,7 +30,7 @@ pub use field::Field;
 pub use files::{Checkpoint, CheckpointBuilder};
 pub use handle::Grid;
 pub use ops::FieldOps;
-pub use point::{Equations, Exported, PointKernel, Rk3, Stage};
+pub use point::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
 pub use space::{FieldExpr, OnGrid};
 
 use block::Block;

@@ -17,7 +17,7 @@ cases!(stepping:
 fn a_step_is_the_cubic_taylor_polynomial(world: &World) -> Result<()> {
     let grid = periodic(world, [8], 0)?;
     let mut fields = [grid.field_from(grid.constant(1.0))?];
-    Rk3::new(&grid)?.step_expr(&mut fields, 0.0, 0.5, |stage| [-&stage.fields()[0]])?;
+    Rk3::new(&grid)?.step_expr(&mut fields, 0.0, 0.5, |stage| [-stage.fields()[0]])?;
     assert_close(
         fields[0].max()?,
         1.0 - 0.5 + 0.25 / 2.0 - 0.125 / 6.0,
@@ -71,7 +71,7 @@ fn many_fields_agree_with_expressions(world: &World) -> Result<()> {
     rk3.step(&mut found, [], &Chain, 0.0, 0.01)?;
     rk3.step_expr(&mut expected, 0.0, 0.01, |stage| {
         let f = stage.fields();
-        std::array::from_fn(|i| f[i].laplacian(Accuracy::Second) + &f[(i + 17) % 18] - &f[i])
+        std::array::from_fn(|i| f[i].laplacian(Accuracy::Second) + f[(i + 17) % 18] - f[i])
     })?;
     for (found, expected) in found.iter().zip(&expected) {
         assert!((found - expected).abs().max()? < 1e-14);
@@ -85,19 +85,19 @@ fn cole_hopf(grid: &Grid<1>, t: f64) -> FieldExpr<'static, f64, 1> {
     0.2 * amplitude * x.sin() / (1.0 + amplitude * x.cos())
 }
 
-fn burgers_error(u: Field<f64, 1>) -> Result<f64> {
+fn burgers_error(mut u: Field<f64, 1>) -> Result<f64> {
     let grid = u.grid().clone();
-    let (mut fields, mut rk3) = ([u], Rk3::new(&grid)?);
+    let mut rk3 = Rk3::new(&grid)?;
     for step in 0..100 {
         rk3.step(
-            &mut fields,
+            [&mut u],
             [],
             &Burgers { nu: 0.1 },
             f64::from(step) * 0.005,
             0.005,
         )?;
     }
-    (&fields[0] - cole_hopf(&grid, 0.5)).abs().max()
+    (&u - cole_hopf(&grid, 0.5)).abs().max()
 }
 
 fn burgers_follows_cole_hopf(world: &World) -> Result<()> {

@@ -11,4 +11,4 @@ mod variants;
 
 pub use apply::PointKernel;
 pub use ferrogrid_kernels::point::{Equations, Exported};
-pub use rk3::{Rk3, Stage};
+pub use rk3::{FieldArray, Rk3, Stage};

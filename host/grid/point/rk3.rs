@@ -47,19 +47,54 @@ pub struct Rk3<T: Real, const D: usize, const N: usize> {
     spare: [Field<T, D>; N],
 }
 
+/// The `N` fields that [`Rk3`] steps: `&mut fields` for an array of them, or `[&mut u, &mut v]`.
+#[expect(private_bounds, reason = "sealed")]
+#[diagnostic::on_unimplemented(note = "write `&mut fields` for an array, or `[&mut u, &mut v]`")]
+pub trait FieldArray<'f, T: Real, const D: usize, const N: usize>: EachMut<'f, T, D, N> {}
+
+trait EachMut<'f, T: Real, const D: usize, const N: usize> {
+    fn into_each(self) -> [&'f mut Field<T, D>; N];
+}
+
+impl<'f, T: Real, const D: usize, const N: usize> FieldArray<'f, T, D, N>
+    for &'f mut [Field<T, D>; N]
+{
+}
+
+impl<'f, T: Real, const D: usize, const N: usize> EachMut<'f, T, D, N>
+    for &'f mut [Field<T, D>; N]
+{
+    fn into_each(self) -> [&'f mut Field<T, D>; N] {
+        self.each_mut()
+    }
+}
+
+impl<'f, T: Real, const D: usize, const N: usize> FieldArray<'f, T, D, N>
+    for [&'f mut Field<T, D>; N]
+{
+}
+
+impl<'f, T: Real, const D: usize, const N: usize> EachMut<'f, T, D, N>
+    for [&'f mut Field<T, D>; N]
+{
+    fn into_each(self) -> Self {
+        self
+    }
+}
+
 /// The state at which [`Rk3::step_expr`] asks for the rates of change.
 ///
 /// Expressions may borrow it for `'s`, along with anything else that lives for `'env`.
 #[derive(Clone, Copy, Debug)]
 pub struct Stage<'s, 'env: 's, T: Real, const D: usize, const N: usize> {
-    fields: &'s [Field<T, D>; N],
+    fields: [&'s Field<T, D>; N],
     time: f64,
     env: PhantomData<&'s &'env ()>,
 }
 
 impl<'s, T: Real, const D: usize, const N: usize> Stage<'s, '_, T, D, N> {
     /// The fields, with their ghosts filled.
-    pub fn fields(&self) -> &'s [Field<T, D>; N] {
+    pub fn fields(&self) -> [&'s Field<T, D>; N] {
         self.fields
     }
 
@@ -99,9 +134,9 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
     ///
     /// If the equations panic on the CPU. On a GPU, that is a fault.
     #[track_caller]
-    pub fn step<E, const AUX: usize>(
+    pub fn step<'f, E, const AUX: usize>(
         &mut self,
-        fields: &mut [Field<T, D>; N],
+        fields: impl FieldArray<'f, T, D, N>,
         aux: [&Field<T, D>; AUX],
         equations: &E,
         t: f64,
@@ -110,12 +145,13 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
     where
         E: Equations<T, N, AUX> + Exported<T>,
     {
+        let fields = &mut fields.into_each();
         for action in self.begin(fields, t, dt)? {
             let (grid, region) = (&self.grid, self.grid.whole());
             let pass = Pass {
                 grid,
                 equations,
-                fields: fields.each_ref(),
+                fields: fields.each_ref().map(|field| &**field),
                 aux,
                 region,
                 action,
@@ -138,12 +174,12 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
     /// let [x] = grid.coords::<f64>();
     /// let speed = grid.field_from(grid.constant(2.0))?;
     ///
-    /// let mut fields = [grid.field_from(x.sin())?];
-    /// Rk3::new(&grid)?.step_expr(&mut fields, 0.0, 0.01, |stage| {
+    /// let mut u = grid.field_from(x.sin())?;
+    /// Rk3::new(&grid)?.step_expr([&mut u], 0.0, 0.01, |stage| {
     ///     let [u] = stage.fields();
     ///     [-(&speed * u.d1(0, Accuracy::Sixth))]
     /// })?;
-    /// assert!((&fields[0] - (x - 0.02).sin()).abs().max()? < 1e-8);
+    /// assert!((&u - (x - 0.02).sin()).abs().max()? < 1e-8);
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
     ///
@@ -153,16 +189,18 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
     /// not be [assigned](Field::assign). The fields then hold the state that `rates` was last
     /// given: their old values, unless an earlier stage went through.
     #[track_caller]
-    pub fn step_expr<'env>(
+    pub fn step_expr<'f, 'env>(
         &mut self,
-        fields: &mut [Field<T, D>; N],
+        fields: impl FieldArray<'f, T, D, N>,
         t: f64,
         dt: f64,
         mut rates: impl for<'s> FnMut(Stage<'s, 'env, T, D, N>) -> [FieldExpr<'s, T, D>; N],
     ) -> Result<()> {
+        let fields = &mut fields.into_each();
         for action in self.begin(fields, t, dt)? {
+            let values = fields.each_ref().map(|field| &**field);
             let rates = rates(Stage {
-                fields,
+                fields: values,
                 time: action.time,
                 env: PhantomData,
             });
@@ -171,7 +209,7 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
             self.grid
                 .update_all_and_exchange(self.spare.each_mut(), |previous| {
                     array::from_fn(|index| {
-                        let value = &fields[index];
+                        let value = values[index];
                         match action.update {
                             Update::LaterStage => {
                                 let carried = (value - &previous[index]).mul_add(memory, value);
@@ -189,16 +227,22 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
 
     /// Readies both buffers for a step, and gives its stages.
     #[track_caller]
-    fn begin(&mut self, fields: &mut [Field<T, D>; N], t: f64, dt: f64) -> Result<[Action; 3]> {
+    fn begin(
+        &mut self,
+        fields: &mut [&mut Field<T, D>; N],
+        t: f64,
+        dt: f64,
+    ) -> Result<[Action; 3]> {
         if !(t.is_finite() && dt.is_finite()) {
             return Err(err!(
                 InvalidArgument,
                 "a time step needs a finite t and dt, but they are {t} and {dt}"
             ));
         }
-        self.grid.check_owns_all(&fields.each_mut())?;
+        self.grid.check_owns_all(fields)?;
         let mut stale: Vec<_> = fields
             .iter_mut()
+            .map(|field| &mut **field)
             .filter(|field| field.stale_since.is_some())
             .collect();
         if !stale.is_empty() {
@@ -210,7 +254,7 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
         Ok(array::from_fn(|stage| action(stage, t, dt)))
     }
 
-    fn swap(&mut self, fields: &mut [Field<T, D>; N]) {
+    fn swap(&mut self, fields: &mut [&mut Field<T, D>; N]) {
         for (spare, field) in self.spare.iter_mut().zip(fields) {
             field.swap_values(spare);
         }
