@@ -17,6 +17,7 @@ mod handle;
 mod lockstep;
 mod ops;
 mod point;
+mod profile;
 mod reach;
 mod space;
 mod wall;

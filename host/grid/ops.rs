@@ -2,9 +2,9 @@
 
 use ndarray::{Array, Dim, Dimension};
 
-use super::{FieldExpr, MAX_GHOSTS, OnGrid, gather};
+use super::{FieldExpr, MAX_GHOSTS, OnGrid, gather, profile};
 use crate::error::err;
-use crate::{AsExpr, Element, Expr, Local, Result, Slice};
+use crate::{AsExpr, Element, Expr, Local, Real, Result, Slice};
 
 /// What fields and [field expressions](FieldExpr) have in place of slicing.
 ///
@@ -61,6 +61,33 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
             Ok(())
         });
         values
+    }
+
+    /// For each index along `axis`, the mean over all other axes, on every rank. With a
+    /// [region](Self::within), it covers that box alone. [`Grid::profile`](crate::Grid::profile)
+    /// leads back to the grid. Collective.
+    ///
+    /// As with a sum, the last bits may depend on the device and the number of ranks.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let grid = Grid::builder([Axis::nodes(3, 0.0..2.0); 2]).build(&world, &world.device()?)?;
+    /// let [x, y] = grid.coords::<f64>();
+    /// assert_eq!((x + 10.0 * y).mean_profile(1)?, [1.0, 11.0, 21.0]);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// On every rank, if there is no such axis, the region is empty, or the values cannot be
+    /// evaluated.
+    #[track_caller]
+    fn mean_profile(&'s self, axis: usize) -> Result<Vec<T>>
+    where
+        T: Real,
+    {
+        profile::mean_profile(self.expr(), axis)
     }
 
     /// The values on the host of rank `root`, and `None` on the others. Collective.

@@ -111,6 +111,37 @@ fn the_reproducible_sum_is_exact(world: &World) -> Result<()> {
     Ok(())
 }
 
+fn a_mean_profile_averages_over_the_other_axes(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(13), cells(7), nodes(9)], 1)?;
+    let field = grid.field_from(labels(&grid))?;
+    // Labels are linear in the indices, so their mean is the label in the middle.
+    for axis in 0..3 {
+        let expected = (0..grid.shape()[axis] as i64).map(|index| {
+            let mut middle = [6, 3, 4];
+            middle[axis] = index;
+            label(middle)
+        });
+        assert_eq!(field.mean_profile(axis)?, Vec::from_iter(expected));
+    }
+    let corner = field.cast::<f32>().within(s![-3.., 1..3, ..1]);
+    assert_eq!(corner.mean_profile(1)?, [112.0, 212.0]);
+    assert_eq!(corner.mean_profile(0)?, [161.0, 162.0, 163.0]);
+
+    refused(
+        field.mean_profile(3),
+        ErrorKind::InvalidArgument,
+        &["axis 3"],
+    );
+    let nothing = field.within(s![2..2, .., ..]).mean_profile(1);
+    refused(nothing, ErrorKind::Shape, &["no points"]);
+    let past_the_wall = field.shift(1, 1).mean_profile(0);
+    refused(past_the_wall, ErrorKind::StaleGhosts, &["past the wall"]);
+
+    let [x] = crate::support::grid(world, [ring(8)], 1)?.coords::<f64>();
+    assert_eq!(x.mean_profile(0)?, [0, 1, 2, 3, 4, 5, 6, 7].map(f64::from));
+    Ok(())
+}
+
 fn gather_puts_the_parts_together_on_the_root(world: &World) -> Result<()> {
     let grid = grid(world, [ring(11), cells(9)], 1)?;
     let field = grid.field_from(labels(&grid))?;
@@ -160,6 +191,7 @@ cases!(collectives:
     ranks_outside_a_region_still_get_its_result,
     a_nan_on_one_rank_reaches_all,
     the_reproducible_sum_is_exact,
+    a_mean_profile_averages_over_the_other_axes,
     gather_puts_the_parts_together_on_the_root,
     scatter_deals_out_an_array_of_either_order,
 );
