@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use ferrogrid::prelude::*;
 use ferrogrid::{Equations, ErrorKind, Result};
 use ferrogrid_kernels::point::{LocalField, Point, X, export_kernels};
-use test_kernels::{Derivatives as AllDerivatives, Place, Shift};
+use test_kernels::{Derivatives as AllDerivatives, Forward, Place, Shift};
 
 use crate::support::{assert_close, noise, periodic};
 
@@ -13,7 +13,7 @@ cases!(apply:
     upwinding_damps_as_the_sixth_difference, offsets_reach_every_corner, points_know_their_place,
     a_region_leaves_the_rest_alone, a_region_may_stay_clear_of_bare_walls, bad_ghosts_are_refused,
     fields_of_another_grid_are_refused, huge_constants_are_refused, reading_past_the_radius_panics,
-    gpu_refuses_equations_without_ptx,
+    one_sided_differences_know_the_spacing, gpu_refuses_equations_without_ptx,
 );
 
 const PAIRS: [(usize, usize); 3] = [(0, 1), (0, 2), (1, 2)];
@@ -160,6 +160,19 @@ fn offsets_reach_every_corner(world: &World) -> Result<()> {
     Ok(())
 }
 
+fn one_sided_differences_know_the_spacing(world: &World) -> Result<()> {
+    let grid = periodic(world, [21, 12], 1)?;
+    let ([f], mut found) = (noise::<f64, 2, 1>(&grid, 1.0)?, grid.fields::<f64, 3>()?);
+    grid.point_kernel(&Forward)
+        .apply(found.each_mut(), [&f], [])?;
+    for (axis, spacing) in grid.spacing().into_iter().enumerate() {
+        let expected = (f.shift(axis, 1) - &f) / spacing;
+        assert!(found[axis].equal(expected).all()?);
+    }
+    assert!(found[2].equal(0.0).all()?);
+    Ok(())
+}
+
 fn points_know_their_place(world: &World) -> Result<()> {
     let axes = [
         Axis::cells(13, -1.0..0.7),
@@ -281,7 +294,11 @@ fn reading_past_the_radius_panics(world: &World) -> Result<()> {
             .apply([&mut output], [&f], [])
     };
     let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(apply)).unwrap_err();
-    assert!(panic.downcast_ref::<&str>().unwrap().contains("RADIUS"));
+    let message = panic.downcast_ref::<String>().unwrap();
+    assert!(
+        message.contains("[6, 0, 0], beyond its RADIUS of 5"),
+        "{message}"
+    );
     // The output may be half written, so its ghosts must not pass for fresh.
     let stale = output.shift(0, 1).sum().unwrap_err();
     assert_eq!(stale.kind(), ErrorKind::StaleGhosts);

@@ -29,7 +29,7 @@ pub struct Sweep<T> {
     pub first_index: [usize; 3],
     /// The coordinates of the grid's first point.
     pub origin: [f64; 3],
-    /// The distance between neighbouring points.
+    /// The distance between neighbouring points; 0 along an absent axis.
     pub spacing: [f64; 3],
     /// The first point to compute, counted from this rank's first interior point.
     pub start: [u32; 3],
@@ -151,6 +151,17 @@ impl<T: Real, S: Source<T>, const N: usize, const AUX: usize> Point<T, N, AUX>
                 // Both conversions and the sum are exact, and unlike one from 64 bits they vectorise.
                 let index = self.sweep.first_index[axis] as f64 + self.index[axis] as i32 as f64;
                 T::from_f64(origin[axis] + index * spacing[axis])
+            },
+        ))
+    }
+
+    #[inline(always)]
+    fn spacing(&self) -> Vector<T> {
+        Vector(array(
+            #[inline(always)]
+            |axis| match self.sweep.spacing[axis] {
+                0.0 => T::INFINITY,
+                spacing => T::from_f64(spacing),
             },
         ))
     }

@@ -30,6 +30,17 @@ pub trait LocalField<T: Real>: Copy + Sealed {
     /// If a component is larger in magnitude than `RADIUS`. On a GPU, a panic is a fault.
     fn at(self, offset: [i32; 3]) -> T;
 
+    /// The value `by` points further along one axis.
+    ///
+    /// # Panics
+    ///
+    /// As [`at`](Self::at) does.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
+    fn shift(self, along: Direction, by: i32) -> T {
+        self.at(offset(along, by, along, 0))
+    }
+
     /// The first derivative.
     fn d1(self, along: Direction) -> T;
 
@@ -168,6 +179,21 @@ fn within([x, y, z]: [i32; 3], radius: usize) -> bool {
     x.unsigned_abs().max(y.unsigned_abs()).max(z.unsigned_abs()) as usize <= radius
 }
 
+/// It takes plain numbers, so that no offset needs a place in memory.
+#[cfg(not(target_arch = "nvptx64"))]
+#[cold]
+#[track_caller]
+fn beyond_radius(x: i32, y: i32, z: i32, radius: usize) -> ! {
+    panic!("a point kernel read at the offset [{x}, {y}, {z}], beyond its RADIUS of {radius}")
+}
+
+/// A GPU prints no message.
+#[cfg(target_arch = "nvptx64")]
+#[inline(always)]
+fn beyond_radius(_: i32, _: i32, _: i32, _: usize) -> ! {
+    panic!("a point kernel read beyond its RADIUS")
+}
+
 /// Half of a mixed derivative: the weighted differences along `a` on the given `side` of `b`.
 ///
 /// # Safety
@@ -226,11 +252,11 @@ impl<T: Real, S: Source<T>, const ORDER: usize> LocalField<T> for Probe<'_, T, S
     }
 
     #[inline(always)]
+    #[cfg_attr(not(target_arch = "nvptx64"), track_caller)]
     fn at(self, offset: [i32; 3]) -> T {
-        assert!(
-            within(offset, S::RADIUS),
-            "a point kernel read beyond its RADIUS"
-        );
+        if !within(offset, S::RADIUS) {
+            beyond_radius(offset[0], offset[1], offset[2], S::RADIUS);
+        }
         // SAFETY: just checked.
         unsafe { self.source.load(offset) }
     }

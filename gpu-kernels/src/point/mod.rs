@@ -96,6 +96,10 @@ pub trait Point<T: Real, const N: usize, const AUX: usize = 0>: sealed::Sealed {
     /// The coordinates of this point, with the same bits as the grid's `coords`.
     fn position(&self) -> Vector<T>;
 
+    /// The distance between neighbouring points along each axis. Along one that the grid lacks it
+    /// is infinite, so that a difference quotient is 0.
+    fn spacing(&self) -> Vector<T>;
+
     /// The index of this point in the whole grid, whatever the number of ranks.
     fn global_index(&self) -> [usize; 3];
 

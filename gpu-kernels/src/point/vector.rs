@@ -1,6 +1,6 @@
 //! Vectors and matrices in three dimensions.
 
-use core::ops::{Add, AddAssign, Div, Index, Mul, Neg, Sub, SubAssign};
+use core::ops::{Add, AddAssign, Div, Index, IndexMut, Mul, Neg, Sub, SubAssign};
 
 use super::unroll::array;
 use crate::Real;
@@ -19,6 +19,12 @@ pub enum Direction {
 impl Direction {
     /// The three axes in order.
     pub const ALL: [Self; 3] = [Self::X, Self::Y, Self::Z];
+
+    /// The number of the axis: 0, 1 or 2.
+    #[inline(always)]
+    pub const fn index(self) -> usize {
+        self as usize
+    }
 }
 
 /// A vector of three components.
@@ -169,6 +175,13 @@ macro_rules! linear {
             #[inline(always)]
             fn index(&self, direction: Direction) -> &$Item {
                 &self.0[direction as usize]
+            }
+        }
+
+        impl<T> IndexMut<Direction> for $Type<T> {
+            #[inline(always)]
+            fn index_mut(&mut self, direction: Direction) -> &mut $Item {
+                &mut self.0[direction as usize]
             }
         }
 

@@ -55,6 +55,24 @@ impl Equations<f64, 1> for Shift {
     }
 }
 
+/// The forward difference quotient along each axis.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Forward;
+
+impl Equations<f64, 1, 0, 3> for Forward {
+    const RADIUS: usize = 1;
+
+    #[inline(always)]
+    fn rhs(&self, p: &impl Point<f64, 1>) -> [f64; 3] {
+        let ([f], mut slopes) = (p.fields(), Vector::default());
+        for axis in Direction::ALL {
+            slopes[axis] = (f.shift(axis, 1) - f.value()) / p.spacing()[axis];
+        }
+        slopes.0
+    }
+}
+
 /// Two coupled fields with a read-only third, a source that moves, and values off the axes.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -98,4 +116,4 @@ impl Equations<f64, 18> for Chain {
     }
 }
 
-export_kernels!(Derivatives, Place, Shift, Stir, Chain);
+export_kernels!(Derivatives, Place, Shift, Forward, Stir, Chain);
