@@ -1,10 +1,7 @@
 //! Catches ranks that are in different reductions. MPI matches calls by their order alone, and
 //! would merge one rank's sum with another's maximum.
 
-use std::hash::BuildHasher;
 use std::panic::Location;
-
-use rustc_hash::FxBuildHasher;
 
 use crate::Result;
 use crate::comm::World;
@@ -15,7 +12,8 @@ pub(super) fn all_gather_from(world: &World, words: &[u64], at: &Location<'_>) -
     if world.size() == 1 {
         return Ok(words.to_vec());
     }
-    let call = FxBuildHasher.hash_one((at.file(), at.line(), at.column()));
+    // The file's path is left out, since it depends on where each rank's program was built.
+    let call = u64::from(at.line()) << 32 | u64::from(at.column());
     let all = world.all_gather(&[&[call], words].concat())?;
     let parts = all.chunks(1 + words.len());
     let Some(rank) = parts.clone().position(|part| part[0] != all[0]) else {
