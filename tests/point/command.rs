@@ -244,9 +244,14 @@ fn bad_files_are_named(world: &World) -> Result<()> {
             "--config @params.toml --init @small.npy",
             ["small.npy", "[8, 10, 12, 16]"],
         ),
+        ("--init @params.toml", ["params.toml", "npy"]),
         (
-            "--config @params.toml --init @params.toml",
-            ["params.toml", "npy"],
+            "--config @params.toml --csv @params.toml",
+            ["--config and --csv", "params.toml"],
+        ),
+        (
+            "--out @run --checkpoint @run",
+            ["--out and --checkpoint", "its own file"],
         ),
         (
             "--restart @initial.npy",

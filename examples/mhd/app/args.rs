@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::collections::HashMap;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
@@ -65,4 +66,33 @@ pub struct Args {
     /// Carry on from a checkpoint, with its settings unless --config gives others
     #[arg(long, value_name = "FILE")]
     pub restart: Option<PathBuf>,
+}
+
+impl Args {
+    /// Refuses a file that two flags would use in different formats, since one would be lost.
+    pub fn check_files(&self) -> Result<(), String> {
+        let flags = [
+            ("--config", "TOML", &self.config),
+            ("--init", "npy", &self.init),
+            ("--out", "npy", &self.out),
+            ("--csv", "CSV", &self.csv),
+            ("--checkpoint", "checkpoint", &self.checkpoint),
+            ("--restart", "checkpoint", &self.restart),
+        ];
+        let mut uses = HashMap::new();
+        for (flag, format, path) in flags {
+            if let Some(path) = path
+                .as_ref()
+                .and_then(|path| std::path::absolute(path).ok())
+                && let Some((other, other_format)) = uses.insert(path.clone(), (flag, format))
+                && other_format != format
+            {
+                let path = path.display();
+                return Err(format!(
+                    "{other} and {flag} both name {path}: give each its own file"
+                ));
+            }
+        }
+        Ok(())
+    }
 }

@@ -21,6 +21,7 @@ use solver::Solver;
 
 /// Does what `args` ask for, on all ranks of `world`.
 pub fn run(world: &World, args: &Args) -> Outcome {
+    args.check_files()?;
     let saved = args
         .restart
         .as_ref()
