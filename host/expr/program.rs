@@ -270,18 +270,16 @@ impl Lowered<'_> {
             .fold(0, usize::saturating_add)
     }
 
-    /// An axis besides the first along which some input is contiguous while it jumps along the
-    /// first: the mark of a transposition.
+    /// Whether a source is memory that is contiguous along `axis` while it jumps along the first:
+    /// the mark of a transposition.
+    pub(crate) fn crosses(&self, source: usize, axis: usize) -> bool {
+        let step = |axis: usize| self.strides(source)[axis].unsigned_abs();
+        self.bindings.buffers[source].is_some() && step(0) > 4 && (1..=2).contains(&step(axis))
+    }
+
+    /// An axis that some source [`crosses`](Self::crosses).
     pub(crate) fn crossed_axis(&self) -> Option<usize> {
-        let sources = 0..self.program.sources.len();
-        sources
-            .filter(|&source| self.bindings.buffers[source].is_some())
-            .find_map(|source| {
-                let strides = self.strides(source).map(isize::unsigned_abs);
-                let near = |axis: &usize| (1..=2).contains(&strides[*axis]);
-                (1..self.bindings.rank)
-                    .find(near)
-                    .filter(|_| strides[0] > 4)
-            })
+        (0..self.program.sources.len())
+            .find_map(|source| (1..self.bindings.rank).find(|&axis| self.crosses(source, axis)))
     }
 }

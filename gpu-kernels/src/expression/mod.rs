@@ -11,6 +11,7 @@ pub use args::{AxisArgs, Divisor, RANK, ReduceArgs, SHARED_SUM_WORDS, Traversal,
 #[cfg(all(target_arch = "nvptx64", feature = "entries"))]
 mod entries {
     mod assign;
+    mod assign_crossed;
     mod exact_sum;
     mod functions;
     mod hole;

@@ -8,7 +8,7 @@ use ferrogrid_kernels::expression::Traversal;
 use super::cache::Cache;
 use super::kernel::{Launch, kernel};
 use super::plan::{Arranged, Variant};
-use super::print::{Entry, Specialisation};
+use super::print::Specialisation;
 use super::tuner::Tuner;
 use super::variants;
 use crate::Result;
@@ -74,8 +74,9 @@ fn prepare(
     variant: Variant,
     special: Option<&Specialisation>,
 ) -> Result<Prepared> {
-    let kernel = kernel(stream, Entry::Assign, &arranged.lowered, special)?;
+    let kernel = kernel(stream, variant.entry(), &arranged.lowered, special)?;
     let (traversal, block) = arranged.traverse(variant, kernel.max_threads())?;
+    let staged = special.map_or(0, |special| special.staged.len());
     let grid = [traversal.block_count, 1, 1];
     Ok((
         Launch {
@@ -83,7 +84,7 @@ fn prepare(
             specialised: special.is_some(),
             grid,
             block,
-            shared_bytes: 0,
+            shared_bytes: (staged * size_of::<u64>()) as u32 * block[0] * (block[0] + 1),
         },
         traversal,
     ))

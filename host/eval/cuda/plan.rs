@@ -2,7 +2,7 @@
 
 use ferrogrid_kernels::expression::{Divisor, Traversal};
 
-use super::print::{Specialisation, Tiling};
+use super::print::{Entry, Specialisation, Tiling};
 use crate::Result;
 use crate::error::err;
 use crate::expr::{Lowered, Role, Source};
@@ -37,6 +37,9 @@ pub(super) struct Variant {
     pub(super) banded: bool,
     /// Whether to prefetch sectors that are only partly written.
     pub(super) prefetch: bool,
+    /// Whether crossed inputs pass through shared memory. A block then covers a square, whose side
+    /// is its threads along x, and a thread takes the points of its tile in turn.
+    pub(super) staged: bool,
 }
 
 impl Variant {
@@ -46,7 +49,39 @@ impl Variant {
         threads: [256, 256],
         banded: false,
         prefetch: false,
+        staged: false,
     };
+
+    /// The kernel that makes an assignment this way.
+    pub(super) fn entry(self) -> Entry {
+        if self.staged {
+            Entry::AssignCrossed
+        } else {
+            Entry::Assign
+        }
+    }
+
+    /// A block of at most `max_threads`, for a box of `counts` tiles.
+    fn block(self, counts: &[usize], max_threads: usize) -> [usize; 3] {
+        let [wanted, most] = self.threads.map(|threads| threads as usize);
+        if self.staged {
+            let turns = self.tile[1] as usize;
+            let side = wanted.min(1 << (max_threads * turns).isqrt().ilog2());
+            return [side, side / turns, 1];
+        }
+        // A row that is a little more than some whole blocks is shared out evenly among that many,
+        // since one more block would be almost idle.
+        let even = counts[0].div_ceil((counts[0] / wanted).max(1));
+        let x = if even <= wanted + wanted / 8 {
+            even
+        } else {
+            wanted
+        }
+        .min(max_threads);
+        let rows = (most / x.min(wanted)).clamp(1, max_threads / x);
+        let y = rows.min(counts[1]);
+        [x, y, (rows / y).min(counts[2]).min(64)]
+    }
 }
 
 /// A program whose axes are x, y, z and then any others.
@@ -125,6 +160,15 @@ impl<'g> Arranged<'g> {
 
     pub(super) fn tail(&self) -> usize {
         self.tail
+    }
+
+    /// The taps of the inputs that are contiguous along y, and jump along x.
+    pub(super) fn crossed_taps(&self) -> Vec<usize> {
+        let program = &self.lowered.program;
+        let is_crossed = |&tap: &usize| {
+            program.source_of(tap).role == Role::Input && self.lowered.crosses(program.taps[tap], 1)
+        };
+        program.reads().filter(is_crossed).collect()
     }
 
     /// How far before the start tiles of `width` begin, so that they are aligned in the leading
@@ -251,6 +295,10 @@ impl<'g> Arranged<'g> {
             walks: bindings.walks.to_vec(),
             offsets: self.relative_offsets(),
             phases: self.phases().into_iter().enumerate().map(phase).collect(),
+            staged: match variant.staged {
+                true => self.crossed_taps(),
+                false => Vec::new(),
+            },
         }
     }
 
@@ -269,21 +317,7 @@ impl<'g> Arranged<'g> {
         counts[2] =
             (shape[2] + usize::from(self.tail > 0)).div_ceil(depth * variant.march as usize);
 
-        // A row that is a little more than some whole blocks is shared out evenly among that many,
-        // since one more block would be almost idle.
-        let [wanted, most] = variant.threads.map(|threads| threads as usize);
-        let whole = (counts[0] / wanted).max(1);
-        let even = counts[0].div_ceil(whole);
-        let x = if even <= wanted + wanted / 8 {
-            even
-        } else {
-            wanted
-        }
-        .min(max_threads as usize);
-        let rows = (most / x.min(wanted)).clamp(1, max_threads as usize / x);
-        let y = rows.min(counts[1]);
-        let block = [x, y, (rows / y).min(counts[2]).min(64)];
-
+        let block = variant.block(&counts, max_threads as usize);
         counts
             .iter_mut()
             .zip(block)

@@ -60,8 +60,13 @@ fn check_variants(entry: Entry, work: Work<'_>) {
         _ => vec![variants::for_reduction(&arranged, slack, 8)],
     };
     for (variant, march) in variants.into_iter().cycle().zip([8, 1]) {
+        let march = if variant.staged { 1 } else { march };
         check(
-            entry,
+            if variant.staged {
+                variant.entry()
+            } else {
+                entry
+            },
             &arranged.lowered,
             Some(&arranged.specialise(Variant { march, ..variant }, slack)),
         );

@@ -10,6 +10,9 @@ const TILE_WORK: usize = 640;
 /// The threads that fill a large GPU twice over.
 const ENOUGH_THREADS: usize = 1 << 19;
 
+/// The most words that a block passes through shared memory, which leaves room for several blocks.
+const STAGED_WORDS: usize = 4096;
+
 /// The reused taps along z that make a stencil deep, and so better off with a tile that is deep too.
 const DEEP_STENCIL: usize = 6;
 
@@ -67,9 +70,29 @@ fn variant(tile: [u32; 3], march: u32, threads: [u32; 2]) -> Variant {
         tile,
         march,
         threads,
-        banded: false,
         prefetch: true,
+        ..Variant::GENERIC
     }
+}
+
+/// The squares that could pass through shared memory, each a side and the points of a thread.
+fn squares(arranged: &Arranged<'_>) -> impl Iterator<Item = Variant> {
+    let (shape, words) = (
+        arranged.lowered.bindings.shape,
+        arranged.crossed_taps().len(),
+    );
+    let fits = move |&(side, _): &(u32, u32)| {
+        side as usize <= shape[0].min(shape[1])
+            && (1..=STAGED_WORDS).contains(&(words * side.pow(2) as usize))
+    };
+    let square = |(side, turns): (u32, u32)| Variant {
+        staged: true,
+        ..variant([1, turns, 1], 1, [side, side * side / turns])
+    };
+    [(32, 2), (32, 4), (32, 8), (64, 4), (64, 8), (64, 16)]
+        .into_iter()
+        .filter(fits)
+        .map(square)
 }
 
 /// The candidates for an assignment. Each won, or came within 1% of winning, a search of some
@@ -78,13 +101,14 @@ pub(super) fn for_assignment(arranged: &Arranged<'_>, slack: bool) -> Vec<Varian
     let [narrow, wide] = [VECTOR / 2, VECTOR].map(|bytes| lanes(arranged, slack, bytes));
     let (pair, along) = (wide.min(2), |axis| reuse(&arranged.lowered, axis));
     let table = if arranged.crossed {
-        vec![
+        let in_registers = [
             variant([narrow, wide.max(2), 1], 1, [8, 256]),
             variant([narrow, wide.max(2), 1], 1, [16, 256]),
             variant([wide, wide.max(2), 1], 1, [4, 256]),
             variant([wide, wide.max(2), 1], 1, [8, 256]),
             variant([1, 4, 1], 1, [8, 128]),
-        ]
+        ];
+        squares(arranged).chain(in_registers).collect()
     } else if along(1) == 0 {
         vec![
             variant([narrow, 1, 4], 1, [64, 256]),

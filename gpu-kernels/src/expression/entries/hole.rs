@@ -6,7 +6,7 @@ use crate::expression::{RANK, WORDS};
 /// An index along each axis.
 pub type Point = [i64; RANK];
 
-/// The state of the folds, or the values of a tile. Unused words cost nothing.
+/// The state of the folds, the values of a tile, or those of crossed inputs. Unused words cost nothing.
 pub type Words = [u64; WORDS];
 
 /// A `u32` that the host fixes when it compiles the kernel, so that branches on it vanish.
@@ -65,6 +65,10 @@ holes_at_a_point! {
     tile = "tile";
     /// Evaluates one row of a tile.
     row = "row";
+    /// Loads the crossed inputs at one point into the words.
+    fetch = "fetch";
+    /// Evaluates one point, whose crossed inputs are in the words.
+    finish = "finish";
     /// Stores what follows from the folds' result.
     store = "store";
 }

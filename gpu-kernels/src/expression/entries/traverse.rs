@@ -6,7 +6,7 @@ use crate::expression::{RANK, Traversal};
 
 /// The position of block number `block` along each axis.
 #[inline(always)]
-fn locate(traversal: &Traversal, block: u32) -> [u32; RANK] {
+pub fn locate(traversal: &Traversal, block: u32) -> [u32; RANK] {
     let (band, mut block) = if constant!("banded") != 0 {
         traversal.band.split(block)
     } else {

@@ -32,6 +32,11 @@ fn carrier(source: usize, k: usize) -> String {
     format!("%fg_carry{source}_{k}")
 }
 
+/// The PTX type by which a register that holds `ty` is widened or narrowed.
+fn unsigned(ty: Type) -> &'static str {
+    if ty.size() == 8 { "u64" } else { "u32" }
+}
+
 fn access_type(ty: Type, len: isize) -> String {
     let vector = if len > 1 {
         format!(".v{len}")
@@ -246,6 +251,30 @@ impl<'a> Memory<'a> {
         });
         if self.pending.len() <= EAGER_LOADS {
             self.load_pending(asm);
+        }
+    }
+
+    /// Loads the staged taps, each widened to a word.
+    pub(super) fn fetch(&mut self, asm: &mut Asm) -> Vec<Reg> {
+        let printer = self.printer;
+        self.plan(|footprint, source| footprint.reads(source));
+        let word = |&tap: &usize| {
+            let (value, ty) = (
+                self.read(asm, tap, [0; 3]),
+                printer.program.source_of(tap).ty,
+            );
+            asm.set(Type::I64, format_args!("cvt.u64.{}", unsigned(ty)), value)
+        };
+        printer.staged().iter().map(word).collect()
+    }
+
+    /// Starts a point whose staged taps are in `words`, as [`fetch`](Self::fetch) left them.
+    pub(super) fn receive(&mut self, asm: &mut Asm, words: &[&str]) {
+        self.plan(|footprint, source| footprint.reads(source));
+        for (&tap, word) in self.printer.staged().iter().zip(words) {
+            let ty = self.printer.program.source_of(tap).ty;
+            let value = asm.set(ty, format_args!("cvt.{}.u64", unsigned(ty)), word);
+            self.values.insert(self.locate(tap, [0; 3]), value);
         }
     }
 

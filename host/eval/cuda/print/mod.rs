@@ -26,6 +26,7 @@ const SMALL_PARAMETERS: usize = 4096 - 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Entry {
     Assign,
+    AssignCrossed,
     Reduce,
     ReduceAxis,
     ExactSum,
@@ -35,6 +36,7 @@ impl Entry {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Assign => "assign",
+            Self::AssignCrossed => "assign_crossed",
             Self::Reduce => "reduce",
             Self::ReduceAxis => "reduce_axis",
             Self::ExactSum => "exact_sum",
@@ -68,6 +70,8 @@ pub(super) struct Specialisation {
     pub(super) offsets: Vec<isize>,
     /// For each source, the elements by which the first tile lies past a vector boundary.
     pub(super) phases: Vec<isize>,
+    /// The taps that pass through shared memory, one in each word.
+    pub(super) staged: Vec<usize>,
 }
 
 pub(super) struct Printer<'a> {
@@ -122,6 +126,10 @@ impl Printer<'_> {
         self.special.map_or(point, |special| special.tiling)
     }
 
+    fn staged(&self) -> &[usize] {
+        self.special.map_or(&[], |special| &special.staged)
+    }
+
     fn constant(&self, name: &str) -> Option<u32> {
         let tiling = self.tiling();
         Some(match name {
@@ -134,6 +142,7 @@ impl Printer<'_> {
             "edges" => tiling.edges.into(),
             "unrolls" => (work(self.program) < 100).into(),
             "words" if self.entry == Entry::ExactSum => tiling.tile.iter().product(),
+            "words" if self.entry == Entry::AssignCrossed => self.staged().len() as u32,
             "words" => self.program.terms.len() as u32,
             _ => return None,
         })
@@ -176,6 +185,14 @@ impl Printer<'_> {
                 memory.write(&mut asm, &stores, None, None);
                 Vec::new()
             }
+            "fetch" => Memory::new(self, [1; 3], inputs).fetch(&mut asm),
+            "finish" => {
+                let mut memory = Memory::new(self, [1; 3], inputs);
+                memory.receive(&mut asm, words);
+                let stores = self.stores(&mut asm, &mut memory, [0; 3], &[]);
+                memory.write(&mut asm, &stores, None, None);
+                Vec::new()
+            }
             "row" if !tiling.edges => Vec::new(),
             "tile" | "row" => {
                 let state = take(&mut asm, words);
@@ -206,7 +223,7 @@ impl Printer<'_> {
             None => new,
         };
         match self.entry {
-            Entry::Assign => {
+            Entry::Assign | Entry::AssignCrossed => {
                 let stores: Vec<_> = points(tile)
                     .flat_map(|point| self.stores(asm, &mut memory, point, &[]))
                     .collect();
