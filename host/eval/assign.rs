@@ -7,7 +7,6 @@ use smallvec::SmallVec;
 
 use super::diagnostics::check_leaves;
 use super::dispatch::Site;
-use super::{cpu, cuda};
 use crate::Result;
 use crate::device::{Buffer, Device};
 use crate::error::err;
@@ -136,7 +135,7 @@ pub(crate) fn assign_terms(
         terms: &[],
         axis: None,
     };
-    site.observe(work, || site.run(work, cpu::assign, cuda::assign))?;
+    site.observe(work, || site.assign(work))?;
     let check =
         |output: &Output| check_leaves(&output.leaves, &shape[..rank], "the result", site.at);
     outputs.iter().try_for_each(check)

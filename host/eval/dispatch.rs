@@ -2,10 +2,10 @@
 
 use std::panic::Location;
 
-use super::diagnostics;
+use super::{cpu, cuda, diagnostics};
 use crate::Result;
-use crate::device::{Access, Device, Stream};
-use crate::expr::{Lowered, Role, Work, lower};
+use crate::device::{Access, Buffer, Device, Stream};
+use crate::expr::{Lowered, Role, Signature, Work, lower};
 
 /// Where work goes, and the user's line that asked for it.
 pub(super) struct Site {
@@ -50,26 +50,40 @@ impl Site {
         cpu: impl FnOnce(Lowered<'g>) -> Result<R>,
         cuda: impl FnOnce(&Stream, Lowered<'g>) -> Result<R>,
     ) -> Result<R> {
-        let lowered = lower(work)?;
-        for (source, buffer) in lowered
-            .program
-            .sources
-            .iter()
-            .zip(&lowered.bindings.buffers)
-        {
-            let access = if source.role == Role::Output {
-                Access::Write
-            } else {
-                Access::Read
-            };
-            buffer
-                .iter()
-                .try_for_each(|buffer| buffer.acquire(&self.stream, access))?;
-        }
+        let lowered = self.lower(work)?;
         if self.device().is_cpu() {
             cpu(lowered)
         } else {
             cuda(&self.stream, lowered)
         }
+    }
+
+    /// As [`run`](Self::run), for work with stores and no folds. A GPU's launch can be shorter than
+    /// a lowering, so there a form of work is lowered only once.
+    pub(super) fn assign(&self, work: Work<'_>) -> Result<()> {
+        if self.device().is_cpu() {
+            return cpu::assign(self.lower(work)?);
+        }
+        let signature = Signature::of(work)?;
+        for (place, buffer) in signature.buffers.iter().enumerate() {
+            self.acquire(buffer, place < signature.written)?;
+        }
+        cuda::assign(&self.stream, work, &signature)
+    }
+
+    fn lower<'g>(&self, work: Work<'g>) -> Result<Lowered<'g>> {
+        let lowered = lower(work)?;
+        let sources = lowered.program.sources.iter();
+        for (source, buffer) in sources.zip(&lowered.bindings.buffers) {
+            if let Some(buffer) = buffer {
+                self.acquire(buffer, source.role == Role::Output)?;
+            }
+        }
+        Ok(lowered)
+    }
+
+    fn acquire(&self, buffer: &Buffer, written: bool) -> Result<()> {
+        let access = if written { Access::Write } else { Access::Read };
+        buffer.acquire(&self.stream, access)
     }
 }

@@ -206,6 +206,12 @@ impl Node {
         }
     }
 
+    /// Whether a traversal could meet it twice, and would gain by noticing.
+    #[inline]
+    pub(super) fn is_shared(&self) -> bool {
+        self.0.depth > 0 && Arc::strong_count(&self.0) > 1
+    }
+
     pub(crate) fn is_scalar(&self) -> bool {
         matches!(self.0.kind, Kind::Scalar(_))
     }

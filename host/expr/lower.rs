@@ -19,10 +19,10 @@ use crate::{Error, Result};
 const MAX_INSTRUCTIONS: usize = 16_384;
 
 /// The most 8-byte arguments in a program: a kernel's parameters hold 32 KB.
-const MAX_ARGUMENTS: usize = 4_000;
+pub(super) const MAX_ARGUMENTS: usize = 4_000;
 
 /// The most nodes visited, which bounds the time that an expression too large takes to refuse.
-const MAX_VISITS: usize = 1 << 20;
+pub(super) const MAX_VISITS: usize = 1 << 20;
 
 /// Tables that served more visits are not kept, since later expressions would be slow to clear them.
 const FEW_VISITS: usize = 256;
@@ -133,7 +133,7 @@ impl<'g> Lowering<'g> {
         loop {
             self.check_limits()?;
             let data = &*frame.node.0;
-            let shared = data.operand(0).is_some() && Arc::strong_count(&frame.node.0) > 1;
+            let shared = frame.node.is_shared();
             let key = (Arc::as_ptr(&frame.node.0), frame.map);
             let known = (shared && frame.lowered == 0).then(|| self.seen.done.get(&key));
             let result = if let Some(&result) = known.flatten() {
@@ -332,7 +332,7 @@ impl<'g> Lowering<'g> {
 }
 
 #[cold]
-fn too_large() -> Error {
+pub(super) fn too_large() -> Error {
     err!(
         Limit,
         "the expression is too large for one kernel, whose limit is {MAX_INSTRUCTIONS} operations \

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use ferrogrid_kernels::expression::Traversal;
 
+use super::arguments::{Template, Words};
 use super::cache::Cache;
 use super::kernel::{Launch, kernel};
 use super::plan::{Arranged, Variant};
@@ -13,7 +14,7 @@ use super::tuner::Tuner;
 use super::variants;
 use crate::Result;
 use crate::device::Stream;
-use crate::expr::Lowered;
+use crate::expr::{Lowered, Signature, Work, lower};
 
 /// With fewer points, launching a kernel takes longer than running the generic one.
 const FEW_POINTS: usize = 1 << 17;
@@ -34,6 +35,8 @@ type Prepared = (Launch, Traversal);
 
 /// All that is known about one program on one layout.
 struct Plan {
+    /// See [`Arranged::has_slack`].
+    slack: bool,
     /// The launches so far, while they are generic.
     launches: AtomicUsize,
     generic_launches: usize,
@@ -41,31 +44,79 @@ struct Plan {
     tuner: Tuner,
 }
 
-pub(in crate::eval) fn assign(stream: &Stream, lowered: Lowered<'_>) -> Result<()> {
-    let arranged = Arranged::new(lowered);
-    if arranged.lowered.points() >= FEW_POINTS {
-        let mut folded = arranged.clone();
-        folded.fold_rows();
-        let slack = folded.has_slack();
-        let plan = plan(stream, &folded, slack)?;
-        if plan.launches.fetch_add(1, Ordering::Relaxed) >= plan.generic_launches {
-            let prepare = |candidate: usize| plan.prepare(stream, &folded, slack, candidate);
-            return plan
-                .tuner
-                .run(stream, prepare, |prepared| queue(stream, prepared, &folded));
-        }
-    }
-    queue(
-        stream,
-        &prepare(stream, &arranged, Variant::GENERIC, None)?,
-        &arranged,
-    )
+/// How to launch the assignments of one [form](Signature).
+enum Recipe {
+    Small(Generic),
+    Large {
+        /// Absent if the plan was already past its generic launches.
+        generic: Option<Generic>,
+        plan: Arc<Plan>,
+        arguments: Template,
+    },
 }
 
-fn queue(stream: &Stream, (launch, traversal): &Prepared, arranged: &Arranged<'_>) -> Result<()> {
-    // SAFETY: both were prepared for this program, shape and layout, and dispatch has acquired the
-    // buffers.
-    unsafe { launch.queue(stream, traversal, &arranged.lowered) }
+struct Generic {
+    prepared: Prepared,
+    arguments: Template,
+}
+
+/// Queues `work`, whose buffers have been acquired. It is lowered only when its form is new, or a
+/// kernel is to be compiled.
+pub(in crate::eval) fn assign(
+    stream: &Stream,
+    work: Work<'_>,
+    signature: &Signature<'_>,
+) -> Result<()> {
+    static RECIPES: Cache<Arc<Recipe>> = Cache::new();
+    let make = || Recipe::new(stream, work, signature).map(Arc::new);
+    let queue = |(launch, traversal): &Prepared, arguments: &Template| {
+        let mut words = Words::new();
+        arguments.fill(signature, &mut words);
+        // SAFETY: all three were made from an assignment of this form, which has the same program,
+        // shape, layout and bounds. The buffers are acquired.
+        unsafe { launch.queue_with(stream, traversal, &words) }
+    };
+    match &*RECIPES.get_or_make_spelled(&signature.form, make)? {
+        Recipe::Small(generic) => queue(&generic.prepared, &generic.arguments),
+        Recipe::Large {
+            generic: Some(generic),
+            plan,
+            ..
+        } if plan.launches.fetch_add(1, Ordering::Relaxed) < plan.generic_launches => {
+            queue(&generic.prepared, &generic.arguments)
+        }
+        Recipe::Large {
+            plan, arguments, ..
+        } => plan.tuner.run(
+            stream,
+            |candidate| plan.prepare(stream, work, candidate).map(Some),
+            |prepared| queue(prepared, arguments),
+        ),
+    }
+}
+
+impl Recipe {
+    fn new(stream: &Stream, work: Work<'_>, signature: &Signature<'_>) -> Result<Self> {
+        let arranged = Arranged::new(lower(work)?);
+        let generic = || {
+            Ok(Generic {
+                prepared: prepare(stream, &arranged, Variant::GENERIC, None)?,
+                arguments: Template::new(&arranged.lowered, false, signature),
+            })
+        };
+        if arranged.lowered.points() < FEW_POINTS {
+            return generic().map(Self::Small);
+        }
+        let mut folded = arranged.clone();
+        folded.fold_rows();
+        let plan = plan(stream, &folded)?;
+        let is_new = plan.launches.load(Ordering::Relaxed) < plan.generic_launches;
+        Ok(Self::Large {
+            generic: is_new.then(generic).transpose()?,
+            plan,
+            arguments: Template::new(&folded.lowered, true, signature),
+        })
+    }
 }
 
 fn prepare(
@@ -90,12 +141,13 @@ fn prepare(
     ))
 }
 
-fn plan(stream: &Stream, arranged: &Arranged<'_>, slack: bool) -> Result<Arc<Plan>> {
+fn plan(stream: &Stream, arranged: &Arranged<'_>) -> Result<Arc<Plan>> {
     static PLANS: Cache<Arc<Plan>> = Cache::new();
     static LARGE_LAYOUTS: Cache<Arc<AtomicUsize>> = Cache::new();
     let Lowered {
         program, bindings, ..
     } = &arranged.lowered;
+    let slack = arranged.has_slack();
     let extents = (bindings.shape, arranged.tail(), slack);
     let layout = (
         &bindings.walks,
@@ -109,6 +161,7 @@ fn plan(stream: &Stream, arranged: &Arranged<'_>, slack: bool) -> Result<Arc<Pla
             && seen.fetch_add(1, Ordering::Relaxed) < EAGER_LAYOUTS;
         let variants = variants::for_assignment(arranged, slack);
         Ok(Arc::new(Plan {
+            slack,
             launches: AtomicUsize::new(0),
             generic_launches: if eager {
                 0
@@ -125,23 +178,16 @@ fn plan(stream: &Stream, arranged: &Arranged<'_>, slack: bool) -> Result<Arc<Pla
 }
 
 impl Plan {
-    fn prepare(
-        &self,
-        stream: &Stream,
-        arranged: &Arranged<'_>,
-        slack: bool,
-        candidate: usize,
-    ) -> Result<Option<&Prepared>> {
+    /// A candidate's kernel and launch. `work` has this plan's program and layout.
+    fn prepare(&self, stream: &Stream, work: Work<'_>, candidate: usize) -> Result<&Prepared> {
         let (variant, slot) = &self.candidates[candidate];
-        if slot.get().is_none() {
-            let prepared = prepare(
-                stream,
-                arranged,
-                *variant,
-                Some(&arranged.specialise(*variant, slack)),
-            )?;
-            slot.get_or_init(|| prepared);
+        if let Some(prepared) = slot.get() {
+            return Ok(prepared);
         }
-        Ok(slot.get())
+        let mut arranged = Arranged::new(lower(work)?);
+        arranged.fold_rows();
+        let special = arranged.specialise(*variant, self.slack);
+        let prepared = prepare(stream, &arranged, *variant, Some(&special))?;
+        Ok(slot.get_or_init(|| prepared))
     }
 }

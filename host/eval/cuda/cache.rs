@@ -1,6 +1,6 @@
 //! Bounded caches of what was compiled or planned, and counts of that work.
 
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
@@ -11,36 +11,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use crate::Result;
 use crate::device::{Device, Kernel, Module};
 use crate::eval::diagnostics;
+use crate::expr::Spelling;
 
 /// The entries in each cache. The one that has gone unused for longest makes room for a new one.
 const CAPACITY: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
-
-/// A key spelled out as the bytes that `Hash` gives, so that one with borrowed parts can be looked
-/// up without a copy and is still compared in full.
-struct Spelling(Vec<u8>);
-
-impl Hasher for Spelling {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
-    }
-
-    /// Most such numbers are small, and a short key is quicker to look up.
-    #[inline]
-    fn write_usize(&mut self, number: usize) {
-        match u8::try_from(number) {
-            Ok(small) if small < u8::MAX => self.0.push(small),
-            _ => {
-                self.0.push(u8::MAX);
-                self.write(&number.to_ne_bytes());
-            }
-        }
-    }
-
-    fn finish(&self) -> u64 {
-        unreachable!("a spelling is compared, not summed up")
-    }
-}
 
 type Entries<V> = LruCache<Box<[u8]>, V, FxBuildHasher>;
 
@@ -60,14 +34,20 @@ impl<V: Clone> Cache<V> {
         key: impl Hash,
         make: impl FnOnce() -> Result<V>,
     ) -> Result<V> {
-        let mut spelling = Spelling(Vec::with_capacity(512));
-        key.hash(&mut spelling);
-        if let Some(value) = self.0.lock().get(&spelling.0[..]) {
+        self.get_or_make_spelled(&Spelling::of(key), make)
+    }
+
+    pub(super) fn get_or_make_spelled(
+        &self,
+        key: &Spelling,
+        make: impl FnOnce() -> Result<V>,
+    ) -> Result<V> {
+        if let Some(value) = self.0.lock().get(key.bytes()) {
             return Ok(value.clone());
         }
         let value = make()?;
         // Unloading an evicted kernel waits for the device, so it happens outside the lock.
-        let evicted = self.0.lock().push(spelling.0[..].into(), value.clone());
+        let evicted = self.0.lock().push(key.bytes().into(), value.clone());
         drop(evicted);
         Ok(value)
     }

@@ -2,8 +2,7 @@
 
 use std::ffi::c_void;
 
-use smallvec::SmallVec;
-
+use super::arguments;
 use super::cache::{Cache, compile};
 use super::print::{Entry, Printer, Specialisation};
 use crate::Result;
@@ -59,24 +58,23 @@ impl Launch {
         own: &A,
         lowered: &Lowered<'_>,
     ) -> Result<()> {
-        // In the order in which the printer reads them.
-        let (program, bindings) = (&lowered.program, &lowered.bindings);
-        let mut words = SmallVec::<[u64; 64]>::from_slice(&bindings.scalars);
-        if self.specialised {
-            words.extend(
-                program
-                    .sources
-                    .iter()
-                    .map(|source| lowered.origin(source.base) as u64),
-            );
-        } else {
-            words.extend((0..program.taps.len()).map(|tap| lowered.origin(tap) as u64));
-            for walk in &bindings.walks {
-                words.extend(walk[..bindings.rank].iter().map(|&stride| stride as u64));
-            }
-        }
-        // A parameter cannot be empty.
-        words.push(0);
+        let words = arguments::words(lowered, self.specialised);
+        // SAFETY: the caller's promise, and these are the program's arguments.
+        unsafe { self.queue_with(stream, own, &words) }
+    }
+
+    /// The same, with arguments that are already made.
+    ///
+    /// # Safety
+    ///
+    /// As for [`queue`](Self::queue), of the program and layout that `words` are the arguments of.
+    #[inline]
+    pub(super) unsafe fn queue_with<A>(
+        &self,
+        stream: &Stream,
+        own: &A,
+        words: &[u64],
+    ) -> Result<()> {
         let parameters: [*const c_void; 2] =
             [std::ptr::from_ref(own).cast(), words.as_ptr().cast()];
         // SAFETY: the caller's promise, and lowering has checked the bounds of every read.

@@ -1,5 +1,6 @@
 //! The GPU back end: it fills the holes of the Rust kernels with a program, and launches them.
 
+mod arguments;
 mod assign;
 mod cache;
 mod kernel;

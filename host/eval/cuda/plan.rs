@@ -5,7 +5,7 @@ use ferrogrid_kernels::expression::{Divisor, Traversal};
 use super::print::{Entry, Specialisation, Tiling};
 use crate::Result;
 use crate::error::err;
-use crate::expr::{Lowered, Role, Source};
+use crate::expr::{ALIGNMENT, Lowered, Role, Source};
 use crate::tensor::reach;
 
 /// The widest access, in bytes.
@@ -16,6 +16,8 @@ const SECTOR: usize = 32;
 
 /// The most elements in one access.
 pub(super) const MAX_LANES: usize = 4;
+
+const _: () = assert!(ALIGNMENT.is_multiple_of(MAX_LANES * VECTOR));
 
 /// The bytes in one plane of a band. On an H100, 2 MiB were slower, and so were 9.
 const BAND_PLANE: usize = 4 << 20;
@@ -264,7 +266,7 @@ impl<'g> Arranged<'g> {
     pub(super) fn phases(&self) -> Vec<usize> {
         let phase = |source: &Source| match source.role {
             Role::Index => 0,
-            _ => self.lowered.origin(source.base) % (MAX_LANES * VECTOR),
+            _ => self.lowered.origin(source.base) % ALIGNMENT,
         };
         self.lowered.program.sources.iter().map(phase).collect()
     }
