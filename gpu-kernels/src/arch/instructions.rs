@@ -19,6 +19,46 @@ pub fn dynamic_shared() -> *mut u8 {
     address
 }
 
+/// Reads word number `index` of [`dynamic_shared`], in fewer instructions than a pointer takes.
+///
+/// # Safety
+///
+/// The word must exist, and a barrier must lie between this read and any other thread's write.
+#[inline(always)]
+pub unsafe fn shared_word(index: u32) -> u64 {
+    let value;
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "{{ .reg .u32 fg_at; mov.u32 fg_at, ferrogrid_dynamic_shared;",
+            "mad.lo.u32 fg_at, {}, 8, fg_at; ld.shared.b64 {}, [fg_at]; }}",
+            in(reg32) index,
+            out(reg64) value,
+            options(nostack),
+        );
+    }
+    value
+}
+
+/// Writes word number `index` of [`dynamic_shared`].
+///
+/// # Safety
+///
+/// The word must exist, and a barrier must lie between this write and any other thread's access.
+#[inline(always)]
+pub unsafe fn set_shared_word(index: u32, value: u64) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        asm!(
+            "{{ .reg .u32 fg_at; mov.u32 fg_at, ferrogrid_dynamic_shared;",
+            "mad.lo.u32 fg_at, {}, 8, fg_at; st.shared.b64 [fg_at], {}; }}",
+            in(reg32) index,
+            in(reg64) value,
+            options(nostack),
+        );
+    }
+}
+
 /// Adds `value` atomically, wrapping round, and returns what was there. It orders no other access.
 ///
 /// # Safety
