@@ -92,6 +92,30 @@ fn axis_sum(bench: &mut Bench, id: &str, shape: [usize; 2], axis: usize) -> Outc
     bench.report(row.bytes(8 * (a.len() + sums.len())))
 }
 
+/// A change from row-major to column-major order, which reverses the axes in memory.
+fn reordering<T: Real>(bench: &mut Bench, id: &str, shape: [usize; 3]) -> Outcome {
+    if !bench.wants(id) {
+        return Ok(());
+    }
+    let a = Tensor::<T, 3>::builder(&bench.device, shape)
+        .order(Order::RowMajor)
+        .from_expr(Expr::uniform(shape, 5))?;
+    let mut out = Tensor::full(&bench.device, shape, T::NAN)?;
+    let seconds = bench.time(|| out.assign(&a))?;
+    for at in [[0; 3], shape.map(|len| len / 3), shape.map(|len| len - 1)] {
+        if out.get(at)? != a.get(at)? {
+            return Err(format!("{id} is wrong at {at:?}").into());
+        }
+    }
+    let name = std::any::type_name::<T>();
+    let row = Row::new(
+        id,
+        format!("row- to column-major, {shape:?}, {name}"),
+        seconds,
+    );
+    bench.report(row.bytes(2 * a.len() * size_of::<T>()))
+}
+
 pub fn run(bench: &mut Bench) -> Outcome {
     let (first, device) = (Order::ColumnMajor, MemoryKind::Device);
     let (largest, n) = (bench.pick(1024, 256), bench.pick(512, 256));
@@ -111,6 +135,11 @@ pub fn run(bench: &mut Bench) -> Outcome {
         phase_space(bench, &format!("S/6d-{axis}"), axis)?;
     }
     let (side, long) = (16 * n, 64 * n * n);
+    reordering::<f64>(bench, "S/reorder-2d", [side - 1, side + 3, 1])?;
+    reordering::<f64>(bench, "S/reorder-3d", [n - 3; 3])?;
+    reordering::<f32>(bench, "S/reorder-f32", [n - 3; 3])?;
+    reordering::<f64>(bench, "S/reorder-wide", [3, long, 1])?;
+    reordering::<f64>(bench, "S/reorder-tall", [long, 3, 1])?;
     for (name, shape) in [
         ("square", [side, side]),
         ("wide", [4, long]),

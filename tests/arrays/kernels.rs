@@ -67,6 +67,25 @@ fn operands_of_different_sizes_and_alignments_share_a_kernel() -> Result<()> {
 }
 
 #[test]
+fn transposed_operands_mix_with_others_in_place() -> Result<()> {
+    for [nx, ny] in [[389, 351], [33, 4001], [4001, 65]] {
+        let (a, x) = pair::<f64, 2>([ny + 1, nx], 1);
+        let (b, y) = pair::<f32, 2>([ny, nx], 2);
+        let (c, z) = pair::<f64, 2>([nx, ny], 3);
+        let (mut target, mut expected) = pair::<f64, 2>([nx + 3, ny], 4);
+        let formula = (a.diff(0) * b.cast::<f64>()).transpose() + &c;
+        launch_cold_and_hot(&mut target, &mut |target| {
+            target.slice_mut(s![1..-2, ..]).sub_assign(&formula)
+        })?;
+        let change = (x.diff(1, Axis(0)) * y.mapv(f64::from)).reversed_axes() + z;
+        let mut interior = expected.slice_mut(nd![1..nx + 1, ..]);
+        interior -= &change;
+        assert_holds(&target, &expected);
+    }
+    Ok(())
+}
+
+#[test]
 fn derivatives_along_each_axis_of_dense_and_padded_rows() -> Result<()> {
     let shape = [75, 53, 47];
     let (dense, array) = pair::<f64, 3>(shape, 4);

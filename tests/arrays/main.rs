@@ -17,6 +17,7 @@ mod limits;
 mod npy;
 mod property;
 mod reduce;
+mod repeats;
 mod stencils;
 mod sums;
 mod support;

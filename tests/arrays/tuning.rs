@@ -119,6 +119,7 @@ tuned! {
     every_candidate_for_one_long_axis: f32, [9_000_011, 1, 1], |u| u.diff(0);
     every_candidate_for_a_strided_stencil: f64, [3001, 2999, 1], |u| u.diff(1).diff(1);
     every_candidate_for_a_transpose: f64, [2051, 3001, 1], |u| u.expr().swap_axes(0, 1);
+    every_candidate_for_two_transposes_in_planes: f32, [331, 67, 331], |u| u.transpose() - 2.0 * u.slice(s![..;-1, .., ..]).transpose() + u;
     every_candidate_for_seven_points: f64, [261, 255, 269], star_sum::<_, 1>;
     every_candidate_for_twenty_five_points: f32, [277, 271, 263], star_sum::<_, 4>;
 }

@@ -89,7 +89,7 @@ fn squares(arranged: &Arranged<'_>) -> impl Iterator<Item = Variant> {
         staged: true,
         ..variant([1, turns, 1], 1, [side, side * side / turns])
     };
-    [(32, 2), (32, 4), (32, 8), (64, 4), (64, 8), (64, 16)]
+    [(64, 8), (64, 4), (32, 4), (32, 8), (32, 2)]
         .into_iter()
         .filter(fits)
         .map(square)
@@ -105,10 +105,13 @@ pub(super) fn for_assignment(arranged: &Arranged<'_>, slack: bool) -> Vec<Varian
             variant([narrow, wide.max(2), 1], 1, [8, 256]),
             variant([narrow, wide.max(2), 1], 1, [16, 256]),
             variant([wide, wide.max(2), 1], 1, [4, 256]),
-            variant([wide, wide.max(2), 1], 1, [8, 256]),
             variant([1, 4, 1], 1, [8, 128]),
         ];
-        squares(arranged).chain(in_registers).collect()
+        // Squares move one element at a time, which is too little if it is a byte.
+        match narrow as usize {
+            MAX_LANES => in_registers.into_iter().chain(squares(arranged)).collect(),
+            _ => squares(arranged).chain(in_registers).collect(),
+        }
     } else if along(1) == 0 {
         vec![
             variant([narrow, 1, 4], 1, [64, 256]),
