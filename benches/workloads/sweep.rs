@@ -40,6 +40,34 @@ fn heat(
     bench.report(row.bytes(16 * points).note(per_point))
 }
 
+/// W2a on a periodic grid of unit spacing, and the norm of its change, as a residual would be.
+fn fields(bench: &mut Bench, id: &str, shape: [usize; 3]) -> Outcome {
+    if !bench.wants(id) {
+        return Ok(());
+    }
+    let axes = shape.map(|n| Axis::periodic(n, 0.0..n as f64));
+    let grid = Grid::builder(axes).build(&World::single(), &bench.device)?;
+    let (u, mut next) = (
+        grid.field_from(grid.uniform(2))?,
+        grid.field_from(f64::NAN)?,
+    );
+    let change = || u.laplacian(Accuracy::Second) * host::HEAT_RATE;
+    let bytes = 8 * shape.iter().product::<usize>();
+
+    let seconds = bench.time(|| next.assign(&u + change()))?;
+    check(&host::heat(), next.local(), &[u.local_with_ghosts()])?;
+    let row = Row::new(id, format!("W2a on fields of {shape:?}"), seconds);
+    bench.report(row.bytes(2 * bytes))?;
+
+    let seconds = bench.wall(|| change().sum_squares().map(drop))?;
+    let expected = (&next - &u).sum_squares()?;
+    if !approx::relative_eq!(change().sum_squares()?, expected, max_relative = 1e-10) {
+        return Err(format!("{id} gave a wrong norm").into());
+    }
+    let what = format!("squared norm of a Laplacian, {shape:?}");
+    bench.report(Row::new(&format!("{id}/norm"), what, seconds).bytes(bytes))
+}
+
 /// A derivative in a gyrokinetic code's phase space, with a coefficient that varies along two axes.
 fn phase_space(bench: &mut Bench, id: &str, axis: usize) -> Outcome {
     if !bench.wants(id) {
@@ -131,6 +159,8 @@ pub fn run(bench: &mut Bench) -> Outcome {
     }
     heat(bench, "S/row-major", [n; 3], Order::RowMajor, device)?;
     heat(bench, "S/managed", [n; 3], first, MemoryKind::Managed)?;
+    fields(bench, "S/fields-odd", [n - 3; 3])?;
+    fields(bench, "S/fields-thin", [8, 4 * n, 4 * n])?;
     for axis in [0, 2, 3] {
         phase_space(bench, &format!("S/6d-{axis}"), axis)?;
     }
@@ -142,6 +172,7 @@ pub fn run(bench: &mut Bench) -> Outcome {
     reordering::<f64>(bench, "S/reorder-tall", [long, 3, 1])?;
     for (name, shape) in [
         ("square", [side, side]),
+        ("odd", [side - 1; 2]),
         ("wide", [4, long]),
         ("tall", [long, 4]),
     ] {

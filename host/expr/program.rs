@@ -270,6 +270,14 @@ impl Lowered<'_> {
             .fold(0, usize::saturating_add)
     }
 
+    /// Whether the leading source is nearer in memory along the first axis than along the second.
+    pub(crate) fn runs_along_first_axis(&self) -> bool {
+        self.lead.is_some_and(|lead| {
+            let strides = self.strides(lead);
+            strides[0].unsigned_abs() < strides[1].unsigned_abs()
+        })
+    }
+
     /// Whether a source is memory that is contiguous along `axis` while it jumps along the first:
     /// the mark of a transposition.
     pub(crate) fn crosses(&self, source: usize, axis: usize) -> bool {

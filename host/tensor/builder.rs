@@ -13,8 +13,8 @@ use crate::device::{Access, Buffer, Device, MemoryKind};
 /// use ferrogrid::prelude::*;
 ///
 /// // One ghost layer, so index 1 starts the interior of each row.
-/// let u = Tensor::<f64, 2>::builder(&Device::auto()?, [34, 34]).align_rows(1).zeros()?;
-/// assert_eq!(u.strides(), [1, 48]);
+/// let u = Tensor::<f64, 2>::builder(&Device::auto()?, [66, 66]).align_rows(1).zeros()?;
+/// assert_eq!(u.strides(), [1, 80]);
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -50,7 +50,8 @@ impl<T: Element, const N: usize> TensorBuilder<T, N> {
     }
 
     /// Pads the contiguous axis so that its index `first` lies on a 128-byte boundary in every
-    /// row. For a stencil, `first` is the ghost width.
+    /// row. For a stencil, `first` is the ghost width. Rows so short that this would add more than
+    /// a quarter get a boundary of 64 or 32 bytes.
     pub fn align_rows(mut self, first: usize) -> Self {
         self.storage.aligned = Some(first);
         self

@@ -6,8 +6,8 @@ use super::remap::{Dims, MAX_RANK, Remap};
 use crate::Result;
 use crate::error::err;
 
-/// Aligned rows start on a multiple of this many bytes: one cache line of a GPU.
-const ROW_ALIGNMENT: usize = 128;
+/// Aligned rows start on a multiple of one of these, from a GPU's cache line down to its sector.
+const ROW_ALIGNMENTS: [usize; 3] = [128, 64, 32];
 
 /// Which axis varies fastest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -36,6 +36,15 @@ pub(crate) struct Storage {
     pub(crate) order: Order,
     /// The index that starts a cache line in every row, if rows are padded.
     pub(crate) aligned: Option<usize>,
+}
+
+/// The alignment for rows of `bytes`: the largest that makes them at most a quarter longer than the
+/// least does.
+fn row_alignment(bytes: usize) -> usize {
+    let [.., least] = ROW_ALIGNMENTS;
+    let padded = |alignment: usize| bytes.div_ceil(alignment) * (alignment / least);
+    let is_cheap = |&alignment: &usize| 4 * padded(alignment) <= 5 * padded(least);
+    ROW_ALIGNMENTS.into_iter().find(is_cheap).unwrap_or(least)
 }
 
 /// The number of elements, unless the non-zero lengths multiply to more than `isize` holds.
@@ -94,7 +103,10 @@ impl<const N: usize> Layout<N> {
             )
         };
         let count = element_count(&shape)?;
-        let line = aligned.map_or(1, |_| ROW_ALIGNMENT / element_size);
+        let line = match aligned.and(order.axes(N).next()) {
+            Some(axis) => row_alignment(shape[axis].saturating_mul(element_size)) / element_size,
+            None => 1,
+        };
         let offset = (line - aligned.unwrap_or(0) % line) % line;
         let mut strides = [0; N];
         let mut stride = 1usize;

@@ -49,11 +49,11 @@ for_types!(every_storage_holds_the_same_values: all);
 
 #[test]
 fn strides_follow_the_order_and_rows_are_aligned() -> Result<()> {
-    let builder = Tensor::<f32, 3>::builder(&device(), [34, 3, 70]);
-    assert_eq!(builder.clone().zeros()?.strides(), [1, 34, 102]);
+    let builder = Tensor::<f32, 3>::builder(&device(), [54, 3, 90]);
+    assert_eq!(builder.clone().zeros()?.strides(), [1, 54, 162]);
     assert_eq!(
         builder.clone().order(Order::RowMajor).zeros()?.strides(),
-        [210, 70, 1]
+        [270, 90, 1]
     );
     for first in [0, 3, 33] {
         let columns = builder.clone().align_rows(first).zeros()?;
@@ -66,6 +66,17 @@ fn strides_follow_the_order_and_rows_are_aligned() -> Result<()> {
             .zeros()?;
         assert_eq!(rows.strides(), [288, 96, 1]);
         assert_eq!(rows.slice_axis(2, first..).as_ptr()?.addr() % 128, 0);
+    }
+    Ok(())
+}
+
+#[test]
+fn short_rows_get_little_padding() -> Result<()> {
+    for (len, pitch, boundary) in [(1, 4, 32), (10, 12, 32), (34, 40, 64), (66, 80, 128)] {
+        let builder = Tensor::<f64, 2>::builder(&device(), [len, 3]);
+        let tensor = builder.align_rows(1).zeros()?;
+        assert_eq!(tensor.strides(), [1, pitch]);
+        assert_eq!((tensor.as_ptr()?.addr() + 8) % boundary, 0);
     }
     Ok(())
 }

@@ -277,6 +277,29 @@ fn large_reductions_count_each_point_once() -> Result<()> {
     Ok(())
 }
 
+fn check_reduced_star(shape: [usize; 3]) -> Result<()> {
+    let (tensor, array) = whole(shape, 13);
+    let sum: Expr<f64, 3> = star(1).map(|by| tensor.slice(moved(1, by))).sum();
+    let window = |by: [isize; 3]| {
+        let [x, y, z] = [0, 1, 2].map(|a| 1 + by[a]..shape[a] as isize - 1 + by[a]);
+        array.slice(nd![x, y, z]).sum()
+    };
+    let expected: f64 = star(1).map(window).sum();
+    assert_eq!((sum.sum()?, sum.sum_reproducible()?), (expected, expected));
+    Ok(())
+}
+
+#[test]
+fn a_reduced_stencil_counts_each_point_once() -> Result<()> {
+    check_reduced_star([133, 131, 137])
+}
+
+#[test]
+#[ignore = "large: for kernels that march in bands"]
+fn a_reduced_stencil_in_a_large_box() -> Result<()> {
+    check_reduced_star([1201, 1103, 47])
+}
+
 #[test]
 fn large_reductions_of_every_element_size() -> Result<()> {
     let len = (1 << 21) + 4099;

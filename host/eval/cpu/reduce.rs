@@ -84,10 +84,8 @@ pub(in crate::eval) fn fold_axis(lowered: Lowered<'_>, part: usize) -> Result<()
     let len = shape[0];
     shape[0] = len.div_ceil(part).max(1);
     // Strips lie along the folded axis if memory does, or if there are too few results for them.
-    let strides = lowered.lead.map_or([0; 2], |lead| {
-        [0, 1].map(|a| lowered.strides(lead)[a].unsigned_abs())
-    });
-    let lengthwise = shape[1] < SHORT_ROW || (strides[0] < strides[1] && part >= 4 * SHORT_ROW);
+    let lengthwise =
+        shape[1] < SHORT_ROW || (lowered.runs_along_first_axis() && part >= 4 * SHORT_ROW);
     let width = if lengthwise {
         (TASK / part).clamp(1, STRIP)
     } else {

@@ -109,6 +109,23 @@ pub(in crate::eval) fn exact_sum(stream: &Stream, lowered: Lowered<'_>) -> Resul
     }
 }
 
+/// How many neighbouring threads share `part` adjacent points, of `points` in all.
+fn team_along_memory(part: usize, points: usize) -> usize {
+    if part <= 16 {
+        return 1;
+    }
+    // Many points a thread outweigh the merging, as long as enough threads are left to fill the GPU
+    // and a team reads whole sectors.
+    let each = (points >> 20).clamp(4, 16);
+    1 << (part / each).max((part / 4).min(8)).ilog2()
+}
+
+/// How many threads share `part` points that lie far apart: enough to fill the block, and more
+/// while each still gets 32 points.
+fn team_across_memory(part: usize, results: usize) -> usize {
+    (AXIS_THREADS / results.next_power_of_two()).max((part / 32).next_power_of_two().min(8))
+}
+
 /// Folds each `part` points of the first axis, and runs the stores at the part's number.
 pub(in crate::eval) fn fold_axis(
     stream: &Stream,
@@ -119,18 +136,11 @@ pub(in crate::eval) fn fold_axis(
     let shape = lowered.bindings.shape;
     let (results, parts): (usize, usize) =
         (shape[1..].iter().product(), shape[0].div_ceil(part).max(1));
-    // Neighbouring threads take whichever axis is nearer in memory. Enough of them share a result
-    // to read whole cache lines or to fill the block, and more while each still gets four points.
-    let strides = lowered.lead.map_or([0; 2], |lead| {
-        [0, 1].map(|a| lowered.strides(lead)[a].unsigned_abs())
-    });
-    let lengthwise = results == 1 || strides[0] < strides[1];
+    // Neighbouring threads take whichever axis is nearer in memory.
+    let lengthwise = results == 1 || lowered.runs_along_first_axis();
     let team = match lengthwise {
-        true if part <= 16 => 1,
-        true => (part / 4).next_power_of_two(),
-        false => {
-            (AXIS_THREADS / results.next_power_of_two()).max((part / 32).next_power_of_two().min(8))
-        }
+        true => team_along_memory(part, lowered.points()),
+        false => team_across_memory(part, results),
     };
     let team = team.min(AXIS_THREADS);
     let teams = AXIS_THREADS / team;

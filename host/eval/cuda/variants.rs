@@ -75,6 +75,13 @@ fn variant(tile: [u32; 3], march: u32, threads: [u32; 2]) -> Variant {
     }
 }
 
+fn banded(variant: Variant) -> Variant {
+    Variant {
+        banded: true,
+        ..variant
+    }
+}
+
 /// The squares that could pass through shared memory, each a side and the points of a thread.
 fn squares(arranged: &Arranged<'_>) -> impl Iterator<Item = Variant> {
     let (shape, words) = (
@@ -82,7 +89,7 @@ fn squares(arranged: &Arranged<'_>) -> impl Iterator<Item = Variant> {
         arranged.crossed_taps().len(),
     );
     let fits = move |&(side, _): &(u32, u32)| {
-        side as usize <= shape[0].min(shape[1])
+        (side as usize) < 2 * shape[0].min(shape[1])
             && (1..=STAGED_WORDS).contains(&(words * side.pow(2) as usize))
     };
     let square = |(side, turns): (u32, u32)| Variant {
@@ -98,69 +105,76 @@ fn squares(arranged: &Arranged<'_>) -> impl Iterator<Item = Variant> {
 /// The candidates for an assignment. Each won, or came within 1% of winning, a search of some
 /// hundred variants for some workload on an H100.
 pub(super) fn for_assignment(arranged: &Arranged<'_>, slack: bool) -> Vec<Variant> {
-    let [narrow, wide] = [VECTOR / 2, VECTOR].map(|bytes| lanes(arranged, slack, bytes));
-    let (pair, along) = (wide.min(2), |axis| reuse(&arranged.lowered, axis));
+    let lanes = [VECTOR / 2, VECTOR].map(|bytes| lanes(arranged, slack, bytes));
     let table = if arranged.crossed {
-        let in_registers = [
-            variant([narrow, wide.max(2), 1], 1, [8, 256]),
-            variant([narrow, wide.max(2), 1], 1, [16, 256]),
-            variant([wide, wide.max(2), 1], 1, [4, 256]),
-            variant([1, 4, 1], 1, [8, 128]),
-        ];
-        // Squares move one element at a time, which is too little if it is a byte.
-        match narrow as usize {
-            MAX_LANES => in_registers.into_iter().chain(squares(arranged)).collect(),
-            _ => squares(arranged).chain(in_registers).collect(),
-        }
-    } else if along(1) == 0 {
-        vec![
-            variant([narrow, 1, 4], 1, [64, 256]),
-            variant([narrow, 1, 2], 1, [64, 256]),
-            variant([narrow, 1, 2], 1, [256, 256]),
-            variant([narrow, 1, 2], 1, [128, 512]),
-            variant([wide, 1, 1], 1, [128, 512]),
-            variant([wide, 1, 2], 1, [64, 256]),
-            variant([wide, 1, 8], 1, [128, 256]),
-        ]
+        for_transposition(arranged, lanes)
+    } else if reuse(&arranged.lowered, 1) == 0 {
+        for_rows(lanes)
     } else {
-        let plain = |variant| Variant {
-            prefetch: false,
-            ..variant
-        };
-        let mut table = vec![
-            variant([pair, 2, 1], 4, [128, 256]),
-            variant([1, 1, 4], 4, [32, 256]),
-            plain(variant([pair, 1, 4], 1, [64, 256])),
-            variant([pair, 1, 4], 1, [128, 256]),
-            variant([pair, 2, 1], 4, [256, 512]),
-            variant([pair, 2, 2], 1, [256, 512]),
-            variant([pair, 2, 2], 1, [128, 256]),
-            variant([pair, 2, 2], 4, [64, 512]),
-            variant([pair, 1, 2], 4, [32, 256]),
-            variant([wide, 1, 2], 1, [64, 512]),
-            variant([1, 2, 2], 1, [128, 512]),
-        ];
-        if along(2) >= DEEP_STENCIL {
-            table.swap(0, if narrow == 1 { 1 } else { 2 });
-        }
-        table
-            .into_iter()
-            .map(|variant| Variant {
-                banded: true,
-                ..variant
-            })
-            .collect()
+        for_stencil(arranged, lanes)
     };
     let mut candidates = Vec::new();
-    for candidate in table
-        .into_iter()
-        .map(|variant| fitted(arranged, variant, 32))
-    {
+    for variant in table {
+        let candidate = fitted(arranged, variant, 32);
         if !candidates.contains(&candidate) {
             candidates.push(candidate);
         }
     }
     candidates
+}
+
+fn for_transposition(arranged: &Arranged<'_>, [narrow, wide]: [u32; 2]) -> Vec<Variant> {
+    let [nx, _, nz, ..] = arranged.lowered.bindings.shape;
+    // Short rows are written in whole sectors only if a thread takes those that follow along z.
+    let deep = (nx < 32 && nz > 1).then(|| variant([1, 1, 8], 1, [8, 256]));
+    let in_registers = deep.into_iter().chain([
+        variant([narrow, wide.max(2), 1], 1, [8, 256]),
+        variant([narrow, wide.max(2), 1], 1, [16, 256]),
+        variant([wide, wide.max(2), 1], 1, [4, 256]),
+        variant([1, 4, 1], 1, [8, 128]),
+    ]);
+    // Squares move one element at a time, which is too little if it is a byte.
+    match narrow as usize {
+        MAX_LANES => in_registers.chain(squares(arranged)).collect(),
+        _ => squares(arranged).chain(in_registers).collect(),
+    }
+}
+
+/// For a program in which neighbouring rows share nothing.
+fn for_rows([narrow, wide]: [u32; 2]) -> Vec<Variant> {
+    vec![
+        variant([narrow, 1, 4], 1, [64, 256]),
+        variant([narrow, 1, 2], 1, [64, 256]),
+        variant([narrow, 1, 2], 1, [256, 256]),
+        variant([narrow, 1, 2], 1, [128, 512]),
+        variant([wide, 1, 1], 1, [128, 512]),
+        variant([wide, 1, 2], 1, [64, 256]),
+        variant([wide, 1, 8], 1, [128, 256]),
+    ]
+}
+
+fn for_stencil(arranged: &Arranged<'_>, [narrow, wide]: [u32; 2]) -> Vec<Variant> {
+    let pair = wide.min(2);
+    let mut table = [
+        variant([pair, 2, 1], 4, [128, 256]),
+        variant([1, 1, 4], 4, [32, 256]),
+        Variant {
+            prefetch: false,
+            ..variant([pair, 1, 4], 1, [64, 256])
+        },
+        variant([pair, 1, 4], 1, [128, 256]),
+        variant([pair, 2, 1], 4, [256, 512]),
+        variant([pair, 2, 2], 1, [256, 512]),
+        variant([pair, 2, 2], 1, [128, 256]),
+        variant([pair, 2, 2], 4, [64, 512]),
+        variant([pair, 1, 2], 4, [32, 256]),
+        variant([wide, 1, 2], 1, [64, 512]),
+        variant([1, 2, 2], 1, [128, 512]),
+    ];
+    if reuse(&arranged.lowered, 2) >= DEEP_STENCIL {
+        table.swap(0, if narrow == 1 { 1 } else { 2 });
+    }
+    table.map(banded).into()
 }
 
 /// The one variant for a reduction, whose tiles hold at most `most_points`. It is never tuned,
@@ -169,6 +183,8 @@ pub(super) fn for_reduction(arranged: &Arranged<'_>, slack: bool, most_points: u
     let [narrow, wide] = [VECTOR / 2, VECTOR].map(|bytes| lanes(arranged, slack, bytes));
     let variant = if arranged.crossed {
         variant([wide, 4, 1], 1, [8, 256])
+    } else if reuse(&arranged.lowered, 1) > 0 {
+        banded(variant([wide.min(2), 1, 4], 8, [32, 256]))
     } else if arranged.lead(wide as usize) == 0 {
         variant([wide, 1, 4], 1, [256, 256])
     } else {
