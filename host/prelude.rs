@@ -1,8 +1,8 @@
 //! What most programs need: `use ferrogrid::prelude::*;`.
 
-pub use crate::Rk3;
 pub use crate::{
-    Accuracy, Axis, Boundary, Derivatives, Field, FieldExpr, FieldOps, Grid, Side, curl, divergence,
+    Accuracy, Axis, Boundary, Derivatives, Field, FieldExpr, FieldOps, Grid, Rk3, Side, curl,
+    divergence,
 };
 pub use crate::{
     AsExpr, Cartesian, Complex, Device, Element, Elementwise, Expr, HaloPlan, MemoryKind, Number,
