@@ -1,7 +1,9 @@
 //! The driver, opened at run time so that a program starts on a machine that has none.
 //!
 //! `cust::sys` is named only in constants, which check our declarations against its own. A use in
-//! any function would make the linker demand the driver's library again.
+//! any function would make the linker demand the driver's library. So would any mention of `cust`
+//! itself, with GNU ld in a dev build, which shares generic code between crates. Hence `cust_raw`,
+//! the crate that `cust::sys` stands for.
 
 use std::sync::LazyLock;
 
@@ -18,8 +20,8 @@ const LIBRARY: &str = if cfg!(windows) {
     "libcuda.so.1"
 };
 
-const _: () = assert!(size_of::<*mut u8>() == size_of::<cust::sys::CUdeviceptr>());
-const _: () = assert!(size_of::<super::PoolProperties>() == size_of::<cust::sys::CUmemPoolProps>());
+const _: () = assert!(size_of::<*mut u8>() == size_of::<cust_raw::CUdeviceptr>());
+const _: () = assert!(size_of::<super::PoolProperties>() == size_of::<cust_raw::CUmemPoolProps>());
 
 /// The outcome of the one attempt to open the library, which is never closed.
 pub(super) static FUNCTIONS: LazyLock<Result<Functions, String>> = LazyLock::new(|| {
@@ -39,7 +41,7 @@ pub fn load() -> Result<(), String> {
 macro_rules! constants {
     ($($set:ident { $($name:ident = $value:literal,)+ })+) => {$($(
         pub(super) const $name: u32 = $value;
-        const _: () = assert!(cust::sys::$set::$name as u32 == $name);
+        const _: () = assert!(cust_raw::$set::$name as u32 == $name);
     )+)+};
 }
 pub(super) use constants;
@@ -65,7 +67,7 @@ macro_rules! functions {
 
         $(
             const _: () = {
-                let _: unsafe extern "C" fn($(functions!(@infer $type)),*) -> _ = cust::sys::$name;
+                let _: unsafe extern "C" fn($(functions!(@infer $type)),*) -> _ = cust_raw::$name;
             };
 
             #[inline]
