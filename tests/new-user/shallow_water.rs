@@ -78,8 +78,8 @@ impl Water {
 
     fn stable_dt(&self) -> Result<f64> {
         let ([dx, dy], c) = (self.h.grid().spacing(), (GRAVITY * &self.h).sqrt());
-        let signal = |momentum: &Field<f64, 2>| (momentum / &self.h).abs() + &c;
-        let crossings = signal(&self.hu) / dx + signal(&self.hv) / dy;
+        let [u, v] = [&self.hu, &self.hv].map(|momentum| momentum / &self.h);
+        let crossings = (u.abs() + &c) / dx + (v.abs() + &c) / dy;
         Ok(COURANT / crossings.max()?)
     }
 
