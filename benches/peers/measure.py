@@ -5,7 +5,8 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypedDict
+from itertools import pairwise
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 import numpy as np
 
@@ -13,6 +14,13 @@ from workloads import Array, Workload
 
 Step = Callable[[], Array]
 """Queues the workload once. Gives the whole output array, or a reduction's value on the host."""
+
+
+class Clock(NamedTuple):
+    """A library's timing events."""
+
+    record: Callable[[], Any]
+    milliseconds: Callable[[Any, Any], float]
 
 
 class Peer(Protocol):
@@ -32,6 +40,9 @@ class Peer(Protocol):
 
     def wait(self, result: Array) -> None:
         """Waits until `result` has been computed."""
+
+    def clock(self) -> Clock | None:
+        """Its timing events, if it has them."""
 
     def to_host(self, array: Array) -> Array:
         """A NumPy copy."""
@@ -91,6 +102,16 @@ def time_batch(peer: Peer, step: Step, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
+def time_between_events(peer: Peer, clock: Clock, step: Step) -> float:
+    """The median of 31 runs in a queue, which is how Ferrogrid is timed."""
+    events = []
+    for _ in range(32):
+        result = step()
+        events.append(clock.record())
+    peer.wait(result)
+    return statistics.median(clock.milliseconds(*pair) for pair in pairwise(events)) / 1e3
+
+
 def time_warm(peer: Peer, workload: Workload, step: Step) -> float:
     """The median time of a step that has been compiled."""
     estimate = time_batch(peer, step, 3)
@@ -98,6 +119,8 @@ def time_warm(peer: Peer, workload: Workload, step: Step) -> float:
         return time_batch(peer, step, 10_000)
     if workload.reduction:
         return statistics.median(time_batch(peer, step, 1) for _ in range(21))
+    if clock := peer.clock():
+        return time_between_events(peer, clock, step)
     # JAX has no events. In a batch of 30 ms the queue hides the launches, and the wait is 0.1%.
     calls = max(1, round(0.03 / estimate))
     return statistics.median(time_batch(peer, step, calls) for _ in range(5))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import cupy
 
-from measure import Step
+from measure import Clock, Step
 from workloads import Array, Workload
 
 
@@ -57,6 +57,10 @@ class Library:
 
     def wait(self, result: Array) -> None:
         cupy.cuda.get_current_stream().synchronize()
+
+    def clock(self) -> Clock | None:
+        stream = cupy.cuda.get_current_stream()
+        return Clock(lambda: stream.record(cupy.cuda.Event()), cupy.cuda.get_elapsed_time)
 
     def to_host(self, array: Array) -> Array:
         return cupy.asnumpy(array)

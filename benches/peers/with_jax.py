@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from measure import Step
+from measure import Clock, Step
 from workloads import Array, Workload
 
 
@@ -54,6 +54,9 @@ class Library:
 
     def wait(self, result: Array) -> None:
         result.block_until_ready()
+
+    def clock(self) -> Clock | None:
+        return None
 
     def to_host(self, array: Array) -> Array:
         return np.asarray(array)

@@ -1,11 +1,12 @@
 """PyTorch, through `torch.compile`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch._inductor.config
 
-from measure import Step
+from measure import Clock, Step
 from workloads import Array, Workload
 
 
@@ -57,6 +58,12 @@ class Library:
     def wait(self, result: Array) -> None:
         if self.device.type == "cuda":
             torch.cuda.synchronize()
+
+    def clock(self) -> Clock | None:
+        def record() -> Any:
+            return torch.cuda.current_stream().record_event(torch.cuda.Event(enable_timing=True))
+
+        return Clock(record, torch.cuda.Event.elapsed_time) if self.device.type == "cuda" else None
 
     def to_host(self, array: Array) -> Array:
         return array.cpu().numpy()
