@@ -55,7 +55,11 @@ impl Term {
 
     /// Broadcasts both to one shape, and gives both the device that either has.
     pub(crate) fn align(&mut self, other: &mut Self, rank: usize, at: &Location<'_>) -> Result<()> {
-        if self.shape != other.shape {
+        if other.is_bare_scalar() {
+            other.shape = self.shape;
+        } else if self.is_bare_scalar() {
+            self.shape = other.shape;
+        } else if self.shape != other.shape {
             let shape = broadcast_shapes(&self.shape, &other.shape).ok_or_else(|| {
                 err!(
                     Shape,
@@ -103,9 +107,14 @@ impl Term {
         Ok(self.value)
     }
 
+    /// Whether it is a real number with no shape of its own.
+    #[inline]
+    fn is_bare_scalar(&self) -> bool {
+        self.value.is_real_scalar() && self.shape == [1; MAX_RANK]
+    }
+
     fn stretch(&mut self, shape: Dims) {
-        let is_scalar = self.value.re.is_scalar() && self.value.im.is_none();
-        if !is_scalar && self.shape != shape {
+        if !self.value.is_real_scalar() && self.shape != shape {
             let map = Remap::stretch(&self.shape, &shape);
             self.value = self.value.clone().map(|node| node.remapped(&map));
         }
@@ -120,14 +129,20 @@ pub(crate) fn home<'t>(terms: impl IntoIterator<Item = &'t Term>) -> Device {
     device.unwrap_or_else(Device::cpu)
 }
 
+#[inline]
 pub(crate) fn same_device(a: &Device, b: &Device, at: &Location<'_>) -> Result<()> {
     if a == b {
         return Ok(());
     }
-    Err(err!(
+    Err(different_devices(a, b, at))
+}
+
+#[cold]
+fn different_devices(a: &Device, b: &Device, at: &Location<'_>) -> Error {
+    err!(
         DeviceMismatch,
         "data on {a} and on {b} met at {at}: move one with `to_device`"
-    ))
+    )
 }
 
 pub(crate) fn located(error: &Error, at: &Location<'_>) -> Error {

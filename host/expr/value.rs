@@ -39,6 +39,11 @@ impl Value {
         Self::from_parts(leaves.map(Node::load))
     }
 
+    #[inline]
+    pub(crate) fn is_real_scalar(&self) -> bool {
+        self.re.is_scalar() && self.im.is_none()
+    }
+
     pub(crate) fn parts(self) -> impl Iterator<Item = Node> {
         std::iter::once(self.re).chain(self.im)
     }

@@ -134,7 +134,8 @@ impl<const N: usize> Grid<N> {
             },
         );
         let mut counter = counter.expect("a grid has an axis");
-        counter.space.reach = Reach::operand(Location::caller(), None, |_, _| true);
+        let reach = Reach::operand(Location::caller(), None, |_, _| true);
+        counter.space = OnGrid::new(self.geometry(), reach);
         counter
     }
 

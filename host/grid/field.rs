@@ -195,10 +195,13 @@ impl<T: Element, const N: usize> Field<T, N> {
 
     /// Checks that a stencil of this radius can be evaluated over a box of global indices.
     pub(crate) fn check_reach(&self, radius: [usize; N], region: Block<N>) -> Result<()> {
-        let reach = (0..N).fold(self.reach(), |reach, axis| {
-            let by = radius[axis] as isize;
-            reach.shifted(axis, -by).join(reach.shifted(axis, by))
-        });
+        let mut reach = self.reach();
+        for (axis, by) in radius.into_iter().enumerate() {
+            let mut behind = reach;
+            behind.shift(axis, -(by as isize));
+            reach.shift(axis, by as isize);
+            reach.join(&behind);
+        }
         self.grid.geometry().check(&reach, region.with_rank())
     }
 

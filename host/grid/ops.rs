@@ -30,7 +30,7 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
         if values.space.is_scalar() {
             return values;
         }
-        values.space.change(|site, reach| {
+        values.space.change(|site| {
             site.grid.axis(axis)?;
             if by.unsigned_abs() > MAX_GHOSTS {
                 return Err(err!(
@@ -39,7 +39,7 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
                      have, {MAX_GHOSTS}"
                 ));
             }
-            *reach = reach.shifted(axis, by);
+            site.reach.shift(axis, by);
             Ok(())
         });
         if by != 0 && values.space.site().is_ok() {
@@ -56,7 +56,7 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
     #[track_caller]
     fn within(&'s self, region: [Slice; N]) -> FieldExpr<'a, T, N> {
         let mut values = self.expr();
-        values.space.change(|site, _| {
+        values.space.change(|site| {
             site.region = site.region.intersect(site.grid.region(&region)?);
             Ok(())
         });

@@ -16,38 +16,50 @@ pub(super) type StaleSince = &'static Location<'static>;
 /// The line that made an operand.
 pub(super) type Origin = &'static Location<'static>;
 
-/// How far some set of reads goes towards each side of each axis. `None` if the set is empty.
-#[derive(Clone, Copy, Debug, Default)]
-struct Depths([[Option<i32>; 2]; MAX_AXES]);
+/// How far some set of reads goes towards each side of each axis, or [`NO_READS`].
+#[derive(Clone, Copy, Debug)]
+struct Depths([[i32; 2]; MAX_AXES]);
+
+/// Less than any depth, so that joining two sets takes the larger numbers.
+const NO_READS: i32 = i32::MIN;
+
+impl Default for Depths {
+    fn default() -> Self {
+        Self([[NO_READS; 2]; MAX_AXES])
+    }
+}
 
 impl Depths {
     /// Reads of the point itself, on the chosen sides.
     fn here(chosen: impl Fn(usize, Side) -> bool) -> Self {
         Self(array::from_fn(|axis| {
-            Side::BOTH.map(|side| chosen(axis, side).then_some(0))
+            Side::BOTH.map(|side| if chosen(axis, side) { 0 } else { NO_READS })
         }))
     }
 
     fn towards(&self, axis: usize, side: Side) -> usize {
-        self.0[axis][side as usize].unwrap_or(0).max(0) as usize
+        self.0[axis][side as usize].max(0) as usize
     }
 
     fn leaves_the_point(&self) -> bool {
-        self.0.as_flattened().iter().any(|&depth| depth > Some(0))
+        self.0.as_flattened().iter().any(|&depth| depth > 0)
     }
 
     fn shift(&mut self, axis: usize, by: i32) {
-        let [low, high] = self.0[axis];
-        self.0[axis] = [
-            low.map(|d| d.saturating_sub(by)),
-            high.map(|d| d.saturating_add(by)),
-        ];
+        for (depth, by) in self.0[axis].iter_mut().zip([-by, by]) {
+            if *depth != NO_READS {
+                *depth = depth.saturating_add(by).max(NO_READS + 1);
+            }
+        }
     }
 
-    fn join(self, other: Self) -> Self {
-        Self(array::from_fn(|axis| {
-            [0, 1].map(|side| self.0[axis][side].max(other.0[axis][side]))
-        }))
+    fn join(&mut self, other: &Self) {
+        let pairs = self
+            .0
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(other.0.as_flattened());
+        pairs.for_each(|(depth, &other)| *depth = other.max(*depth));
     }
 }
 
@@ -99,7 +111,7 @@ impl Reach {
         }
     }
 
-    pub fn shifted(mut self, axis: usize, by: isize) -> Self {
+    pub fn shift(&mut self, axis: usize, by: isize) {
         let by = by.clamp(-i32::MAX as isize, i32::MAX as isize) as i32;
         for depths in [
             &mut self.all,
@@ -109,27 +121,24 @@ impl Reach {
         ] {
             depths.shift(axis, by);
         }
-        self
     }
 
-    pub fn join(self, other: Self) -> Self {
-        let [first, second] = if self.stale.leaves_the_point() {
-            [self, other]
-        } else {
-            [other, self]
+    pub fn join(&mut self, other: &Self) {
+        self.stale_since = match self.stale.leaves_the_point() {
+            true => self.stale_since.or(other.stale_since),
+            false => other.stale_since.or(self.stale_since),
         };
-        let origin = |axis: usize, side: usize| {
-            let further = other.unbounded.0[axis][side] > self.unbounded.0[axis][side];
-            if further { &other } else { &self }.unbounded_origins[axis][side]
-        };
-        Self {
-            all: self.all.join(other.all),
-            unbounded: self.unbounded.join(other.unbounded),
-            unbounded_origins: array::from_fn(|axis| [origin(axis, 0), origin(axis, 1)]),
-            stale: self.stale.join(other.stale),
-            stale_since: first.stale_since.or(second.stale_since),
-            written: self.written.join(other.written),
+        for axis in 0..MAX_AXES {
+            for side in 0..2 {
+                if other.unbounded.0[axis][side] > self.unbounded.0[axis][side] {
+                    self.unbounded_origins[axis][side] = other.unbounded_origins[axis][side];
+                }
+            }
         }
+        self.all.join(&other.all);
+        self.unbounded.join(&other.unbounded);
+        self.stale.join(&other.stale);
+        self.written.join(&other.written);
     }
 
     /// Checks the reads of an evaluation that stays `margin(axis, side)` points from each end of

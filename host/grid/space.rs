@@ -8,7 +8,7 @@ use super::geometry::{Geometry, Region};
 use super::lockstep::all_gather_from;
 use super::reach::Reach;
 use crate::error::err;
-use crate::expr::{Placement, SpaceHooks};
+use crate::expr::{Placement, SpaceHooks, located};
 use crate::tensor::{Dims, padded};
 use crate::{Error, Expr, Local, Result, Space};
 
@@ -36,17 +36,17 @@ pub type FieldExpr<'a, T, const N: usize> = Expr<'a, T, N, OnGrid>;
 /// The [`Space`] of fields, whose points are spread over the ranks of a grid.
 #[derive(Clone, Debug, Default)]
 pub struct OnGrid {
-    /// Absent in a scalar, which fits any grid and region.
-    site: Option<Site>,
-    pub(super) reach: Reach,
+    /// Absent in a scalar, which fits any grid and region. Boxed, since every operator moves it.
+    site: Option<Box<Site>>,
     error: Option<Error>,
 }
 
-/// Where an expression is evaluated.
+/// Where an expression is evaluated, and what it reads around each point.
 #[derive(Clone, Debug)]
 pub(super) struct Site {
     pub grid: Arc<Geometry>,
     pub region: Region,
+    pub reach: Reach,
 }
 
 impl Site {
@@ -88,17 +88,17 @@ impl OnGrid {
         let site = Site {
             grid: grid.clone(),
             region: grid.whole(),
+            reach,
         };
         Self {
-            site: Some(site),
-            reach,
+            site: Some(Box::new(site)),
             error: None,
         }
     }
 
     pub(super) fn site(&self) -> Result<&Site> {
         self.error.clone().map_or(Ok(()), Err)?;
-        self.site.as_ref().ok_or_else(|| {
+        self.site.as_deref().ok_or_else(|| {
             err!(
                 InvalidArgument,
                 "a scalar has no grid: write `grid.constant(value)` in its place"
@@ -112,18 +112,12 @@ impl OnGrid {
 
     /// Applies `change`, and keeps its error for the evaluation.
     #[track_caller]
-    pub(super) fn change(&mut self, change: impl FnOnce(&mut Site, &mut Reach) -> Result<()>) {
+    pub(super) fn change(&mut self, change: impl FnOnce(&mut Site) -> Result<()>) {
         let at = Location::caller();
-        let changed = self.site().cloned().and_then(|mut site| {
-            let located = |error: Error| Error::new(error.kind(), format!("{error} (at {at})"));
-            change(&mut site, &mut self.reach)
-                .map(|()| site)
-                .map_err(located)
-        });
-        match changed {
-            Ok(site) => self.site = Some(site),
-            Err(error) => self.error = Some(error),
-        }
+        self.error = match (self.site().err(), &mut self.site) {
+            (None, Some(site)) => change(site).err().map(|error| located(&error, at)),
+            (error, _) => error,
+        };
     }
 }
 
@@ -131,12 +125,19 @@ impl Space for OnGrid {}
 
 impl SpaceHooks for OnGrid {
     fn join(self, other: Self, at: &'static Location<'static>) -> Self {
-        let sites = self.site.as_ref().zip(other.site.as_ref());
-        let mismatch = || sites.and_then(|(a, b)| a.check_same(b, at).err());
-        Self {
-            error: self.error.or(other.error).or_else(mismatch),
-            site: self.site.or(other.site),
-            reach: self.reach.join(other.reach),
+        let error = self.error.or(other.error);
+        match (self.site, other.site) {
+            (Some(mut site), Some(other)) => {
+                site.reach.join(&other.reach);
+                Self {
+                    error: error.or_else(|| site.check_same(&other, at).err()),
+                    site: Some(site),
+                }
+            }
+            (site, other) => Self {
+                site: site.or(other),
+                error,
+            },
         }
     }
 
@@ -144,7 +145,7 @@ impl SpaceHooks for OnGrid {
         self.error.clone().map_or(Ok(()), Err)?;
         self.site
             .iter()
-            .try_for_each(|site| site.grid.check(&self.reach, site.region))
+            .try_for_each(|site| site.grid.check(&site.reach, site.region))
     }
 
     fn placement(&self, shape: &Dims) -> Placement {

@@ -167,13 +167,14 @@ fn check_values<T: Element, const N: usize>(
     at: &'static Location<'static>,
 ) -> Result<()> {
     let space = grid.everywhere().join(values.space.clone(), at);
-    let mut layer = space.site()?.region;
+    let site = space.site()?;
+    let mut layer = site.region;
     if face.side == Side::High {
         layer.start[face.axis] = layer.end(face.axis) - 1;
     }
     layer.shape[face.axis] = 1;
-    space.reach.check_along_wall(face.axis, N)?;
-    grid.geometry().check(&space.reach, layer)?;
+    site.reach.check_along_wall(face.axis, N)?;
+    grid.geometry().check(&site.reach, layer)?;
     values.term.clone().map(drop)
 }
 

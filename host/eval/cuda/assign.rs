@@ -31,6 +31,9 @@ const SPECIALISE_AFTER: (usize, usize) = (100, 30 << 30);
 /// Tuning starts after this many launches, and this much traffic: about 50 ms.
 const TUNE_AFTER: (usize, usize) = (16, 150 << 30);
 
+/// The bytes of the longest form that is kept, which bounds the memory of the cache.
+const LONGEST_FORM: usize = 1 << 17;
+
 type Prepared = (Launch, Traversal);
 
 /// All that is known about one program on one layout.
@@ -76,7 +79,11 @@ pub(in crate::eval) fn assign(
         // shape, layout and bounds. The buffers are acquired.
         unsafe { launch.queue_with(stream, traversal, &words) }
     };
-    match &*RECIPES.get_or_make_spelled(&signature.form, make)? {
+    let recipe = match signature.form.bytes().len() {
+        ..=LONGEST_FORM => RECIPES.get_or_make_spelled(&signature.form, make)?,
+        _ => make()?,
+    };
+    match &*recipe {
         Recipe::Small(generic) => queue(&generic.prepared, &generic.arguments),
         Recipe::Large {
             generic: Some(generic),
