@@ -95,9 +95,12 @@ pub fn run(bench: &mut Bench) -> Outcome {
     if bench.device.is_cpu() {
         return beside_a_scalar_loop(bench);
     }
-    on_a_gpu::<f64>(bench, "W7a", 256, "target 6.5 ms")?;
-    on_a_gpu::<f32>(bench, "W7b", 256, "target 3.6 ms")?;
-    on_a_gpu::<f64>(bench, "W7c", 128, "target 0.90 ms")
+    on_a_gpu::<f64>(bench, "W7a", 256, "targets 6.5 ms and 10%")?;
+    on_a_gpu::<f32>(bench, "W7b", 256, "targets 3.6 ms and 10%")?;
+    on_a_gpu::<f64>(bench, "W7c", 128, "targets 0.90 ms and 10%")?;
+    [64, 101, 250, 384]
+        .into_iter()
+        .try_for_each(|n| on_a_gpu::<f64>(bench, &format!("S/mhd-{n}"), n, ""))
 }
 
 fn row<T>(id: &str, n: usize, seconds: f64) -> Row {
@@ -124,8 +127,8 @@ where
     if run.fingerprint(&mhd)? != Run::<T>::new(&Device::cpu(), n)?.fingerprint(&mhd)? {
         return Err(format!("{id}: the GPU's result is not the CPU's").into());
     }
-    let memory = format!("two buffers a field plus {:.2}%, target 10%", 100.0 * extra);
-    bench.report(row::<T>(id, n, seconds).note(target).note(memory))
+    let memory = format!("two buffers a field plus {:.2}%", 100.0 * extra);
+    bench.report(row::<T>(id, n, seconds).note(memory).note(target))
 }
 
 fn beside_a_scalar_loop(bench: &mut Bench) -> Outcome {

@@ -16,7 +16,7 @@ pub struct Row {
 
 pub fn print_header() {
     println!(
-        "{:<16} {:<52} {:>11} {:>7} {:>7}  notes",
+        "{:<20} {:<52} {:>11} {:>7} {:>7}  notes",
         "id", "workload", "ms", "GB/s", "of copy"
     );
 }
@@ -62,7 +62,7 @@ impl Row {
             .map_or(String::new(), |share| format!("{:.1}%", 100.0 * share));
         let (id, what, notes) = (&self.id, &self.what, self.notes.join("; "));
         println!(
-            "{id:<16} {what:<52} {:>11.4} {rate:>7} {share:>7}  {notes}",
+            "{id:<20} {what:<52} {:>11.4} {rate:>7} {share:>7}  {notes}",
             self.seconds * 1e3
         );
     }

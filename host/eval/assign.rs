@@ -136,9 +136,17 @@ pub(crate) fn assign_terms(
         axis: None,
     };
     site.observe(work, || site.assign(work))?;
-    let check =
-        |output: &Output| check_leaves(&output.leaves, &shape[..rank], "the result", site.at);
-    outputs.iter().try_for_each(check)
+    if let [only] = outputs {
+        return check_leaves(&only.leaves, &shape[..rank], "the result", at);
+    }
+    outputs.iter().enumerate().try_for_each(|(k, output)| {
+        check_leaves(
+            &output.leaves,
+            &shape[..rank],
+            format_args!("output {k}"),
+            at,
+        )
+    })
 }
 
 /// Assigns several expressions in one kernel, which computes what they share once. The outputs

@@ -148,6 +148,12 @@ fn the_numerics_check_names_the_line_and_the_first_bad_index() -> Result<()> {
         strictly(|| y.slice_mut(s![.., ..20]).update(|y| y + 1.0))?;
         strictly(|| y.slice_mut(s![..0, ..]).assign(f64::NAN))?;
     }
+    let (mut y, mut z) = (x.zeros_like()?, x.zeros_like()?);
+    refused(
+        strictly(|| assign_all([&mut y, &mut z], [x.exp(), x.sqrt()])),
+        ErrorKind::NotFinite,
+        &["output 1 holds NaN at index [3, 21]"],
+    );
     let (result, line) = located!(strictly(|| x.sqrt().sum()));
     refused(
         result,

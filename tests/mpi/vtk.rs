@@ -7,7 +7,7 @@ use ferrogrid::prelude::*;
 use crate::assert_fails;
 use crate::collective::SharedFolder;
 
-cases!(vtk: an_image_has_the_bytes_that_vtk_reads, names_that_cannot_be_written_are_refused);
+cases!(vtk: an_image_has_the_bytes_that_vtk_reads, values_of_another_grid_or_of_a_region_are_refused, names_that_cannot_be_written_are_refused);
 
 const NAMES: [&str; 2] = ["x + 10 y", "ρ <\"a\" & 'b'>\n"];
 
@@ -23,9 +23,28 @@ fn grid(world: &World) -> Result<Grid<2>> {
 fn an_image_has_the_bytes_that_vtk_reads(world: &World) -> Result<()> {
     let (folder, grid) = (SharedFolder::new(world)?, grid(world)?);
     let [x, y] = grid.coords::<f32>();
-    let fields = [grid.field_from(x + 10.0 * &y)?, grid.field_from(0.0 - y)?];
+    let formulas = [x + 10.0 * &y, 0.0 - y];
+    let fields = [
+        grid.field_from(&formulas[0])?,
+        grid.field_from(&formulas[1])?,
+    ];
     grid.write_vtk(folder.join("a.vti"), NAMES.iter().zip(&fields))?;
     assert_eq!(std::fs::read(folder.join("a.vti")).unwrap(), EXPECTED);
+    grid.write_vtk(folder.join("b.vti"), NAMES.iter().zip(formulas))?;
+    assert_eq!(std::fs::read(folder.join("b.vti")).unwrap(), EXPECTED);
+    Ok(())
+}
+
+fn values_of_another_grid_or_of_a_region_are_refused(world: &World) -> Result<()> {
+    let (folder, other, grid) = (SharedFolder::new(world)?, grid(world)?, grid(world)?);
+    let (path, u) = (folder.join("a.vti"), grid.field::<f64>()?);
+    let outcome = other.write_vtk(&path, [("u", &u)]);
+    assert_fails(outcome, ErrorKind::Shape, &["two grids"]);
+    let outcome = grid.write_vtk(&path, [("u", u.within(s![1.., ..]))]);
+    assert_fails(outcome, ErrorKind::Shape, &["regions"]);
+    let outcome = grid.write_vtk(&path, [("u", u.shift(0, 1))]);
+    assert_fails(outcome, ErrorKind::StaleGhosts, &["ghost"]);
+    assert!(!path.exists());
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! Finds the first NaN or infinity in a result.
 
+use std::fmt::Display;
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -73,7 +74,7 @@ impl Checker {
 #[inline]
 pub(crate) fn check_finite<T: Element, const N: usize>(
     view: View<'_, T, N>,
-    what: &str,
+    what: impl Display,
     at: &'static Location<'static>,
 ) -> Result<()> {
     if !Diagnostics::possibly_on() {
@@ -88,7 +89,7 @@ pub(crate) fn check_finite<T: Element, const N: usize>(
 pub(in crate::eval) fn check_leaves(
     leaves: &[Leaf],
     shape: &[usize],
-    what: &str,
+    what: impl Display,
     at: &'static Location<'static>,
 ) -> Result<()> {
     if !Diagnostics::possibly_on() {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::error::Result;
 use crate::grid::Field;
-use crate::tensor::{Element, Tensor, Type};
+use crate::tensor::{Element, Tensor, Type, View};
 
 /// An element type, as a value.
 #[derive(Clone, Copy, PartialEq)]
@@ -104,14 +104,19 @@ impl fmt::Display for Encoding {
     }
 }
 
+/// The elements, little-endian and with the first axis fastest.
+pub(super) fn to_bytes<T: Element, const N: usize>(values: View<'_, T, N>) -> Result<Vec<u8>> {
+    let mut bytes = bytemuck::cast_slice(&values.to_vec()?).to_vec();
+    if cfg!(target_endian = "big") {
+        Encoding::of::<T>().swap_bytes(&mut bytes);
+    }
+    Ok(bytes)
+}
+
 impl<T: Element, const N: usize> Field<T, N> {
     /// This rank's interior, little-endian and with the first axis fastest.
     pub(super) fn to_bytes(&self) -> Result<Vec<u8>> {
-        let mut bytes = bytemuck::cast_slice(&self.local().to_vec()?).to_vec();
-        if cfg!(target_endian = "big") {
-            Encoding::of::<T>().swap_bytes(&mut bytes);
-        }
-        Ok(bytes)
+        to_bytes(self.local())
     }
 
     /// Replaces this rank's interior by `values`, which have the first axis fastest. Collective.

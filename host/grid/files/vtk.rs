@@ -1,22 +1,25 @@
 //! VTK image data, for ParaView and VisIt.
 
 use std::fmt::Display;
+use std::panic::Location;
 use std::path::Path;
 
-use super::encoding::Encoding;
+use super::encoding::{Encoding, to_bytes};
 use super::part::Part;
 use super::shared::{Output, require_distinct};
 use crate::comm::World;
 use crate::error::{Result, err};
-use crate::grid::{Axis, Field, Grid};
-use crate::tensor::{Element, Type};
+use crate::expr::{Operand, SpaceHooks};
+use crate::grid::{Axis, Grid, OnGrid};
+use crate::tensor::{Element, Tensor, Type};
 
 const FOOTER: &str = "\n  </AppendedData>\n</VTKFile>\n";
 
 impl<const N: usize> Grid<N> {
-    /// Writes named fields as the point data of one VTK image, whose name should end in `.vti`.
-    /// Its points are the grid's coordinates. A complex field has two components. Each rank writes
-    /// its own part, and an earlier file stays until the new one is whole. Collective.
+    /// Writes named fields or field expressions as the point data of one VTK image, whose name
+    /// should end in `.vti`. Its points are the grid's coordinates. A complex field has two
+    /// components. Each rank writes its own part, and an earlier file stays until the new one is
+    /// whole. Collective.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -25,30 +28,39 @@ impl<const N: usize> Grid<N> {
     /// let [x, y] = grid.coords::<f32>();
     /// let (u, v) = (grid.field_from(-y)?, grid.field_from(x)?);
     /// grid.write_vtk(folder.path().join("flow.vti"), [("u", &u), ("v", &v)])?;
+    /// grid.write_vtk(folder.path().join("speed.vti"), [("u", u.expr()), ("speed", u.hypot(&v))])?;
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
     ///
     /// # Errors
-    /// On every rank, if the file cannot be written, or a name is empty, is repeated or holds a
-    /// character that XML has no way to write.
+    /// On every rank, if the file cannot be written, the values are not those of the whole of this
+    /// grid or cannot be evaluated, or a name is empty, is repeated or holds a character that XML
+    /// has no way to write.
+    #[track_caller]
     pub fn write_vtk<'a, T: Element>(
         &self,
         path: impl AsRef<Path>,
-        fields: impl IntoIterator<Item = (impl AsRef<str>, &'a Field<T, N>)>,
+        fields: impl IntoIterator<Item = (impl AsRef<str>, impl Operand<'a, N, OnGrid, Element = T>)>,
     ) -> Result<()> {
-        let named = fields
-            .into_iter()
-            .map(|(name, field)| (name.as_ref().to_owned(), field));
+        let at = Location::caller();
+        let named = fields.into_iter().map(|(name, values)| {
+            let mut values = values.into_expr();
+            if !values.space.is_scalar() {
+                values.space = self.everywhere().join(values.space, at);
+            }
+            (name.as_ref().to_owned(), values.local())
+        });
         let (names, fields): (Vec<_>, Vec<_>) = named.unzip();
         self.world()
-            .agree(fields.iter().try_for_each(|field| self.check_owns(field)))?;
+            .agree(fields.iter().try_for_each(|field| field.shape().map(drop)))?;
         let image = Image {
             axes: &self.axes(),
             names: &names,
             encoding: Encoding::of::<T>(),
         };
         image.write(self.world(), path.as_ref(), &Part::of(self), &|index| {
-            fields[index].to_bytes()
+            let dense = Tensor::builder(self.device(), self.local_shape());
+            to_bytes(dense.from_expr(&fields[index])?.view())
         })
     }
 }

@@ -79,7 +79,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         })?;
         for (index, output) in outputs.iter().enumerate() {
             let written = output.local().slice(local.slices());
-            diagnostics::check_finite(written, &format!("output {index} of {}", E::NAME), at)?;
+            diagnostics::check_finite(written, format_args!("output {index} of {}", E::NAME), at)?;
         }
         Ok(())
     }
