@@ -39,12 +39,15 @@ pub(super) enum Link {
     DivScalar(u64),
     DivIntoScalar(u64),
     Square,
+    /// Slow enough to be worth overlapping with the loads of the next block.
+    Sqrt,
 }
 
 trait Float: Pod {
     type Vector<S: Simd>: Pod;
 
     fn splat<S: Simd>(simd: S, bits: u64) -> Self::Vector<S>;
+    fn sqrt<S: Simd>(simd: S, a: Self::Vector<S>) -> Self::Vector<S>;
     fn add<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     fn sub<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     fn mul<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
@@ -52,13 +55,18 @@ trait Float: Pod {
 }
 
 macro_rules! float {
-    ($float:ty, $vector:ident, $splat:ident, $($name:ident = $method:ident),*) => {
+    ($float:ty, $vector:ident, $splat:ident, $sqrt:ident, $($name:ident = $method:ident),*) => {
         impl Float for $float {
             type Vector<S: Simd> = S::$vector;
 
             #[inline(always)]
             fn splat<S: Simd>(simd: S, bits: u64) -> S::$vector {
                 simd.$splat(Self::from_bits(bits as _))
+            }
+
+            #[inline(always)]
+            fn sqrt<S: Simd>(simd: S, a: S::$vector) -> S::$vector {
+                simd.$sqrt(a)
             }
 
             $(#[inline(always)]
@@ -72,6 +80,7 @@ float!(
     f32,
     f32s,
     splat_f32s,
+    sqrt_f32s,
     add = add_f32s,
     sub = sub_f32s,
     mul = mul_f32s,
@@ -81,6 +90,7 @@ float!(
     f64,
     f64s,
     splat_f64s,
+    sqrt_f64s,
     add = add_f64s,
     sub = sub_f64s,
     mul = mul_f64s,
@@ -201,6 +211,7 @@ impl Chain<'_> {
                     Link::DivScalar(c) => with_scalar!(c, |a, b| T::div(simd, a, b)),
                     Link::DivIntoScalar(c) => with_scalar!(c, |a, b| T::div(simd, b, a)),
                     Link::Square => with_scalar!(0, |a, _| T::mul(simd, a, a)),
+                    Link::Sqrt => with_scalar!(0, |a, _| T::sqrt(simd, a)),
                 }
             }
             start += width;

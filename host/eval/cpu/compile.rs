@@ -2,8 +2,10 @@
 
 use super::chain::{Link, Place};
 use super::loops::{self, Loop};
-use crate::expr::{Code, Lowered, Op, Role};
+use crate::expr::{Code, Lowered, Op, Role, UnaryFn};
 use crate::tensor::Type;
+
+const SQRT: Op = Op::Unary(UnaryFn::sqrt);
 
 pub(super) enum Step {
     /// Reads a tap that is not contiguous, or counts an index.
@@ -168,8 +170,11 @@ impl<'a> Compiler<'a> {
             let target = direct
                 .filter(|&(last, _)| last == value)
                 .map(|(_, tap)| tap);
-            if inst.ty.is_float() && matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div) {
-                self.link(op, [a, b], deferred[b], value);
+            if inst.ty.is_float() && matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div | SQRT) {
+                match op {
+                    SQRT => self.extend(Link::Sqrt, &[a], value),
+                    _ => self.link(op, [a, b], deferred[b], value),
+                }
                 if let Some(tap) = target {
                     self.push(inst.ty, Link::Put(tap));
                     self.homes[value] = target;
@@ -276,19 +281,24 @@ impl<'a> Compiler<'a> {
             (.., false) => Link::Div(self.place(other)),
             (.., true) => Link::DivInto(self.place(other)),
         };
+        match scaled.and_then(|term| term.second) {
+            Some((_, second)) => self.extend(link, &[first, other, second], value),
+            None => self.extend(link, &[first, other], value),
+        }
+    }
+
+    /// Adds `link`, which makes `value` of `operands`. The first of them is the running value.
+    fn extend(&mut self, link: Link, operands: &[usize], value: usize) {
+        let (ty, first) = (self.lowered.program.insts[value].ty, operands[0]);
         if self.running != Some(first) {
             let place = self.place(first);
             self.close();
             self.push(ty, Link::Get(place));
-        } else if self.uses[first] > 1 + usize::from(first == other) {
+        } else if self.uses[first] > 1 + usize::from(operands.get(1) == Some(&first)) {
             self.place(first);
         }
         self.push(ty, link);
-        self.release(first);
-        self.release(other);
-        if let Some((_, second)) = scaled.and_then(|term| term.second) {
-            self.release(second);
-        }
+        operands.iter().for_each(|&operand| self.release(operand));
         self.running = Some(value);
     }
 
