@@ -26,6 +26,7 @@ mod device;
 mod error;
 mod eval;
 mod expr;
+mod files;
 mod grid;
 mod interop;
 #[cfg(doctest)]
@@ -45,9 +46,10 @@ pub use eval::{
     update_all,
 };
 pub use expr::{AsExpr, Elementwise, Expr, Local, Operand, Space, Stencil};
+pub use files::{Checkpoint, CheckpointBuilder};
 pub use grid::{
-    Accuracy, Axis, AxisKind, Boundary, Checkpoint, CheckpointBuilder, Derivatives, Field,
-    FieldExchange, FieldExpr, FieldOps, Grid, GridBuilder, OnGrid, Side, curl, divergence,
+    Accuracy, Axis, AxisKind, Boundary, Derivatives, Field, FieldExchange, FieldExpr, FieldOps,
+    Grid, GridBuilder, OnGrid, Side, curl, divergence,
 };
 pub use grid::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
 pub use interop::{NdarrayDim, NdarrayRank};

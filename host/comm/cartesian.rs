@@ -3,8 +3,9 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use super::World;
+use super::{Partition, World};
 use crate::error::{Result, err};
+use crate::tensor::leading;
 
 /// The ranks of a world laid out along `N` axes, on an MPI Cartesian communicator of their own.
 /// Ranks keep their numbers, and the first axis varies fastest.
@@ -21,8 +22,7 @@ use crate::error::{Result, err};
 #[derive(Clone, Debug)]
 pub struct Cartesian<const N: usize> {
     world: World,
-    parts: [usize; N],
-    periodic: [bool; N],
+    pub(crate) partition: Partition,
 }
 
 impl<const N: usize> Cartesian<N> {
@@ -49,8 +49,10 @@ impl<const N: usize> Cartesian<N> {
             .transpose()?;
         Ok(Self {
             world: World::over(link),
-            parts,
-            periodic,
+            partition: Partition {
+                parts: parts.into(),
+                periodic: periodic.into(),
+            },
         })
     }
 
@@ -61,12 +63,12 @@ impl<const N: usize> Cartesian<N> {
 
     /// The number of ranks along each axis.
     pub fn parts(&self) -> [usize; N] {
-        self.parts
+        leading(&self.partition.parts)
     }
 
     /// Which axes wrap around.
     pub fn periodic(&self) -> [bool; N] {
-        self.periodic
+        from_fn(|axis| self.partition.periodic[axis])
     }
 
     /// This rank's place along each axis.
@@ -79,37 +81,18 @@ impl<const N: usize> Cartesian<N> {
     /// # Panics
     /// If there is no such rank.
     pub fn coords_of(&self, rank: usize) -> [usize; N] {
-        assert!(
-            rank < self.world.size(),
-            "no rank {rank} among {}",
-            self.world.size()
-        );
-        let mut rest = rank;
-        self.parts.map(|parts| {
-            let coord = rest % parts;
-            rest /= parts;
-            coord
-        })
+        self.check(rank);
+        from_fn(|axis| self.partition.coord(rank, axis))
     }
 
     /// The rank that lies `step` away from this one, or `None` beyond a wall.
     pub fn neighbour(&self, step: [isize; N]) -> Option<usize> {
-        let coords = self.coords();
-        (0..N).rev().try_fold(0, |rank, axis| {
-            let parts = self.parts[axis];
-            let coord = if self.periodic[axis] {
-                (coords[axis] + step[axis].rem_euclid(parts as isize) as usize) % parts
-            } else {
-                coords[axis]
-                    .checked_add_signed(step[axis])
-                    .filter(|&coord| coord < parts)?
-            };
-            Some(rank * parts + coord)
-        })
+        self.partition.neighbour(self.world.rank(), step)
     }
 
     pub(super) fn face_neighbour(&self, axis: usize, step: isize) -> Option<usize> {
-        self.neighbour(from_fn(|other| if other == axis { step } else { 0 }))
+        self.partition
+            .neighbour_along(self.world.rank(), axis, step)
     }
 
     /// The indices that `rank` gets when an array of shape `global` is dealt out as evenly as can
@@ -118,14 +101,12 @@ impl<const N: usize> Cartesian<N> {
     /// # Panics
     /// If there is no such rank.
     pub fn block_of(&self, rank: usize, global: [usize; N]) -> [Range<usize>; N] {
-        let coords = self.coords_of(rank);
-        from_fn(|axis| {
-            let (each, extra) = (
-                global[axis] / self.parts[axis],
-                global[axis] % self.parts[axis],
-            );
-            let start = |coord: usize| coord * each + coord.min(extra);
-            start(coords[axis])..start(coords[axis] + 1)
-        })
+        self.check(rank);
+        from_fn(|axis| self.partition.share(rank, axis, global[axis]))
+    }
+
+    fn check(&self, rank: usize) {
+        let size = self.world.size();
+        assert!(rank < size, "no rank {rank} among {size}");
     }
 }

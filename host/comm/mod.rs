@@ -4,6 +4,7 @@ mod cartesian;
 mod collectives;
 mod halo;
 mod link;
+mod partition;
 mod placement;
 mod probe;
 mod transport;
@@ -13,3 +14,5 @@ pub use cartesian::Cartesian;
 pub use halo::{Exchange, HaloPlan, HaloPlanBuilder};
 pub use transport::Transport;
 pub use world::World;
+
+pub(crate) use partition::Partition;

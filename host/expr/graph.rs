@@ -4,6 +4,8 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rustc_hash::FxHashMap;
+
 use super::Op;
 use crate::device::Buffer;
 use crate::tensor::{Element, Layout, Remap, Strides, Type, padded};
@@ -223,6 +225,35 @@ impl Node {
         } else {
             Self::new(Kind::Remap(Box::new(*map), Some(self)), ty)
         }
+    }
+
+    /// A copy of the graph in which `change` has been applied to every leaf. It does not recurse,
+    /// since a graph may be deeper than the stack allows.
+    pub(crate) fn with_leaves(&self, change: impl Fn(&mut Leaf)) -> Self {
+        let mut copies: FxHashMap<*const NodeData, Self> = FxHashMap::default();
+        let mut pending = vec![self];
+        while let Some(&node) = pending.last() {
+            let copy = |node: &Self| copies.get(&Arc::as_ptr(&node.0)).cloned();
+            let mut operands = (0..3).filter_map(|k| node.0.operand(k));
+            if let Some(operand) = operands.find(|operand| copy(operand).is_none()) {
+                pending.push(operand);
+                continue;
+            }
+            let operands = [0, 1, 2].map(|k| node.0.operand(k).and_then(copy));
+            let copy = match (&node.0.kind, operands) {
+                (Kind::Load(leaf), _) => {
+                    let mut leaf = leaf.clone();
+                    change(&mut leaf);
+                    Self::load(leaf)
+                }
+                (Kind::Apply(op, _), operands) => Self::new(Kind::Apply(*op, operands), node.ty()),
+                (Kind::Remap(map, _), [Some(operand), ..]) => operand.remapped(map),
+                _ => node.clone(),
+            };
+            copies.insert(Arc::as_ptr(&node.0), copy);
+            pending.pop();
+        }
+        copies[&Arc::as_ptr(&self.0)].clone()
     }
 }
 

@@ -1,10 +1,14 @@
 //! Setting up a grid.
 
-use super::{Axis, Grid, MAX_AXES, MAX_GHOSTS, decomposition};
+use std::sync::Arc;
+
+use super::lattice::{MAX_AXES, MAX_GHOSTS, process_grid};
+use super::{Axis, Grid, Lattice};
 use crate::Result;
 use crate::comm::{Cartesian, HaloPlan, Transport, World};
 use crate::device::{Device, MemoryKind};
 use crate::error::err;
+use crate::tensor::leading;
 
 /// The most points that a grid has. Their count and their indices are then exact in an `f64`.
 const MAX_POINTS: usize = 1 << 53;
@@ -25,17 +29,18 @@ const MAX_POINTS: usize = 1 << 53;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct GridBuilder<const N: usize> {
-    pub(super) axes: [Axis; N],
-    pub(super) ghosts: [usize; N],
+    axes: [Axis; N],
+    ghosts: [usize; N],
     process_grid: [usize; N],
-    pub(super) memory: MemoryKind,
+    memory: MemoryKind,
     transport: Transport,
 }
 
-impl<const N: usize> GridBuilder<N> {
-    pub(super) fn new(axes: [Axis; N]) -> Self {
+impl<const N: usize> Grid<N> {
+    /// Starts a grid with these axes. The first is contiguous in memory.
+    pub fn builder(axes: [Axis; N]) -> GridBuilder<N> {
         const { assert!(N >= 1 && N <= MAX_AXES, "a grid has 1, 2 or 3 axes") };
-        Self {
+        GridBuilder {
             axes,
             ghosts: [1; N],
             process_grid: [0; N],
@@ -43,7 +48,9 @@ impl<const N: usize> GridBuilder<N> {
             transport: Transport::Auto,
         }
     }
+}
 
+impl<const N: usize> GridBuilder<N> {
     /// The number of ghost layers on every side, which is how far a stencil can reach; 1 by
     /// default.
     pub fn ghosts(self, width: usize) -> Self {
@@ -105,20 +112,17 @@ impl<const N: usize> GridBuilder<N> {
                 self.ghosts
             ));
         }
-        let parts = decomposition::process_grid(
-            &self.axes,
-            &self.ghosts,
-            &self.process_grid,
-            world.size(),
-        )?;
+        let parts = process_grid(&self.axes, &self.ghosts, &self.process_grid, world.size())?;
 
         let periodic = self.axes.map(|axis| axis.is_periodic());
-        let ranks = Cartesian::new(world, std::array::from_fn(|axis| parts[axis]), periodic)?;
-        let interior = ranks.block_of(world.rank(), shape).map(|range| range.len());
+        let ranks = Cartesian::new(world, leading(&parts), periodic)?;
+        let (world, partition) = (ranks.world(), ranks.partition.clone());
+        let lattice = Lattice::new(world, device, partition, &self.axes, &self.ghosts);
+        let interior = leading(&lattice.own().shape);
         let plan = HaloPlan::builder(&ranks, device, interior).ghosts(self.ghosts);
         // SAFETY: the plan is only given the storage of fields, which `Grid::field` builds so.
         let plan = unsafe { plan.overwrite_padding() };
         let plan = plan.transport(self.transport).build()?;
-        Ok(Grid::new(&self, device, ranks, plan))
+        Ok(Grid::new(Arc::new(lattice), plan, self.memory))
     }
 }

@@ -1,16 +1,12 @@
 //! The grid, and what it tells about itself.
 
-use std::panic::Location;
 use std::sync::Arc;
 use std::{array, fmt};
 
-use super::coordinates::Tables;
-use super::geometry::Geometry;
-use super::space::different_grids;
-use super::{Axis, Block, Field, GridBuilder};
-use crate::comm::{Cartesian, HaloPlan, Transport, World};
+use super::{Axis, Lattice};
+use crate::comm::{HaloPlan, Transport, World};
 use crate::device::{Device, MemoryKind};
-use crate::{Element, Result, Slice};
+use crate::tensor::leading;
 
 /// A box of points with 1, 2 or 3 axes, spread over the ranks of a [`World`].
 ///
@@ -35,65 +31,41 @@ use crate::{Element, Result, Slice};
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Grid<const N: usize>(pub(super) Arc<Shared<N>>);
-
-pub(super) struct Shared<const N: usize> {
-    pub geometry: Arc<Geometry>,
-    pub ranks: Cartesian<N>,
-    pub plan: HaloPlan<N>,
-    pub device: Device,
-    pub memory: MemoryKind,
-    pub coordinates: Tables,
+pub struct Grid<const N: usize> {
+    lattice: Arc<Lattice>,
+    pub(super) halos: Arc<HaloPlan<N>>,
+    /// Where new fields are allocated.
+    pub(super) memory: MemoryKind,
 }
 
 impl<const N: usize> Grid<N> {
-    /// Starts a grid with these axes. The first is contiguous in memory.
-    pub fn builder(axes: [Axis; N]) -> GridBuilder<N> {
-        GridBuilder::new(axes)
-    }
-
-    pub(super) fn new(
-        settings: &GridBuilder<N>,
-        device: &Device,
-        ranks: Cartesian<N>,
-        plan: HaloPlan<N>,
-    ) -> Self {
-        let world = ranks.world().clone();
-        let own = part(&ranks, world.rank(), settings.axes.map(|axis| axis.len())).with_rank();
-        let (axes, ghosts) = (settings.axes.to_vec(), settings.ghosts.to_vec());
-        Self(Arc::new(Shared {
-            geometry: Arc::new(Geometry {
-                world,
-                axes,
-                ghosts,
-                own,
-            }),
-            ranks,
-            plan,
-            device: device.clone(),
-            memory: settings.memory,
-            coordinates: Tables::default(),
-        }))
+    pub(super) fn new(lattice: Arc<Lattice>, halos: HaloPlan<N>, memory: MemoryKind) -> Self {
+        let halos = Arc::new(halos);
+        Self {
+            lattice,
+            halos,
+            memory,
+        }
     }
 
     /// The ranks that share the grid.
     pub fn world(&self) -> &World {
-        &self.geometry().world
+        &self.lattice.world
     }
 
     /// The device that holds this rank's part.
     pub fn device(&self) -> &Device {
-        &self.0.device
+        &self.lattice.device
     }
 
     /// The axes that it was built with.
     pub fn axes(&self) -> [Axis; N] {
-        array::from_fn(|axis| self.geometry().axes[axis])
+        array::from_fn(|axis| self.lattice.metric(axis))
     }
 
     /// The number of points along each axis, over all ranks.
     pub fn shape(&self) -> [usize; N] {
-        self.axes().map(|axis| axis.len())
+        leading(self.lattice.shape())
     }
 
     /// The distance between neighbouring points along each axis.
@@ -103,84 +75,39 @@ impl<const N: usize> Grid<N> {
 
     /// The number of ghost layers on both sides of each axis.
     pub fn ghosts(&self) -> [usize; N] {
-        array::from_fn(|axis| self.geometry().ghosts[axis])
+        array::from_fn(|axis| self.lattice.ghosts(axis))
     }
 
     /// The number of ranks along each axis.
     pub fn process_grid(&self) -> [usize; N] {
-        self.0.ranks.parts()
+        leading(self.lattice.parts())
     }
 
     /// How ghosts travel between ranks. It is never [`Transport::Auto`].
     pub fn transport(&self) -> Transport {
-        self.0.plan.transport()
+        self.halos.transport()
     }
 
     /// The global index of this rank's first point.
     pub fn local_start(&self) -> [usize; N] {
-        self.geometry().own.with_rank().start
+        leading(&self.lattice.own().start)
     }
 
     /// The number of this rank's points along each axis, without ghosts.
     pub fn local_shape(&self) -> [usize; N] {
-        self.geometry().own.with_rank().shape
+        leading(&self.lattice.own().shape)
     }
 
-    pub(super) fn geometry(&self) -> &Arc<Geometry> {
-        &self.0.geometry
-    }
-
-    /// All global indices.
-    pub(crate) fn whole(&self) -> Block<N> {
-        Block::of_shape(self.shape())
-    }
-
-    /// The global indices that `rank` owns.
-    pub(crate) fn part(&self, rank: usize) -> Block<N> {
-        part(&self.0.ranks, rank, self.shape())
-    }
-
-    /// This rank's points, counted from its first.
-    pub(crate) fn interior(&self) -> Block<N> {
-        Block::of_shape(self.local_shape())
-    }
-
-    /// The global indices that `slices` name.
-    pub(crate) fn region(&self, slices: [Slice; N]) -> Result<Block<N>> {
-        Ok(self.geometry().region(&slices)?.with_rank())
-    }
-
-    /// This rank's share of a box of global indices, counted from its first point.
-    pub(crate) fn to_local(&self, global: Block<N>) -> Block<N> {
-        self.geometry().to_local(global.with_rank()).with_rank()
-    }
-
-    /// Refuses a field of another grid.
-    #[track_caller]
-    pub(crate) fn check_owns<T: Element>(&self, field: &Field<T, N>) -> Result<()> {
-        if self == field.grid() {
-            return Ok(());
-        }
-        Err(different_grids(
-            self.geometry(),
-            field.grid().geometry(),
-            Location::caller(),
-        ))
+    /// The index space of the fields that it makes.
+    pub(crate) fn lattice(&self) -> &Arc<Lattice> {
+        &self.lattice
     }
 }
 
-fn part<const N: usize>(ranks: &Cartesian<N>, rank: usize, shape: [usize; N]) -> Block<N> {
-    let ranges = ranks.block_of(rank, shape);
-    Block {
-        start: ranges.clone().map(|range| range.start),
-        shape: ranges.map(|range| range.len()),
-    }
-}
-
-/// Handles are equal if they come from one call of [`GridBuilder::build`].
+/// Handles are equal if they come from one call of [`build`](crate::GridBuilder::build).
 impl<const N: usize> PartialEq for Grid<N> {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.lattice, &other.lattice)
     }
 }
 

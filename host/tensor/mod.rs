@@ -1,5 +1,6 @@
 //! Tensors, views and their layouts. All bounds and overflow logic lives here.
 
+mod block;
 mod builder;
 mod device_memory;
 mod element;
@@ -20,6 +21,7 @@ pub use slice::Slice;
 pub use view::View;
 pub use view_mut::ViewMut;
 
+pub(crate) use block::{Block, leading};
 pub(crate) use element::Type;
 pub(crate) use layout::{Layout, Storage, element_count, reach};
 pub(crate) use remap::{

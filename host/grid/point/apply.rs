@@ -4,7 +4,7 @@ use ferrogrid_kernels::point::internal::Update;
 
 use super::pass::{Action, Pass};
 use super::{Equations, Exported};
-use crate::grid::exchange::Ghosts;
+use crate::grid::field::Ghosts;
 use crate::grid::{Field, Grid};
 use crate::{Real, Result, Slice};
 
@@ -125,7 +125,7 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
             equations,
             fields,
             aux,
-            region: grid.region(region)?,
+            region: grid.lattice().region(&region)?,
             action,
         })
     }

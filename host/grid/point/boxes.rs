@@ -1,9 +1,6 @@
 //! Cuts the points of a kernel into boxes for the CPU's threads. No result depends on the cut.
 
-use std::ops::Range;
-
-/// A box, as its indices along each axis.
-pub(super) type Points = [Range<u32>; 3];
+use crate::tensor::{Block, leading};
 
 /// With this many boxes for each thread, the last ones keep few threads waiting, and not for long.
 const BOXES_PER_THREAD: usize = 4;
@@ -16,7 +13,7 @@ const FEWEST_VALUES: usize = 4096;
 
 /// Disjoint boxes that cover some points.
 pub(super) struct Boxes {
-    points: Points,
+    points: Block,
     /// The shape of a box. The last along each axis may be shorter.
     shape: [usize; 3],
 }
@@ -24,8 +21,8 @@ pub(super) struct Boxes {
 impl Boxes {
     /// Boxes no larger than `most`, and enough for `threads` if the points allow it. `points` is
     /// not empty, and has `fields` values at each.
-    pub(super) fn new(points: Points, most: [usize; 3], fields: usize, threads: usize) -> Self {
-        let [nx, ny, nz] = points.each_ref().map(Range::len);
+    pub(super) fn new(points: Block, most: [usize; 3], fields: usize, threads: usize) -> Self {
+        let [nx, ny, nz] = leading(&points.shape);
         // Rows stay whole strips. Along the other axes, the boxes are as even as can be.
         let even = |len: usize, most: usize| len.div_ceil(len.div_ceil(most));
         let shape = [nx.min(most[0]), even(ny, most[1]), even(nz, most[2])];
@@ -48,18 +45,15 @@ impl Boxes {
     }
 
     /// The box of this `index`, which is below [`count`](Self::count).
-    pub(super) fn get(&self, index: usize) -> Points {
+    pub(super) fn get(&self, index: usize) -> Block {
         let [nx, ny, _] = self.counts();
         let place = [index % nx, index / nx % ny, index / nx / ny];
-        [0, 1, 2].map(|axis| {
-            let Range { start, end } = self.points[axis];
-            let first = start + (place[axis] * self.shape[axis]) as u32;
-            first..end.min(first + self.shape[axis] as u32)
-        })
+        let start = [0, 1, 2].map(|axis| self.points.start[axis] + place[axis] * self.shape[axis]);
+        self.points.intersect(Block::new(&start, &self.shape))
     }
 
     fn counts(&self) -> [usize; 3] {
-        [0, 1, 2].map(|axis| self.points[axis].len().div_ceil(self.shape[axis]))
+        [0, 1, 2].map(|axis| self.points.shape[axis].div_ceil(self.shape[axis]))
     }
 }
 
@@ -69,8 +63,8 @@ mod tests {
 
     const MOST: [usize; 3] = [64, 8, 32];
 
-    fn cube(side: u32, fields: usize, threads: usize) -> Boxes {
-        Boxes::new([(); 3].map(|()| 0..side), MOST, fields, threads)
+    fn cube(side: usize, fields: usize, threads: usize) -> Boxes {
+        Boxes::new(Block::of_shape(&[side; 3]), MOST, fields, threads)
     }
 
     #[test]
@@ -95,14 +89,14 @@ mod tests {
     fn boxes_fit_and_cover_each_point_once() {
         for [nx, ny, nz] in [[1, 1, 1], [131, 1, 1], [70, 9, 33], [3, 41, 70]] {
             for threads in [1, 3, 64] {
-                let boxes = Boxes::new([5..5 + nx, 0..ny, 2..2 + nz], MOST, 16, threads);
-                let mut visits = vec![0; (nx * ny * nz) as usize];
+                let boxes = Boxes::new(Block::new(&[5, 0, 2], &[nx, ny, nz]), MOST, 16, threads);
+                let mut visits = vec![0; nx * ny * nz];
                 for points in (0..boxes.count()).map(|index| boxes.get(index)) {
-                    assert!((0..3).all(|axis| (1..=MOST[axis]).contains(&points[axis].len())));
-                    let [xs, ys, zs] = points;
+                    assert!((0..3).all(|axis| (1..=MOST[axis]).contains(&points.shape[axis])));
+                    let [xs, ys, zs] = [0, 1, 2].map(|axis| points.range(axis));
                     for (y, z) in zs.flat_map(|z| ys.clone().map(move |y| (y, z))) {
                         for x in xs.clone() {
-                            visits[(x - 5 + nx * (y + ny * (z - 2))) as usize] += 1;
+                            visits[x - 5 + nx * (y + ny * (z - 2))] += 1;
                         }
                     }
                 }

@@ -8,7 +8,8 @@ use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
 use super::Equations;
-use super::boxes::{Boxes, Points};
+use super::boxes::Boxes;
+use crate::tensor::Block;
 
 thread_local! {
     /// Kept, since fresh pages would cost a large part of a sweep.
@@ -16,7 +17,7 @@ thread_local! {
 }
 
 /// A box of points, to be compiled once for each instruction set.
-struct Task<'a, L, T, const D: usize>(CpuSweep<'a, L, D>, Points, &'a mut [T]);
+struct Task<'a, L, T, const D: usize>(CpuSweep<'a, L, D>, Block, &'a mut [T]);
 
 impl<T, E, const D: usize, const N: usize, const AUX: usize, const OUT: usize> WithSimd
     for Task<'_, Launch<E, T, N, AUX, OUT>, T, D>
@@ -28,8 +29,9 @@ where
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
+        let indices = [0, 1, 2].map(|axis| self.1.start[axis] as u32..self.1.end(axis) as u32);
         // SAFETY: only `run` makes tasks, of a valid launch and each box once.
-        unsafe { self.0.run(self.1, self.2) }
+        unsafe { self.0.run(indices, self.2) }
     }
 }
 
@@ -44,7 +46,8 @@ pub(super) unsafe fn run<T, E, const D: usize, const N: usize, const AUX: usize,
 {
     let most = CpuSweep::<Launch<E, T, N, AUX, OUT>, D>::BOX;
     let scratch_bytes = CpuSweep::<Launch<E, T, N, AUX, OUT>, D>::SCRATCH * size_of::<T>();
-    let points = [0, 1, 2].map(|axis| launch.sweep.start[axis]..launch.sweep.end[axis]);
+    let (start, end) = (launch.sweep.start, launch.sweep.end);
+    let points = Block::from_iter((0..3).map(|axis| start[axis] as usize..end[axis] as usize));
     let boxes = Boxes::new(points, most, N + AUX + OUT, rayon::current_num_threads());
     each_box(&boxes, scratch_bytes, &|points, scratch| {
         let sweep = CpuSweep::<_, D>(launch);
@@ -53,7 +56,7 @@ pub(super) unsafe fn run<T, E, const D: usize, const N: usize, const AUX: usize,
 }
 
 /// Calls `compute` with each box, and with scratch space of at least `scratch_bytes`.
-fn each_box(boxes: &Boxes, scratch_bytes: usize, compute: &(dyn Fn(Points, &mut [u64]) + Sync)) {
+fn each_box(boxes: &Boxes, scratch_bytes: usize, compute: &(dyn Fn(Block, &mut [u64]) + Sync)) {
     let words = scratch_bytes.div_ceil(size_of::<u64>());
     let task = |index: usize| {
         let mut scratch = SCRATCH.take();

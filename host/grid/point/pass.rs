@@ -12,8 +12,9 @@ use super::{Equations, Exported, cpu, cuda};
 use crate::device::{Access, Buffer};
 use crate::error::err;
 use crate::eval::diagnostics::{self, Work};
-use crate::grid::exchange::Ghosts;
-use crate::grid::{Block, Field, Grid};
+use crate::grid::field::Ghosts;
+use crate::grid::{Field, Grid, Lattice};
+use crate::tensor::{Block, leading};
 use crate::{Error, Real, Result};
 
 /// The most points along one axis of a rank's part. Kernels count them in 32 bits, with a sign.
@@ -40,7 +41,7 @@ pub(super) struct Pass<'a, E, T: Real, const D: usize, const N: usize, const AUX
     pub fields: [&'a Field<T, D>; N],
     pub aux: [&'a Field<T, D>; AUX],
     /// The points to compute, by their global indices.
-    pub region: Block<D>,
+    pub region: Block,
     pub action: Action,
 }
 
@@ -67,7 +68,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         self.check(&source, size_of::<Launch<E, T, N, AUX, OUT>>())?;
 
         let stream = grid.device().current_stream();
-        let local = grid.to_local(self.region);
+        let local = outputs[0].lattice().own().share_of(self.region);
         grid.write_blocks(&mut outputs, ghosts, |outputs, block| {
             let block = block.intersect(local);
             if block.is_empty() {
@@ -115,7 +116,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
                  fields"
             ));
         }
-        let largest = self.grid.part(0).shape;
+        let largest = leading::<D>(&self.grid.lattice().part(0).shape);
         if largest.iter().any(|&len| len > MAX_EXTENT) {
             return Err(err!(
                 Limit,
@@ -134,11 +135,11 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         Ok(())
     }
 
-    fn work(&self, source: &Source, block: Block<D>, outputs: usize) -> Work {
+    fn work(&self, source: &Source, block: Block, outputs: usize) -> Work {
         let passes = 1 + usize::from(self.action.update == Update::LaterStage);
         Work {
             name: format!("{} {}", source.name, self.action.name),
-            shape: block.shape.to_vec(),
+            shape: block.shape[..D].to_vec(),
             bytes: (N + AUX + passes * outputs) * block.len() * size_of::<T>(),
         }
     }
@@ -148,7 +149,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         &self,
         source: &Source,
         outputs: [&Field<T, D>; OUT],
-        block: Block<D>,
+        block: Block,
     ) -> Result<()>
     where
         E: Equations<T, N, AUX, OUT>,
@@ -161,11 +162,11 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
             output.buffer().acquire(&stream, Access::Write)?;
         }
         // All fields of one grid and type have the same layout.
-        let layout = outputs[0].layout();
+        let (lattice, layout) = (outputs[0].lattice(), outputs[0].layout());
         let first =
             |field: &Field<T, D>| field.buffer().ptr().cast::<T>().wrapping_add(layout.offset);
         let mut launch = Launch {
-            sweep: sweep(self.grid, layout.strides, block, self.action),
+            sweep: sweep(lattice, layout.strides, block, self.action),
             fields: self.fields.map(|field| first(field).cast_const()),
             aux: self.aux.map(|field| first(field).cast_const()),
             outputs: outputs.map(first),
@@ -186,7 +187,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
             inputs,
             outputs,
             offset: layout.offset,
-            shape: self.grid.interior().with_rank().shape,
+            shape: leading(&lattice.own().shape),
         };
         // SAFETY: as above; the launch is that of this source, and starts with its sweep.
         unsafe { cuda::run::<T>(&stream, source, &arrays, (&raw mut launch).cast()) }
@@ -195,21 +196,22 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
 
 /// Describes a block to the kernels, which always see three axes.
 fn sweep<T: Real, const D: usize>(
-    grid: &Grid<D>,
+    lattice: &Lattice,
     strides: [isize; D],
-    block: Block<D>,
+    block: Block,
     action: Action,
 ) -> Sweep<T> {
     fn padded<V: Copy, const D: usize>(values: [V; D], absent: V) -> [V; 3] {
         array::from_fn(|axis| values.get(axis).copied().unwrap_or(absent))
     }
-    let block = block.with_rank::<3>();
+    let metrics: [_; D] = array::from_fn(|axis| lattice.metric(axis));
+    let spacing = metrics.map(|metric| metric.spacing());
     Sweep {
         strides: padded(strides, 0),
-        first_index: padded(grid.local_start(), 0),
-        origin: padded(grid.axes().map(|axis| axis.coordinate(0)), 0.0),
-        spacing: padded(grid.spacing(), 0.0),
-        start: block.start.map(|start| start as u32),
+        first_index: leading(&lattice.own().start),
+        origin: padded(metrics.map(|metric| metric.coordinate(0)), 0.0),
+        spacing: padded(spacing, 0.0),
+        start: array::from_fn(|axis| block.start[axis] as u32),
         end: array::from_fn(|axis| block.end(axis) as u32),
         blocks: [1; 2],
         march: 1,
@@ -217,6 +219,6 @@ fn sweep<T: Real, const D: usize>(
         memory: T::from_f64(action.memory),
         weight: T::from_f64(action.weight),
         time: T::from_f64(action.time),
-        scales: Scales::new(padded(grid.spacing(), f64::INFINITY)),
+        scales: Scales::new(padded(spacing, f64::INFINITY)),
     }
 }

@@ -8,7 +8,7 @@ use ferrogrid_kernels::point::internal::Update;
 use super::pass::{Action, Pass};
 use super::{Equations, Exported};
 use crate::error::err;
-use crate::grid::exchange::Ghosts;
+use crate::grid::field::Ghosts;
 use crate::grid::{Field, FieldExpr, Grid};
 use crate::{Elementwise, Real, Result};
 
@@ -147,7 +147,7 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
     {
         let fields = &mut fields.into_each();
         for action in self.begin(fields, t, dt)? {
-            let (grid, region) = (&self.grid, self.grid.whole());
+            let (grid, region) = (&self.grid, self.grid.lattice().whole());
             let pass = Pass {
                 grid,
                 equations,
@@ -286,13 +286,13 @@ fn covers_the_grid<T: Real, const D: usize>(rate: &FieldExpr<'_, T, D>) -> Resul
         return Ok(());
     }
     let site = rate.space.site()?;
-    if site.region == site.grid.whole() {
+    if site.region == site.lattice.whole() {
         return Ok(());
     }
     Err(err!(
         Shape,
         "a time step needs rates at every point, but one covers only {:?}. Give the fields \
          boundary conditions, and use `select` with a mask where a rate is to be 0",
-        site.grid.ranges(site.region)
+        site.lattice.ranges(site.region)
     ))
 }

@@ -1,54 +1,11 @@
-//! Whole fields to and from the host of one rank.
+//! Whole fields from the host of one rank.
 
-use ndarray::{Array, ArrayView, Dim, Dimension, ShapeBuilder};
+use ndarray::{ArrayView, Dim, Dimension};
 
-use super::geometry::Region;
-use super::{Field, FieldExpr};
+use super::Field;
 use crate::error::err;
+use crate::tensor::Block;
 use crate::{Element, Result, Tensor};
-
-pub(super) fn gather<T: Element, const N: usize>(
-    values: FieldExpr<'_, T, N>,
-    root: usize,
-) -> Result<Option<Array<T, Dim<[usize; N]>>>>
-where
-    Dim<[usize; N]>: Dimension,
-{
-    let site = values.space.site()?;
-    let world = &site.grid.world;
-    let mine = world.agree(
-        values
-            .local()
-            .to_tensor()
-            .and_then(|tensor| tensor.to_vec()),
-    )?;
-    let block = site
-        .region
-        .intersect(site.grid.own)
-        .relative_to(site.region.start);
-    let blocks = world.gather(&[block.start, block.shape], root)?;
-    let parts = world.gather(bytemuck::cast_slice::<T, u8>(&mine), root)?;
-    drop(mine);
-    Ok(blocks.zip(parts).map(|(blocks, parts)| {
-        let mut shape = Dim::<[usize; N]>::zeros(N);
-        shape.slice_mut().copy_from_slice(&site.region.shape[..N]);
-        let mut whole = Array::default(shape.f());
-        for (block, bytes) in blocks.iter().zip(parts) {
-            let block = Region {
-                start: block[0],
-                shape: block[1],
-            };
-            let part = whole.slice_each_axis_mut(|axis| along(block, axis.axis.index()));
-            // SAFETY: the other rank made these bytes of values of `T`.
-            let values = unsafe { elements(&bytes) };
-            part.reversed_axes()
-                .iter_mut()
-                .zip(values)
-                .for_each(|(slot, value)| *slot = value);
-        }
-        whole
-    }))
-}
 
 impl<T: Element, const N: usize> Field<T, N> {
     /// Sets the field from an array of the grid's shape, which rank `root` gives, and exchanges.
@@ -92,7 +49,7 @@ impl<T: Element, const N: usize> Field<T, N> {
                 whole.shape()
             )),
             Some(whole) => Ok(Vec::from_iter((0..world.size()).map(|rank| {
-                let block = grid.part(rank).with_rank();
+                let block = self.lattice().part(rank);
                 let part = whole.slice_each_axis(|axis| along(block, axis.axis.index()));
                 part.reversed_axes()
                     .into_iter()
@@ -110,7 +67,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 }
 
-fn along(block: Region, axis: usize) -> ndarray::Slice {
+fn along(block: Block, axis: usize) -> ndarray::Slice {
     (block.start[axis]..block.end(axis)).into()
 }
 

@@ -6,15 +6,13 @@
 use std::array;
 use std::panic::Location;
 
-use super::{Axis, MAX_AXES, Side};
 use crate::Result;
 use crate::error::err;
+use crate::grid::lattice::{Lattice, MAX_AXES, Side};
+use crate::tensor::Block;
 
-/// The line that last changed a field whose ghosts have not been filled since.
-pub(super) type StaleSince = &'static Location<'static>;
-
-/// The line that made an operand.
-pub(super) type Origin = &'static Location<'static>;
+/// A line of the user's program.
+type Caller = &'static Location<'static>;
 
 /// How far some set of reads goes towards each side of each axis, or [`NO_READS`].
 #[derive(Clone, Copy, Debug)]
@@ -65,15 +63,16 @@ impl Depths {
 
 /// The reads of an expression, relative to the point at which it is evaluated.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Reach {
+pub(in crate::grid) struct Reach {
     all: Depths,
     /// Reads of operands that have nothing beyond the wall on that side.
     unbounded: Depths,
-    /// By axis and side, the one of those operands that is read the furthest.
-    unbounded_origins: [[Option<Origin>; 2]; MAX_AXES],
+    /// By axis and side, the line that made the one of those operands that is read the furthest.
+    unbounded_origins: [[Option<Caller>; 2]; MAX_AXES],
     /// Reads of fields whose ghosts are out of date.
     stale: Depths,
-    stale_since: Option<StaleSince>,
+    /// The line that last changed one of those fields.
+    stale_since: Option<Caller>,
     /// Reads of fields that the same kernel writes.
     written: Depths,
 }
@@ -81,8 +80,8 @@ pub(super) struct Reach {
 impl Reach {
     /// One unshifted operand. `unbounded` tells at which walls it has no values beyond.
     pub fn operand(
-        origin: Origin,
-        stale_since: Option<StaleSince>,
+        origin: Caller,
+        stale_since: Option<Caller>,
         unbounded: impl Fn(usize, Side) -> bool,
     ) -> Self {
         Self {
@@ -141,14 +140,8 @@ impl Reach {
         self.written.join(&other.written);
     }
 
-    /// Checks the reads of an evaluation that stays `margin(axis, side)` points from each end of
-    /// the grid.
-    pub fn check(
-        &self,
-        axes: &[Axis],
-        ghosts: &[usize],
-        margin: impl Fn(usize, Side) -> usize,
-    ) -> Result<()> {
+    /// Checks the reads of an evaluation over `region`, a box of global indices.
+    pub fn check(&self, lattice: &Lattice, region: Block) -> Result<()> {
         if self.written.leaves_the_point() {
             return Err(err!(
                 Aliasing,
@@ -156,22 +149,27 @@ impl Reach {
                  to a second field, and swap the two"
             ));
         }
-        let sides = || (0..axes.len()).flat_map(|axis| Side::BOTH.map(|side| (axis, side)));
+        let sides = || {
+            lattice
+                .axes()
+                .flat_map(|axis| Side::BOTH.map(|side| (axis, side)))
+        };
         for (axis, side) in sides() {
             let depth = self.all.towards(axis, side);
-            if depth > ghosts[axis] {
+            if depth > lattice.ghosts(axis) {
                 return Err(err!(
                     StaleGhosts,
                     "a stencil reaches {depth} point(s) along axis {axis}, but the grid has {} \
                      ghost layer(s) there. Build the grid with `.ghosts({depth})`",
-                    ghosts[axis]
+                    lattice.ghosts(axis)
                 ));
             }
         }
-        for (axis, side) in sides().filter(|&(axis, _)| !axes[axis].is_periodic()) {
+        for (axis, side) in sides().filter(|&(axis, _)| !lattice.is_periodic(axis)) {
             let depth = self.unbounded.towards(axis, side);
             if let Some(origin) = self.unbounded_origins[axis][side as usize]
-                && depth > margin(axis, side)
+                && depth > lattice.margin(region, axis, side)
+                && !region.is_empty()
             {
                 return Err(err!(
                     StaleGhosts,
@@ -195,8 +193,8 @@ impl Reach {
     }
 
     /// Checks the reads of an evaluation that covers the ghosts of each axis but `normal` too.
-    pub fn check_along_wall(&self, normal: usize, rank: usize) -> Result<()> {
-        for axis in (0..rank).filter(|&axis| axis != normal) {
+    pub fn check_along_wall(&self, lattice: &Lattice, normal: usize) -> Result<()> {
+        for axis in lattice.axes().filter(|&axis| axis != normal) {
             if Side::BOTH
                 .iter()
                 .any(|&side| self.all.towards(axis, side) > 0)

@@ -1,16 +1,16 @@
 //! The space of field expressions: which grid, which region of it, and how far they read.
 
+use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::MAX_AXES;
-use super::geometry::{Geometry, Region};
+use super::Reach;
 use super::lockstep::all_gather_from;
-use super::reach::Reach;
 use crate::error::err;
 use crate::expr::{Placement, SpaceHooks, located};
-use crate::tensor::{Dims, padded};
-use crate::{Error, Expr, Local, Result, Space};
+use crate::grid::Lattice;
+use crate::tensor::{Block, Dims};
+use crate::{Element, Error, Expr, Local, Result, Space};
 
 /// A lazy field: a formula over the fields and coordinates of one [`Grid`](crate::Grid).
 ///
@@ -42,23 +42,24 @@ pub struct OnGrid {
 }
 
 /// Where an expression is evaluated, and what it reads around each point.
-#[derive(Clone, Debug)]
-pub(super) struct Site {
-    pub grid: Arc<Geometry>,
-    pub region: Region,
+#[derive(Clone)]
+pub(in crate::grid) struct Site {
+    pub lattice: Arc<Lattice>,
+    /// The global indices of the points.
+    pub region: Block,
     pub reach: Reach,
 }
 
 impl Site {
     /// This rank's share of the region, counted from its first point.
-    pub fn local(&self) -> Region {
-        self.grid.to_local(self.region)
+    pub fn local(&self) -> Block {
+        self.lattice.own().share_of(self.region)
     }
 
     fn check_same(&self, other: &Self, at: &Location<'_>) -> Result<()> {
-        let [here, there] = [self, other].map(|site| move || site.grid.ranges(site.region));
-        if !Arc::ptr_eq(&self.grid, &other.grid) {
-            return Err(different_grids(&self.grid, &other.grid, at));
+        let [here, there] = [self, other].map(|site| move || site.lattice.ranges(site.region));
+        if !Arc::ptr_eq(&self.lattice, &other.lattice) {
+            return Err(different_grids(&self.lattice, &other.lattice, at));
         }
         if self.region != other.region {
             return Err(err!(
@@ -73,8 +74,14 @@ impl Site {
     }
 }
 
-pub(super) fn different_grids(a: &Geometry, b: &Geometry, at: &Location<'_>) -> Error {
-    let [a, b] = [a, b].map(|grid| grid.whole().shape[..grid.axes.len()].to_vec());
+impl fmt::Debug for Site {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.lattice.ranges(self.region).fmt(f)
+    }
+}
+
+pub(in crate::grid) fn different_grids(a: &Lattice, b: &Lattice, at: &Location<'_>) -> Error {
+    let [a, b] = [a.shape(), b.shape()];
     err!(
         Shape,
         "two grids, of shapes {a:?} and {b:?}, met at {at}: fields combine only with those of the \
@@ -83,11 +90,11 @@ pub(super) fn different_grids(a: &Geometry, b: &Geometry, at: &Location<'_>) -> 
 }
 
 impl OnGrid {
-    /// The space of an operand over the whole of `grid`.
-    pub(super) fn new(grid: &Arc<Geometry>, reach: Reach) -> Self {
+    /// The space of an operand over the whole of `lattice`.
+    pub(in crate::grid) fn new(lattice: &Arc<Lattice>, reach: Reach) -> Self {
         let site = Site {
-            grid: grid.clone(),
-            region: grid.whole(),
+            lattice: lattice.clone(),
+            region: lattice.whole(),
             reach,
         };
         Self {
@@ -96,7 +103,12 @@ impl OnGrid {
         }
     }
 
-    pub(super) fn site(&self) -> Result<&Site> {
+    /// The space of an operand that has values in all ghosts.
+    pub(in crate::grid) fn everywhere(lattice: &Arc<Lattice>) -> Self {
+        Self::new(lattice, Reach::everywhere())
+    }
+
+    pub(in crate::grid) fn site(&self) -> Result<&Site> {
         self.error.clone().map_or(Ok(()), Err)?;
         self.site.as_deref().ok_or_else(|| {
             err!(
@@ -106,7 +118,7 @@ impl OnGrid {
         })
     }
 
-    pub(super) fn is_scalar(&self) -> bool {
+    pub(in crate::grid) fn is_scalar(&self) -> bool {
         self.site.is_none()
     }
 
@@ -118,6 +130,18 @@ impl OnGrid {
             (None, Some(site)) => change(site).err().map(|error| located(&error, at)),
             (error, _) => error,
         };
+    }
+}
+
+impl<'a, T: Element, const N: usize> FieldExpr<'a, T, N> {
+    /// The values at this rank's points (those in its region, if it has one), as an expression
+    /// that mixes with tensors and whose reductions are this rank's alone.
+    pub fn local(&self) -> Expr<'a, T, N> {
+        let values = self.clone().into_space(Local);
+        match self.space.site() {
+            Ok(site) => values.slice(site.local().slices()),
+            Err(_) => values,
+        }
     }
 }
 
@@ -145,33 +169,32 @@ impl SpaceHooks for OnGrid {
         self.error.clone().map_or(Ok(()), Err)?;
         self.site
             .iter()
-            .try_for_each(|site| site.grid.check(&site.reach, site.region))
+            .try_for_each(|site| site.reach.check(&site.lattice, site.region))
     }
 
     fn placement(&self, shape: &Dims) -> Placement {
-        let dims = |values: [usize; MAX_AXES], fill| padded(&values, fill);
         let Some(site) = &self.site else {
             return Local.placement(shape);
         };
-        let (local, own) = (site.local(), site.region.intersect(site.grid.own));
+        let local = site.local();
         Placement {
-            start: dims(local.start, 0),
-            shape: dims(local.shape, 1),
-            origin: dims(own.relative_to(site.region.start).start, 0),
-            whole: dims(site.region.shape, 1),
-            first: dims(site.region.start, 0),
+            start: local.start,
+            shape: local.shape,
+            origin: site.region.share_of(site.lattice.own()).start,
+            whole: site.region.shape,
+            first: site.region.start,
         }
     }
 
     fn is_distributed(&self) -> bool {
         self.site
             .as_ref()
-            .is_some_and(|site| site.grid.world.size() > 1)
+            .is_some_and(|site| site.lattice.world.size() > 1)
     }
 
     fn gather(&self, words: &[u64], at: &Location<'_>) -> Result<Vec<u64>> {
         match &self.site {
-            Some(site) => all_gather_from(&site.grid.world, words, at),
+            Some(site) => all_gather_from(&site.lattice.world, words, at),
             None => Ok(words.to_vec()),
         }
     }
@@ -181,7 +204,7 @@ impl SpaceHooks for OnGrid {
         let Some(site) = &self.site else {
             return Ok(());
         };
-        all_gather_from(&site.grid.world, &[], Location::caller())?;
-        site.grid.world.all_sum_i64(words)
+        all_gather_from(&site.lattice.world, &[], Location::caller())?;
+        site.lattice.world.all_sum_i64(words)
     }
 }

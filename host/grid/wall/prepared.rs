@@ -2,30 +2,31 @@
 
 use std::array;
 use std::panic::Location;
+use std::sync::Arc;
 
-use super::boundary::Rule;
-use super::coordinates::half_step;
-use super::{AxisKind, FieldExpr, Grid, Side};
+use super::boundary::{Boundary, Rule};
 use crate::expr::{Op, SpaceHooks, Term};
-use crate::tensor::padded;
+use crate::grid::lattice::Stagger;
+use crate::grid::{FieldExpr, Lattice, OnGrid, Side};
 use crate::{
     Element, Elementwise, Expr, Local, Number, Operand, Result, Slice, Tensor, View, ViewMut,
 };
 
-pub(super) struct Wall<T: Element, const N: usize> {
-    face: Face,
-    action: Action<T, N>,
+pub(in crate::grid) struct Wall<T: Element, const N: usize> {
+    border: Border,
+    filling: Filling<T, N>,
 }
 
-/// One side of a padded array.
+/// The ghost layers on one side of a rank's storage.
 #[derive(Clone, Copy)]
-struct Face {
+struct Border {
     axis: usize,
     side: Side,
     ghosts: usize,
 }
 
-enum Action<T: Element, const N: usize> {
+/// How the ghosts beyond a wall get their values.
+enum Filling<T: Element, const N: usize> {
     /// Other ranks have this wall.
     Elsewhere,
     Manual,
@@ -34,18 +35,18 @@ enum Action<T: Element, const N: usize> {
         odd: bool,
         offset: Option<Expr<'static, T, N>>,
         /// Whether the outermost points lie on the wall.
-        on_nodes: bool,
+        on_wall: bool,
         /// What those points are set to.
         pinned: Option<Expr<'static, T, N>>,
     },
 }
 
-impl Face {
-    fn new<const N: usize>(grid: &Grid<N>, axis: usize, side: Side) -> Self {
+impl Border {
+    fn new(lattice: &Lattice, axis: usize, side: Side) -> Self {
         Self {
             axis,
             side,
-            ghosts: grid.ghosts()[axis],
+            ghosts: lattice.ghosts(axis),
         }
     }
 
@@ -73,43 +74,44 @@ impl Face {
 
 impl<T: Number, const N: usize> Wall<T, N> {
     pub fn new(
-        grid: &Grid<N>,
+        lattice: &Arc<Lattice>,
         axis: usize,
         side: Side,
-        rule: Rule<'_, T, N>,
+        Boundary(rule): Boundary<'_, T, N>,
         at: &'static Location<'static>,
     ) -> Result<Self> {
-        let face = Face::new(grid, axis, side);
+        let border = Border::new(lattice, axis, side);
         if let Rule::Dirichlet(values) | Rule::Neumann(values) = &rule {
-            check_values(grid, face, values, at)?;
+            check_values(lattice, border, values, at)?;
         }
-        let on_nodes = grid.axes()[axis].kind() == AxisKind::Nodes;
-        let mirror = |odd, offset, pinned: Option<_>| Action::Mirror {
+        let on_wall = lattice.stagger(axis) == Stagger::Face;
+        let mirror = |odd, offset, pinned: Option<_>| Filling::Mirror {
             odd,
             offset,
-            on_nodes,
-            pinned: pinned.filter(|_| on_nodes),
+            on_wall,
+            pinned: pinned.filter(|_| on_wall),
         };
-        let action = match rule {
-            _ if !grid.geometry().touches_wall(axis, side) => Action::Elsewhere,
-            Rule::Manual => Action::Manual,
+        let filling = match rule {
+            _ if lattice.neighbour(axis, side).is_some() => Filling::Elsewhere,
+            Rule::Manual => Filling::Manual,
             Rule::Symmetric => mirror(false, None, None),
             Rule::Antisymmetric => mirror(true, None, Some(T::default().into_expr())),
             Rule::Dirichlet(values) => {
-                let values = evaluate(grid, face, values)?;
+                let values = evaluate(lattice, border, values)?;
                 mirror(true, Some(&values + &values), Some(values))
             }
             Rule::Neumann(slopes) => {
-                let widest = (2 * face.ghosts + usize::from(on_nodes)).saturating_sub(1);
-                let distance = face.layers(widest, 2).cast::<f64>() * grid.spacing()[axis];
+                let widest = (2 * border.ghosts + usize::from(on_wall)).saturating_sub(1);
+                let distance =
+                    border.layers(widest, 2).cast::<f64>() * lattice.metric(axis).spacing();
                 mirror(
                     false,
-                    Some(evaluate(grid, face, slopes)? * distance.cast::<T>()),
+                    Some(evaluate(lattice, border, slopes)? * distance.cast::<T>()),
                     None,
                 )
             }
         };
-        Ok(Self { face, action })
+        Ok(Self { border, filling })
     }
 }
 
@@ -117,21 +119,21 @@ impl<T: Element, const N: usize> Wall<T, N> {
     /// Fills the ghosts beyond the wall in `padded`, which holds a rank's points and all ghosts.
     #[track_caller]
     pub fn apply(&self, padded: ViewMut<'_, T, N>) -> Result<()> {
-        let Action::Mirror {
+        let Filling::Mirror {
             odd,
             offset,
-            on_nodes,
+            on_wall,
             pinned,
-        } = &self.action
+        } = &self.filling
         else {
             return Ok(());
         };
-        let (axis, first) = (self.face.axis, usize::from(*on_nodes));
-        let (mut ghosts, mut inside) = self.face.split(padded);
+        let (axis, first) = (self.border.axis, usize::from(*on_wall));
+        let (mut ghosts, mut inside) = self.border.split(padded);
         if let Some(values) = pinned {
             inside.slice_axis_mut(axis, ..1).assign(values)?;
         }
-        let images = Slice::from(first..first + self.face.ghosts).step_by(-1);
+        let images = Slice::from(first..first + self.border.ghosts).step_by(-1);
         let image = Expr::from(inside.slice_axis(axis, images));
         let values: Expr<'_, T, N> = match (offset.clone(), odd) {
             (None, false) => image,
@@ -149,11 +151,11 @@ impl<T: Element, const N: usize> Wall<T, N> {
     /// Copies the ghosts beyond the wall, if it is a manual one.
     #[track_caller]
     pub fn copy_manual(&self, from: View<'_, T, N>, to: ViewMut<'_, T, N>) -> Result<()> {
-        let (Action::Manual, Face { axis, ghosts, .. }) = (&self.action, self.face) else {
+        let (Filling::Manual, Border { axis, ghosts, .. }) = (&self.filling, self.border) else {
             return Ok(());
         };
-        self.face.split(to).0.assign(
-            from.slice_axis(axis, self.face.inwards())
+        self.border.split(to).0.assign(
+            from.slice_axis(axis, self.border.inwards())
                 .slice_axis(axis, ..ghosts),
         )
     }
@@ -161,58 +163,49 @@ impl<T: Element, const N: usize> Wall<T, N> {
 
 /// Refuses, on every rank alike, values that [`evaluate`] could not compute.
 fn check_values<T: Element, const N: usize>(
-    grid: &Grid<N>,
-    face: Face,
+    lattice: &Arc<Lattice>,
+    border: Border,
     values: &FieldExpr<'_, T, N>,
     at: &'static Location<'static>,
 ) -> Result<()> {
-    let space = grid.everywhere().join(values.space.clone(), at);
+    let space = OnGrid::everywhere(lattice).join(values.space.clone(), at);
     let site = space.site()?;
     let mut layer = site.region;
-    if face.side == Side::High {
-        layer.start[face.axis] = layer.end(face.axis) - 1;
+    if border.side == Side::High {
+        layer.start[border.axis] = layer.end(border.axis) - 1;
     }
-    layer.shape[face.axis] = 1;
-    site.reach.check_along_wall(face.axis, N)?;
-    grid.geometry().check(&site.reach, layer)?;
+    layer.shape[border.axis] = 1;
+    site.reach.check_along_wall(lattice, border.axis)?;
+    site.reach.check(lattice, layer)?;
     values.term.clone().map(drop)
 }
 
 /// Computes `values` on the wall, over this rank's points and ghosts of the other axes.
 fn evaluate<T: Number, const N: usize>(
-    grid: &Grid<N>,
-    face: Face,
+    lattice: &Arc<Lattice>,
+    border: Border,
     values: FieldExpr<'_, T, N>,
 ) -> Result<Expr<'static, T, N>> {
-    let (ghosts, normal) = (grid.ghosts(), face.axis);
-    let mut shape = grid.0.plan.shape();
+    let (normal, mut shape) = (border.axis, lattice.storage_shape());
     shape[normal] = 1;
-    let mut corner = ghosts.map(|width| -(width as isize));
-    corner[normal] = if face.side == Side::Low {
-        0
-    } else {
-        grid.local_shape()[normal] as isize - 1
+    let corner = |axis: usize| match border.side {
+        _ if axis != normal => -(lattice.ghosts(axis) as isize),
+        Side::Low => 0,
+        Side::High => lattice.own().shape[normal] as isize - 1,
     };
-    let on_wall = values.shifted(half_step(normal), face.side.outward());
-    let term = (0..N)
-        .fold(on_wall, |values, axis| values.shifted(axis, corner[axis]))
-        .term?;
-    let values = Expr::<T, N>::new(
-        Ok(Term {
-            shape: padded(&shape, 1),
-            ..term
-        }),
-        Local,
-    );
-    let mut table = Tensor::from_expr(grid.device(), values)?;
+    let onto_wall = |part| lattice.onto_faces(&part, normal, border.side);
+    let values = values.map::<T>(|value| value.map(onto_wall));
+    let from_corner = (0..N).fold(values, |values, axis| values.shifted(axis, corner(axis)));
+    let term = from_corner.term.map(|term| Term { shape, ..term });
+    let mut table = Tensor::from_expr(&lattice.device, Expr::<T, N>::new(term, Local))?;
 
     // Past another wall an operand may have no values, so the table goes on in a straight line.
     let others = (0..N).filter(|&axis| axis != normal);
     for (axis, side) in others.flat_map(|axis| Side::BOTH.map(|side| (axis, side))) {
-        if grid.geometry().touches_wall(axis, side) && ghosts[axis] > 0 {
+        if lattice.neighbour(axis, side).is_none() && lattice.ghosts(axis) > 0 {
             let (other, second) = (
-                Face::new(grid, axis, side),
-                usize::from(grid.shape()[axis] > 1),
+                Border::new(lattice, axis, side),
+                usize::from(lattice.shape()[axis] > 1),
             );
             let (mut beyond, inside) = other.split(table.view_mut());
             let [last, before] = [0, second].map(|i| inside.slice_axis(axis, i..=i));

@@ -3,13 +3,12 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::exchange::Ghosts;
-use super::reach::Reach;
-use super::space::different_grids;
-use super::{Block, Field, FieldExpr, Grid, OnGrid};
+use super::{Field, Ghosts};
 use crate::eval::{Output, assign_terms};
 use crate::expr::{SpaceHooks, Term};
-use crate::tensor::padded;
+use crate::grid::expression::{Reach, different_grids};
+use crate::grid::{FieldExpr, Grid, OnGrid};
+use crate::tensor::Block;
 use crate::{Element, Local, Operand, Result};
 
 impl<T: Element, const N: usize> Field<T, N> {
@@ -160,7 +159,7 @@ impl<const N: usize> Grid<N> {
         &self,
         outputs: &mut [Output; K],
     ) -> [FieldExpr<'a, T, N>; K] {
-        let space = OnGrid::new(self.geometry(), Reach::written());
+        let space = OnGrid::new(self.lattice(), Reach::written());
         outputs
             .each_mut()
             .map(|output| output.argument().into_space(space.clone()))
@@ -203,7 +202,6 @@ impl<const N: usize> Grid<N> {
         self.write_blocks(fields, ghosts, |_, block| {
             let Block { start, shape } = block.intersect(region);
             let outputs = Vec::from_iter(outputs.iter().map(|output| output.block(&start, &shape)));
-            let (start, shape) = (padded(&start, 0), padded(&shape, 1));
             let mut terms = terms
                 .iter()
                 .map(|term| Ok(term.clone().block(&start, shape)));
@@ -216,16 +214,16 @@ impl<const N: usize> Grid<N> {
         &self,
         sources: &[FieldExpr<'_, T, N>],
         at: &'static Location<'static>,
-    ) -> Result<Block<N>> {
+    ) -> Result<Block> {
         let spaces = sources.iter().map(|source| source.space.clone());
         let space = spaces.fold(OnGrid::default(), |all, space| all.join(space, at));
         if space.is_scalar() {
-            return Ok(self.interior());
+            return Ok(self.lattice().interior());
         }
         let site = space.site()?;
-        if !Arc::ptr_eq(&site.grid, self.geometry()) {
-            return Err(different_grids(self.geometry(), &site.grid, at));
+        if !Arc::ptr_eq(&site.lattice, self.lattice()) {
+            return Err(different_grids(self.lattice(), &site.lattice, at));
         }
-        Ok(self.to_local(site.region.with_rank()))
+        Ok(site.local())
     }
 }

@@ -9,7 +9,7 @@ use super::part::Part;
 use super::shared::{Output, require_distinct};
 use crate::comm::World;
 use crate::error::{Result, err};
-use crate::expr::{Operand, SpaceHooks};
+use crate::expr::Operand;
 use crate::grid::{Axis, Grid, OnGrid};
 use crate::tensor::{Element, Tensor, Type};
 
@@ -44,11 +44,10 @@ impl<const N: usize> Grid<N> {
     ) -> Result<()> {
         let at = Location::caller();
         let named = fields.into_iter().map(|(name, values)| {
-            let mut values = values.into_expr();
-            if !values.space.is_scalar() {
-                values.space = self.everywhere().join(values.space, at);
-            }
-            (name.as_ref().to_owned(), values.local())
+            (
+                name.as_ref().to_owned(),
+                self.local_values(values.into_expr(), at),
+            )
         });
         let (names, fields): (Vec<_>, Vec<_>) = named.unzip();
         self.world()
@@ -58,10 +57,15 @@ impl<const N: usize> Grid<N> {
             names: &names,
             encoding: Encoding::of::<T>(),
         };
-        image.write(self.world(), path.as_ref(), &Part::of(self), &|index| {
-            let dense = Tensor::builder(self.device(), self.local_shape());
-            to_bytes(dense.from_expr(&fields[index])?.view())
-        })
+        image.write(
+            self.world(),
+            path.as_ref(),
+            &Part::of(self.lattice()),
+            &|index| {
+                let dense = Tensor::builder(self.device(), self.local_shape());
+                to_bytes(dense.from_expr(&fields[index])?.view())
+            },
+        )
     }
 }
 

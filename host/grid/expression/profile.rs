@@ -1,8 +1,9 @@
 //! From values at every point to their means along one axis.
 
-use super::{FieldExpr, MAX_AXES};
+use super::FieldExpr;
 use crate::error::err;
-use crate::{Elementwise, Expr, Local, Real, ReduceAxis, Result};
+use crate::tensor::MAX_RANK;
+use crate::{Elementwise, Expr, Local, Operand, Real, ReduceAxis, Result};
 
 #[track_caller]
 pub(super) fn mean_profile<T: Real, const N: usize>(
@@ -10,23 +11,23 @@ pub(super) fn mean_profile<T: Real, const N: usize>(
     axis: usize,
 ) -> Result<Vec<T>> {
     let site = values.space.site()?;
-    site.grid.axis(axis)?;
-    let (world, region) = (&site.grid.world, site.region);
+    site.lattice.check_axis(axis)?;
+    let (world, region) = (&site.lattice.world, site.region);
     if region.is_empty() {
         return Err(err!(
             Shape,
             "the region {:?} has no points, and so no mean",
-            site.grid.ranges(region)
+            site.lattice.ranges(region)
         ));
     }
     // Each rank fills in the stretch that it has, and leaves the rest 0.
     let mut sums = vec![0.0; region.shape[axis]];
-    let own = region.intersect(site.grid.own).relative_to(region.start);
+    let own = region.share_of(site.lattice.own());
     let mine = world.agree(sums_across(values.cast::<f64>().local(), axis))?;
-    sums[own.start[axis]..own.end(axis)].copy_from_slice(&mine);
+    sums[own.range(axis)].copy_from_slice(&mine);
     if let Some(parts) = world.gather(&sums, 0)? {
         for (index, sum) in sums.iter_mut().enumerate() {
-            *sum = parts.iter().map(|part| part[index]).sum();
+            *sum = parts.iter().fold(0.0, |sum, part| sum + part[index]);
         }
     }
     world.broadcast(&mut sums, 0)?;
@@ -37,12 +38,11 @@ pub(super) fn mean_profile<T: Real, const N: usize>(
 /// The sums over all axes but `kept`.
 #[track_caller]
 fn sums_across<const N: usize>(values: Expr<'_, f64, N>, kept: usize) -> Result<Vec<f64>> {
-    let values = Expr::<f64, MAX_AXES>::new(values.term, Local);
-    let [first, second] = match kept {
-        0 => [1, 2],
-        1 => [0, 2],
-        _ => [0, 1],
-    };
-    // The earlier axis goes first, since a grid may lack the later. That one then moves down.
-    values.sum_axis(first)?.sum_axis(second - 1)?.to_vec()
+    let mut sums = Expr::<f64, MAX_RANK>::new(values.term, Local);
+    for axis in (0..N).filter(|&axis| axis != kept) {
+        // The axes before this one are gone by now, but for the kept one.
+        let fewer = sums.sum_axis(usize::from(axis > kept))?;
+        sums = Expr::new(fewer.into_expr().term, Local);
+    }
+    sums.to_vec()
 }

@@ -173,12 +173,11 @@ fn with_axis<T: Inexact, const N: usize>(
     u.shift(axis, 0)
 }
 
-/// Any spacing serves for a scalar, or for an expression that keeps an error.
+/// Any spacing serves for a scalar, or for an expression that keeps an error, as one does
+/// that [`with_axis`] has found to lack this axis.
 fn spacing<T, const N: usize>(u: &FieldExpr<'_, T, N>, axis: usize) -> f64 {
-    u.space
-        .site()
-        .and_then(|site| site.grid.axis(axis))
-        .map_or(1.0, |axis| axis.spacing())
+    let site = u.space.site();
+    site.map_or(1.0, |site| site.lattice.metric(axis).spacing())
 }
 
 /// `u[k] − u[−k]`.

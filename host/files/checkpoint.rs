@@ -122,7 +122,7 @@ impl Checkpoint {
         field: &mut Field<T, N>,
     ) -> Result<()> {
         let (grid, encoding) = (field.grid(), Encoding::of::<T>());
-        let bytes = self.read(name, grid.world(), &Part::of(grid), encoding)?;
+        let bytes = self.read(name, grid.world(), &Part::of(field.lattice()), encoding)?;
         field.fill_with(encoding.decode(&bytes))
     }
 
@@ -176,7 +176,7 @@ impl<'a> CheckpointBuilder<'a> {
         name: impl Into<String>,
         field: &'a Field<T, N>,
     ) -> Self {
-        let (part, encoding) = (Part::of(field.grid()), Encoding::of::<T>());
+        let (part, encoding) = (Part::of(field.lattice()), Encoding::of::<T>());
         self.index.fields.push(Entry {
             name: name.into(),
             code: encoding.code(),

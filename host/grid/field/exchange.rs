@@ -2,8 +2,10 @@
 
 use std::{array, fmt};
 
-use super::{Block, Field, Grid, Side};
+use super::Field;
 use crate::comm::Exchange;
+use crate::grid::{Grid, Lattice, Side};
+use crate::tensor::Block;
 use crate::{Element, Result, ViewMut};
 
 /// Slabs across the contiguous axis are widened to whole cache lines of this many bytes. Thinner
@@ -12,7 +14,7 @@ const LINE_BYTES: usize = 128;
 
 /// What happens to the ghosts of the fields that are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Ghosts {
+pub(in crate::grid) enum Ghosts {
     GoStale,
     AreExchanged,
 }
@@ -103,7 +105,7 @@ impl<const N: usize> Grid<N> {
     ) -> Result<FieldExchange<'a, T, N, K>> {
         self.check_owns_all(&fields)?;
         Ok(FieldExchange {
-            messages: self.0.plan.begin(views(&mut fields))?,
+            messages: self.halos.begin(views(&mut fields))?,
             fields,
         })
     }
@@ -111,7 +113,7 @@ impl<const N: usize> Grid<N> {
     #[track_caller]
     pub(crate) fn exchange_slice<T: Element>(&self, fields: &mut [&mut Field<T, N>]) -> Result<()> {
         self.check_owns_all(fields)?;
-        self.0.plan.exchange(views(fields))?;
+        self.halos.exchange(views(fields))?;
         close_walls(fields)
     }
 
@@ -121,21 +123,21 @@ impl<const N: usize> Grid<N> {
     /// its work on the current stream. For an exchange, those are first the slabs that other ranks
     /// wait for, and then, while those travel, the core.
     #[track_caller]
-    pub(super) fn write_blocks<T: Element>(
+    pub(in crate::grid) fn write_blocks<T: Element>(
         &self,
         outputs: &mut [&mut Field<T, N>],
         ghosts: Ghosts,
-        mut write: impl FnMut(&[&mut Field<T, N>], Block<N>) -> Result<()>,
+        mut write: impl FnMut(&[&mut Field<T, N>], Block) -> Result<()>,
     ) -> Result<()> {
         for field in outputs.iter_mut() {
             field.invalidate_ghosts();
         }
+        let interior = self.lattice().interior();
         if ghosts == Ghosts::GoStale {
-            return write(outputs, self.interior());
+            return write(outputs, interior);
         }
-        let (slabs, core) = self
-            .interior()
-            .peel(self.slab_depths(LINE_BYTES / size_of::<T>()));
+        let depths: [_; N] = array::from_fn(|axis| slab_depths::<T>(self.lattice(), axis));
+        let (slabs, core) = interior.peel(&depths);
         if slabs.is_empty() {
             write(outputs, core)?;
             return self.exchange_slice(outputs);
@@ -143,43 +145,26 @@ impl<const N: usize> Grid<N> {
         slabs
             .into_iter()
             .try_for_each(|slab| write(outputs, slab))?;
-        let messages = self.0.plan.begin(views(outputs))?;
+        let messages = self.halos.begin(views(outputs))?;
         if !core.is_empty() {
             write(outputs, core)?;
         }
         messages.finish(views(outputs))?;
         close_walls(outputs)
     }
+}
 
-    /// How deep, by axis and side, lie the points that other ranks need.
-    fn slab_depths(&self, line: usize) -> [[usize; 2]; N] {
-        let (ghosts, shape) = (self.ghosts(), self.local_shape());
-        array::from_fn(|axis| {
-            Side::BOTH.map(|side| {
-                let step = array::from_fn(|a| if a == axis { side.outward() } else { 0 });
-                let remote = self
-                    .0
-                    .ranks
-                    .neighbour(step)
-                    .is_some_and(|rank| rank != self.world().rank());
-                let (width, len) = (ghosts[axis], shape[axis]);
-                match side {
-                    _ if !remote || width == 0 => 0,
-                    _ if axis > 0 || len < 4 * line => width,
-                    Side::Low => width.next_multiple_of(line),
-                    Side::High => len - (len - width) / line * line,
-                }
-            })
-        })
-    }
-
-    #[track_caller]
-    pub(super) fn check_owns_all<T: Element>(&self, fields: &[&mut Field<T, N>]) -> Result<()> {
-        for field in fields {
-            self.check_owns(field)?;
-        }
-        Ok(())
-    }
+/// How deep, from either end of `axis`, lie the points that other ranks need.
+fn slab_depths<T>(lattice: &Lattice, axis: usize) -> [usize; 2] {
+    let (width, len) = (lattice.ghosts(axis), lattice.own().shape[axis]);
+    let line = LINE_BYTES / size_of::<T>();
+    Side::BOTH.map(|side| match side {
+        _ if width == 0 || lattice.parts()[axis] == 1 => 0,
+        _ if lattice.neighbour(axis, side).is_none() => 0,
+        _ if axis > 0 || len < 4 * line => width,
+        Side::Low => width.next_multiple_of(line),
+        Side::High => len - (len - width) / line * line,
+    })
 }
 
 fn views<'a, T: Element, const N: usize>(

@@ -8,7 +8,7 @@ use crate::error::err;
 /// those that agree with the non-zero entries of `wanted`.
 ///
 /// Ties go to the split that cuts the later axes, which keeps rows long and faces contiguous.
-pub(super) fn process_grid(
+pub(in crate::grid) fn process_grid(
     axes: &[Axis],
     ghosts: &[usize],
     wanted: &[usize],

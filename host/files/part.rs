@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::grid::Grid;
+use crate::grid::Lattice;
 
 /// A box within an array. Axes are in the order of the file, the fastest first.
 #[derive(Clone)]
@@ -13,12 +13,10 @@ pub(super) struct Part {
 
 impl Part {
     /// This rank's interior.
-    pub fn of<const N: usize>(grid: &Grid<N>) -> Self {
-        let (shape, start, local) = (grid.shape(), grid.local_start(), grid.local_shape());
+    pub fn of(lattice: &Lattice) -> Self {
+        let along = |axis: usize| (lattice.shape()[axis], lattice.own().range(axis));
         Self {
-            axes: (0..N)
-                .map(|a| (shape[a], start[a]..start[a] + local[a]))
-                .collect(),
+            axes: lattice.axes().map(along).collect(),
         }
     }
 

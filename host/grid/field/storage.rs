@@ -4,13 +4,13 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::{array, fmt};
 
-use super::reach::{Origin, Reach, StaleSince};
-use super::wall::Wall;
-use super::{Block, FieldExpr, Grid, OnGrid};
 use crate::device::Buffer;
 use crate::expr::operators;
-use crate::tensor::Layout;
-use crate::{AsExpr, Element, Operand, Result, Slice, Tensor, View, ViewMut};
+use crate::grid::expression::{Reach, different_grids};
+use crate::grid::wall::Wall;
+use crate::grid::{FieldExpr, Grid, Lattice, OnGrid};
+use crate::tensor::{Block, Layout, leading};
+use crate::{AsExpr, Element, Operand, Result, Tensor, View, ViewMut};
 
 /// A value at each point of a [`Grid`].
 ///
@@ -33,12 +33,15 @@ use crate::{AsExpr, Element, Operand, Result, Slice, Tensor, View, ViewMut};
 /// ```
 pub struct Field<T: Element, const N: usize> {
     grid: Grid<N>,
+    lattice: Arc<Lattice>,
     /// This rank's points and their ghosts.
     pub(super) storage: Tensor<T, N>,
     /// By axis and side. Every rank knows of each condition, whether it touches that wall or not.
     pub(super) walls: [[Option<Arc<Wall<T, N>>>; 2]; N],
-    pub(super) stale_since: Option<StaleSince>,
-    origin: Origin,
+    /// The line that last changed the points, unless the ghosts have been filled since.
+    pub(in crate::grid) stale_since: Option<&'static Location<'static>>,
+    /// The line that made the field.
+    origin: &'static Location<'static>,
 }
 
 impl<const N: usize> Grid<N> {
@@ -49,13 +52,15 @@ impl<const N: usize> Grid<N> {
     /// On every rank, if one of them is out of memory.
     #[track_caller]
     pub fn field<T: Element>(&self) -> Result<Field<T, N>> {
-        let builder = Tensor::builder(self.device(), self.0.plan.shape());
+        let lattice = self.lattice().clone();
+        let builder = Tensor::builder(self.device(), leading(&lattice.storage_shape()));
         let storage = builder
-            .memory(self.0.memory)
-            .align_rows(self.ghosts()[0])
+            .memory(self.memory)
+            .align_rows(lattice.ghosts(0))
             .zeros();
         Ok(Field {
             grid: self.clone(),
+            lattice,
             storage: self.world().agree(storage)?,
             walls: array::from_fn(|_| [None, None]),
             stale_since: None,
@@ -92,6 +97,31 @@ impl<const N: usize> Grid<N> {
         field.assign_and_exchange(values)?;
         Ok(field)
     }
+
+    /// Refuses a field of another grid.
+    #[track_caller]
+    pub(crate) fn check_owns<T: Element>(&self, field: &Field<T, N>) -> Result<()> {
+        if self == field.grid() {
+            return Ok(());
+        }
+        Err(different_grids(
+            self.lattice(),
+            field.lattice(),
+            Location::caller(),
+        ))
+    }
+
+    #[track_caller]
+    pub(in crate::grid) fn check_owns_all<T: Element>(
+        &self,
+        fields: &[&mut Field<T, N>],
+    ) -> Result<()> {
+        // A closure would hide the caller's line.
+        for field in fields {
+            self.check_owns(field)?;
+        }
+        Ok(())
+    }
 }
 
 impl<T: Element, const N: usize> Field<T, N> {
@@ -120,7 +150,7 @@ impl<T: Element, const N: usize> Field<T, N> {
 
     /// This rank's points, which start at [`Grid::local_start`].
     pub fn local(&self) -> View<'_, T, N> {
-        self.storage.slice(self.without_ghosts())
+        self.storage.slice(self.lattice.within_storage().slices())
     }
 
     /// This rank's points with the ghosts round them, whether those are up to date or not.
@@ -146,7 +176,7 @@ impl<T: Element, const N: usize> Field<T, N> {
         &mut self,
         edit: impl FnOnce(ViewMut<'_, T, N>) -> Result<R>,
     ) -> Result<R> {
-        let interior = self.without_ghosts();
+        let interior = self.lattice.within_storage().slices();
         self.edit_local_with_ghosts(|view| edit(view.slice_move(interior)))
     }
 
@@ -161,12 +191,9 @@ impl<T: Element, const N: usize> Field<T, N> {
         edit(self.storage.view_mut())
     }
 
-    fn without_ghosts(&self) -> [Slice; N] {
-        Block {
-            start: self.grid.ghosts(),
-            shape: self.grid.local_shape(),
-        }
-        .slices()
+    /// Where its points lie, and which rank has which.
+    pub(crate) fn lattice(&self) -> &Arc<Lattice> {
+        &self.lattice
     }
 
     fn reach(&self) -> Reach {
@@ -194,7 +221,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     /// Checks that a stencil of this radius can be evaluated over a box of global indices.
-    pub(crate) fn check_reach(&self, radius: [usize; N], region: Block<N>) -> Result<()> {
+    pub(crate) fn check_reach(&self, radius: [usize; N], region: Block) -> Result<()> {
         let mut reach = self.reach();
         for (axis, by) in radius.into_iter().enumerate() {
             let mut behind = reach;
@@ -202,7 +229,7 @@ impl<T: Element, const N: usize> Field<T, N> {
             reach.shift(axis, by as isize);
             reach.join(&behind);
         }
-        self.grid.geometry().check(&reach, region.with_rank())
+        reach.check(&self.lattice, region)
     }
 
     /// Swaps points and ghosts with a field of the same grid and boundary conditions.
@@ -217,7 +244,7 @@ impl<'a, T: Element, const N: usize> AsExpr<'a, 'a, T, N, OnGrid> for Field<T, N
     fn expr(&'a self) -> FieldExpr<'a, T, N> {
         self.local()
             .expr()
-            .into_space(OnGrid::new(self.grid.geometry(), self.reach()))
+            .into_space(OnGrid::new(&self.lattice, self.reach()))
     }
 }
 

@@ -121,7 +121,7 @@ impl<const N: usize> Grid<N> {
         write(
             self.world(),
             path,
-            &Part::of(self),
+            &Part::of(self.lattice()),
             indexing,
             Encoding::of::<T>(),
             &bytes,
@@ -137,9 +137,12 @@ impl<const N: usize> Grid<N> {
         self.world()
             .agree(fields.iter().try_for_each(|field| self.check_owns(field)))?;
         let input = Input::open(self.world(), path)?;
-        let share =
-            self.world()
-                .agree(read(&input, &Part::of(self), indexing, Encoding::of::<T>()))?;
+        let share = self.world().agree(read(
+            &input,
+            &Part::of(self.lattice()),
+            indexing,
+            Encoding::of::<T>(),
+        ))?;
 
         let values = share.encoding.decode::<T>(&share.bytes);
         drop(share.bytes);

@@ -2,9 +2,10 @@
 
 use ndarray::{Array, Dim, Dimension};
 
-use super::{FieldExpr, MAX_GHOSTS, OnGrid, gather, profile};
+use super::{FieldExpr, OnGrid, gather, profile};
 use crate::error::err;
-use crate::{AsExpr, Element, Expr, Local, Real, Result, Slice};
+use crate::grid::lattice::MAX_GHOSTS;
+use crate::{AsExpr, Element, Real, Result, Slice};
 
 /// What fields and [field expressions](FieldExpr) have in place of slicing.
 ///
@@ -31,7 +32,7 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
             return values;
         }
         values.space.change(|site| {
-            site.grid.axis(axis)?;
+            site.lattice.check_axis(axis)?;
             if by.unsigned_abs() > MAX_GHOSTS {
                 return Err(err!(
                     Limit,
@@ -57,7 +58,7 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
     fn within(&'s self, region: [Slice; N]) -> FieldExpr<'a, T, N> {
         let mut values = self.expr();
         values.space.change(|site| {
-            site.region = site.region.intersect(site.grid.region(&region)?);
+            site.region = site.region.intersect(site.lattice.region(&region)?);
             Ok(())
         });
         values
@@ -109,16 +110,4 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
 impl<'s, 'a, T: Element, const N: usize, A> FieldOps<'s, 'a, T, N> for A where
     A: AsExpr<'s, 'a, T, N, OnGrid>
 {
-}
-
-impl<'a, T: Element, const N: usize> FieldExpr<'a, T, N> {
-    /// The values at this rank's points (those in its region, if it has one), as an expression
-    /// that mixes with tensors and whose reductions are this rank's alone.
-    pub fn local(&self) -> Expr<'a, T, N> {
-        let values = self.clone().into_space(Local);
-        match self.space.site() {
-            Ok(site) => values.slice(site.local().with_rank().slices()),
-            Err(_) => values,
-        }
-    }
 }

@@ -1,0 +1,8 @@
+//! What happens beyond the ends of an axis that is not periodic.
+
+mod boundary;
+mod prepared;
+
+pub use boundary::Boundary;
+
+pub(super) use prepared::Wall;
