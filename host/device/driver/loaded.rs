@@ -1,9 +1,4 @@
 //! The driver, opened at run time so that a program starts on a machine that has none.
-//!
-//! `cust::sys` is named only in constants, which check our declarations against its own. A use in
-//! any function would make the linker demand the driver's library. So would any mention of `cust`
-//! itself, with GNU ld in a dev build, which shares generic code between crates. Hence `cust_raw`,
-//! the crate that `cust::sys` stands for.
 
 use std::sync::LazyLock;
 
@@ -20,9 +15,6 @@ const LIBRARY: &str = if cfg!(windows) {
     "libcuda.so.1"
 };
 
-const _: () = assert!(size_of::<*mut u8>() == size_of::<cust_raw::CUdeviceptr>());
-const _: () = assert!(size_of::<super::PoolProperties>() == size_of::<cust_raw::CUmemPoolProps>());
-
 /// The outcome of the one attempt to open the library, which is never closed.
 pub(super) static FUNCTIONS: LazyLock<Result<Functions, String>> = LazyLock::new(|| {
     // SAFETY: the driver's library is made to be opened at any time, on any thread.
@@ -37,19 +29,19 @@ pub fn load() -> Result<(), String> {
     FUNCTIONS.as_ref().map(drop).map_err(String::clone)
 }
 
-/// Defines each constant, and checks it against cust's enum at compile time.
+/// Defines each constant. The `cust` feature checks it against the enum `$set` of cust's bindings.
 macro_rules! constants {
     ($($set:ident { $($name:ident = $value:literal,)+ })+) => {$($(
         pub(super) const $name: u32 = $value;
+        #[cfg(feature = "cust")]
         const _: () = assert!(cust_raw::$set::$name as u32 == $name);
     )+)+};
 }
 pub(super) use constants;
 
-/// Defines the table `Functions`, and for each entry a function that returns a `Status`. Its name
-/// and its number of arguments are checked against cust's at compile time.
+/// Defines the table `Functions`, and for each entry a function that returns a `Status`. The
+/// `cust` feature checks each signature against cust's bindings.
 macro_rules! functions {
-    (@infer $type:ty) => { _ };
     ($($name:ident($($argument:ident: $type:ty),*);)+) => {
         struct Functions {
             $($name: unsafe extern "C" fn($($type),*) -> u32,)+
@@ -66,9 +58,8 @@ macro_rules! functions {
         }
 
         $(
-            const _: () = {
-                let _: unsafe extern "C" fn($(functions!(@infer $type)),*) -> _ = cust_raw::$name;
-            };
+            #[cfg(feature = "cust")]
+            cust::check_signature!($name($($argument: $type),*));
 
             #[inline]
             pub(super) unsafe fn $name($($argument: $type),*) -> Status {

@@ -8,6 +8,8 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::{fmt, ptr};
 
+#[cfg(feature = "cust")]
+mod cust;
 #[cfg_attr(feature = "cuda", path = "loaded.rs")]
 #[cfg_attr(not(feature = "cuda"), path = "absent.rs")]
 mod form;
