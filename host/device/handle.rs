@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, LazyLock};
 
-use super::context::{Binding, Context};
-use super::memory::Meter;
-use super::{Platform, Priority, Stream};
+use super::driver::context::{Context, ContextGuard};
+use super::driver::pool::Pool;
+use super::driver::queue::{Priority, Queue};
 use crate::error::Result;
 
 /// The CPU or one GPU: where tensors live and where their expressions run.
@@ -23,46 +24,47 @@ use crate::error::Result;
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Device(&'static State);
+pub struct Device(pub(super) &'static DeviceState);
 
-struct State {
-    context: Option<Context>,
-    default_stream: OnceLock<Stream>,
-    meters: [Meter; 3],
+/// What all handles on a device share. The CPU has only the meters.
+#[derive(Default)]
+pub(super) struct DeviceState {
+    context: Option<&'static Context>,
+    pub pool: Option<Pool>,
+    pub default_queue: Option<Arc<Queue>>,
+    /// One for each `MemoryKind`.
+    pub meters: [Meter; 3],
+}
+
+/// The bytes that are allocated now, and the most that were.
+#[derive(Default)]
+pub(super) struct Meter {
+    pub in_use: AtomicUsize,
+    pub peak: AtomicUsize,
 }
 
 impl Device {
     /// The CPU. This never touches the CUDA driver.
     pub fn cpu() -> Self {
-        static CPU: LazyLock<Device> =
-            LazyLock::new(|| Device::start(None).expect("nothing fails without a driver"));
-        CPU.clone()
+        static CPU: LazyLock<DeviceState> = LazyLock::new(DeviceState::default);
+        Self(&CPU)
     }
 
-    /// Makes the state of a device; called once for each.
-    pub(super) fn start(context: Option<Context>) -> Result<Self> {
-        let device = Self(Box::leak(Box::new(State {
-            context,
-            default_stream: OnceLock::new(),
+    /// Makes the state of a GPU, which lasts as long as the process; called once for each.
+    pub(super) fn start(context: Context) -> Result<Self> {
+        let context = &*Box::leak(Box::new(context));
+        Ok(Self(Box::leak(Box::new(DeviceState {
+            context: Some(context),
+            pool: context.run(|| Pool::create(context.gpu))?,
+            default_queue: Some(Arc::new(Queue::create(context, Priority::Normal)?)),
             meters: Default::default(),
-        })));
-        let stream = Stream::with_priority(&device, Priority::Normal)?;
-        device.0.default_stream.get_or_init(|| stream);
-        Ok(device)
+        }))))
     }
 
     /// Whether this is the CPU.
     #[inline]
     pub fn is_cpu(&self) -> bool {
         self.0.context.is_none()
-    }
-
-    /// The kind of device that this is.
-    pub fn platform(&self) -> Platform {
-        match self.context() {
-            None => Platform::Cpu,
-            Some(_) => Platform::Cuda,
-        }
     }
 
     /// This device's place in [`Device::list`]: 0 for the CPU, then the GPUs.
@@ -76,13 +78,6 @@ impl Device {
         self.context().map_or(Ok(()), Context::synchronize)
     }
 
-    /// The stream that tensor work from this thread goes to: that of the innermost
-    /// [`Stream::scope`] of this device, or else the device's default stream.
-    #[inline]
-    pub fn current_stream(&self) -> Stream {
-        Stream::innermost(self).unwrap_or_else(|| self.default_stream().clone())
-    }
-
     /// The number of multiprocessors of a GPU, or of worker threads on the CPU.
     #[inline]
     pub(crate) fn multiprocessors(&self) -> u32 {
@@ -93,23 +88,13 @@ impl Device {
     }
 
     /// Keeps a GPU's context current on this thread, for a library that is given its pointers.
-    pub(crate) fn bind(&self) -> Result<Option<Binding>> {
+    pub(crate) fn bind(&self) -> Result<Option<ContextGuard>> {
         self.context().map(Context::bind).transpose()
     }
 
     #[inline]
-    pub(super) fn default_stream(&self) -> &'static Stream {
-        let stream = self.0.default_stream.get();
-        stream.expect("a device has its default stream from the start")
-    }
-
-    #[inline]
     pub(super) fn context(&self) -> Option<&'static Context> {
-        self.0.context.as_ref()
-    }
-
-    pub(super) fn meters(&self) -> &'static [Meter; 3] {
-        &self.0.meters
+        self.0.context
     }
 }
 

@@ -27,9 +27,10 @@ pub struct TensorBuilder<T, const N: usize> {
     element: PhantomData<T>,
 }
 
-impl<T: Element, const N: usize> TensorBuilder<T, N> {
-    pub(super) fn new(device: &Device, shape: [usize; N]) -> Self {
-        Self {
+impl<T: Element, const N: usize> Tensor<T, N> {
+    /// Starts a tensor whose memory kind, order or padding is not the default.
+    pub fn builder(device: &Device, shape: [usize; N]) -> TensorBuilder<T, N> {
+        TensorBuilder {
             device: device.clone(),
             shape,
             memory: MemoryKind::Device,
@@ -38,6 +39,25 @@ impl<T: Element, const N: usize> TensorBuilder<T, N> {
         }
     }
 
+    /// A tensor full of zeros.
+    pub fn zeros(device: &Device, shape: [usize; N]) -> Result<Self> {
+        Self::builder(device, shape).zeros()
+    }
+
+    /// Starts a tensor with this one's device, shape, memory kind, order and row alignment.
+    pub fn builder_like<U: Element>(&self) -> TensorBuilder<U, N> {
+        let mut builder = Tensor::builder(self.device(), self.shape()).memory(self.memory());
+        builder.storage = self.storage;
+        builder
+    }
+
+    /// A tensor of zeros that is stored like this one.
+    pub fn zeros_like(&self) -> Result<Self> {
+        self.builder_like().zeros()
+    }
+}
+
+impl<T: Element, const N: usize> TensorBuilder<T, N> {
     /// The kind of memory; [`MemoryKind::Device`] by default.
     pub fn memory(self, memory: MemoryKind) -> Self {
         Self { memory, ..self }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::remap::{Dims, MAX_RANK, Remap};
+use super::remap::{Dims, MAX_RANK, Remap, element_count};
 use crate::Result;
 use crate::error::err;
 
@@ -45,21 +45,6 @@ fn row_alignment(bytes: usize) -> usize {
     let padded = |alignment: usize| bytes.div_ceil(alignment) * (alignment / least);
     let is_cheap = |&alignment: &usize| 4 * padded(alignment) <= 5 * padded(least);
     ROW_ALIGNMENTS.into_iter().find(is_cheap).unwrap_or(least)
-}
-
-/// The number of elements, unless the non-zero lengths multiply to more than `isize` holds.
-pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
-    let mut lengths = shape.iter().filter(|&&len| len != 0);
-    let count = lengths.try_fold(1isize, |count, &len| {
-        count.checked_mul(len.try_into().ok()?)
-    });
-    match count {
-        Some(_) => Ok(shape.iter().product()),
-        None => Err(err!(
-            Shape,
-            "shape {shape:?} has more elements than can be addressed"
-        )),
-    }
 }
 
 /// The lowest and highest position that a non-empty block touches, unless either overflows.

@@ -23,8 +23,9 @@ pub use view_mut::ViewMut;
 
 pub(crate) use block::{Block, leading};
 pub(crate) use element::Type;
-pub(crate) use layout::{Layout, Storage, element_count, reach};
+pub(crate) use layout::{Layout, Storage, reach};
 pub(crate) use remap::{
-    Change, Dims, IsRank, MAX_RANK, Remap, Strides, broadcast_shapes, check_axis, padded, point,
+    Change, Dims, IsRank, MAX_RANK, Remap, Strides, broadcast_shapes, check_axis, element_count,
+    padded, point,
 };
 pub(crate) use view_methods::view_methods;

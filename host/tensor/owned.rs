@@ -4,11 +4,10 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::view_methods::{accessors, borrowed_view_methods, mutable_view_methods};
-use super::{Element, Layout, Storage, TensorBuilder, View, ViewMut};
-use crate::Result;
-use crate::device::{Access, Buffer, Device};
+use super::{Element, Layout, Storage, View, ViewMut};
+use crate::device::{Access, Buffer};
 
-/// An array of rank `N`, from 0 to 7, that owns its memory on one [`Device`].
+/// An array of rank `N`, from 0 to 7, that owns its memory on one [`Device`](crate::Device).
 ///
 /// Arithmetic on tensors and their [views](View) builds a lazy [`Expr`](crate::Expr), which
 /// [`assign`](Self::assign) or a [reduction](crate::Reduce) evaluates in one pass.
@@ -42,28 +41,6 @@ pub struct Tensor<T, const N: usize> {
 }
 
 impl<T: Element, const N: usize> Tensor<T, N> {
-    /// Starts a tensor whose memory kind, order or padding is not the default.
-    pub fn builder(device: &Device, shape: [usize; N]) -> TensorBuilder<T, N> {
-        TensorBuilder::new(device, shape)
-    }
-
-    /// A tensor full of zeros.
-    pub fn zeros(device: &Device, shape: [usize; N]) -> Result<Self> {
-        Self::builder(device, shape).zeros()
-    }
-
-    /// Starts a tensor with this one's device, shape, memory kind, order and row alignment.
-    pub fn builder_like<U: Element>(&self) -> TensorBuilder<U, N> {
-        let mut builder = Tensor::builder(self.device(), self.shape()).memory(self.memory());
-        builder.storage = self.storage;
-        builder
-    }
-
-    /// A tensor of zeros that is stored like this one.
-    pub fn zeros_like(&self) -> Result<Self> {
-        self.builder_like().zeros()
-    }
-
     /// # Safety
     ///
     /// `layout` must address distinct, aligned elements within `buffer`, which nothing else may
@@ -104,13 +81,8 @@ impl<T: Element, const N: usize> Tensor<T, N> {
     }
 
     accessors!();
-    borrowed_view_methods!();
+    borrowed_view_methods!(remapped);
     mutable_view_methods!();
-
-    #[track_caller]
-    fn remapped<const M: usize>(&self, change: super::Change) -> View<'_, T, M> {
-        self.view().remapped(change)
-    }
 
     super::view_methods!(arrange, &Self, View<'_>);
     super::view_methods!(broadcast, &Self, View<'_>);
@@ -134,4 +106,16 @@ impl<T, const N: usize> Drop for Tensor<T, N> {
 
 impl<T: Element> Tensor<T, 1> {
     super::view_methods!(along, &Self, View<'_>);
+}
+
+impl<'a, T: Element, const N: usize> From<&'a Tensor<T, N>> for View<'a, T, N> {
+    fn from(tensor: &'a Tensor<T, N>) -> Self {
+        tensor.view()
+    }
+}
+
+impl<'a, T: Element, const N: usize> From<&'a mut Tensor<T, N>> for ViewMut<'a, T, N> {
+    fn from(tensor: &'a mut Tensor<T, N>) -> Self {
+        tensor.view_mut()
+    }
 }

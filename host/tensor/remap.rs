@@ -41,6 +41,21 @@ macro_rules! ranks {
 }
 ranks!(0 1 2 3 4 5 6);
 
+/// The number of elements, unless the non-zero lengths multiply to more than `isize` holds.
+pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
+    let mut lengths = shape.iter().filter(|&&len| len != 0);
+    let count = lengths.try_fold(1isize, |count, &len| {
+        count.checked_mul(len.try_into().ok()?)
+    });
+    match count {
+        Some(_) => Ok(shape.iter().product()),
+        None => Err(err!(
+            Shape,
+            "shape {shape:?} has more elements than can be addressed"
+        )),
+    }
+}
+
 #[inline]
 pub(crate) fn check_axis(axis: usize, shape: &[usize]) -> Result<usize> {
     let len = shape.get(axis).copied();
@@ -179,7 +194,7 @@ impl Remap {
                 "cannot broadcast shape {shape:?} to {target:?}: only axes of length 1 stretch"
             ));
         }
-        super::element_count(target)?;
+        element_count(target)?;
         Ok((Self::stretch(&from, &to), to))
     }
 

@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::view_methods::accessors;
-use super::{Change, Element, Layout, Tensor, ViewMut, view_methods};
+use super::{Change, Element, Layout, view_methods};
 use crate::device::Buffer;
 
-/// A read-only window on a [`Tensor`]. It is `Copy`, and making one moves no data.
+/// A read-only window on a [`Tensor`](crate::Tensor). It is `Copy`, and making one moves no data.
 ///
 /// ```
 /// use ferrogrid::prelude::*;
@@ -70,18 +70,6 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
 
 impl<'a, T: Element> View<'a, T, 1> {
     view_methods!(along, Self, View<'a>);
-}
-
-impl<'a, T: Element, const N: usize> From<&'a Tensor<T, N>> for View<'a, T, N> {
-    fn from(tensor: &'a Tensor<T, N>) -> Self {
-        tensor.view()
-    }
-}
-
-impl<'a, T: Element, const N: usize> From<&'a ViewMut<'_, T, N>> for View<'a, T, N> {
-    fn from(view: &'a ViewMut<'_, T, N>) -> Self {
-        view.view()
-    }
 }
 
 impl<'a, T: Element, const N: usize> From<&View<'a, T, N>> for View<'a, T, N> {

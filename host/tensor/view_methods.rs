@@ -177,16 +177,16 @@ macro_rules! view_methods {
     };
 }
 
-/// Slicing through `&self`, for the types that have `view()`.
+/// Slicing through `&self`, for the types that have `view()`. It defines the helper `$apply`.
 macro_rules! borrowed_view_methods {
-    () => {
+    ($apply:ident) => {
         #[track_caller]
-        fn narrowed<const M: usize>(&self, change: super::Change) -> View<'_, T, M> {
+        fn $apply<const M: usize>(&self, change: super::Change) -> View<'_, T, M> {
             self.view().remapped(change)
         }
 
-        super::view_methods!(narrow, &Self, View<'_>, narrowed: slice, slice_axis, index_axis);
-        super::view_methods!(try_narrow, &Self, View<'_>, narrowed:
+        super::view_methods!(narrow, &Self, View<'_>, $apply: slice, slice_axis, index_axis);
+        super::view_methods!(try_narrow, &Self, View<'_>, $apply:
             try_slice, try_slice_axis, try_index_axis);
     };
 }

@@ -4,10 +4,10 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 use super::view_methods::{accessors, borrowed_view_methods, mutable_view_methods};
-use super::{Change, Element, Layout, Slice, Tensor, View, view_methods};
+use super::{Change, Element, Layout, Slice, View, view_methods};
 use crate::device::Buffer;
 
-/// An exclusive window on a [`Tensor`], to assign to.
+/// An exclusive window on a [`Tensor`](crate::Tensor), to assign to.
 ///
 /// Methods that end in `_mut` borrow the view; those that end in `_move`, and those that
 /// rearrange its axes, consume it and keep its lifetime.
@@ -52,7 +52,7 @@ impl<'a, T: Element, const N: usize> ViewMut<'a, T, N> {
 
     /// This view, borrowed for a shorter time.
     pub fn view_mut(&mut self) -> ViewMut<'_, T, N> {
-        self.part(self.layout)
+        self.with_layout(self.layout)
     }
 
     /// Splits into the elements before `index` along `axis` and the rest.
@@ -91,17 +91,17 @@ impl<'a, T: Element, const N: usize> ViewMut<'a, T, N> {
         )
     }
 
-    /// The slices share no index.
+    /// The two slices must share no index, since both parts may be written at once.
     #[track_caller]
     fn split(self, axis: usize, first: Slice, second: Slice) -> (Self, Self) {
         let first = self.slice_axis(axis, first).layout();
         let second = self.slice_axis(axis, second).layout();
         self.buffer.allow_split();
-        (self.part(first), self.part(second))
+        (self.with_layout(first), self.with_layout(second))
     }
 
     /// `layout` addresses distinct elements of this view, which the caller lends or gives up.
-    fn part<const M: usize>(&self, layout: Layout<M>) -> ViewMut<'a, T, M> {
+    fn with_layout<const M: usize>(&self, layout: Layout<M>) -> ViewMut<'a, T, M> {
         ViewMut {
             buffer: self.buffer,
             layout,
@@ -109,32 +109,28 @@ impl<'a, T: Element, const N: usize> ViewMut<'a, T, N> {
         }
     }
 
-    fn with_layout<const M: usize>(self, layout: Layout<M>) -> ViewMut<'a, T, M> {
-        self.part(layout)
-    }
-
-    /// `change` does not broadcast.
+    /// `change` must not broadcast, which would give one element several writers.
     #[track_caller]
     pub(super) fn remapped<const M: usize>(self, change: Change) -> ViewMut<'a, T, M> {
-        self.part(self.view().remapped(change).layout())
+        self.with_layout(self.view().remapped(change).layout())
     }
 
     accessors!();
-    borrowed_view_methods!();
+    borrowed_view_methods!(narrowed);
     mutable_view_methods!();
     view_methods!(narrow, Self, ViewMut<'a>, remapped: slice_move, slice_axis_move, index_axis_move);
     view_methods!(arrange, Self, ViewMut<'a>);
     view_methods!(reshape, Self, ViewMut<'a>);
 }
 
-impl<'a, T: Element, const N: usize> From<&'a mut Tensor<T, N>> for ViewMut<'a, T, N> {
-    fn from(tensor: &'a mut Tensor<T, N>) -> Self {
-        tensor.view_mut()
-    }
-}
-
 impl<'a, T: Element, const N: usize> From<&'a mut ViewMut<'_, T, N>> for ViewMut<'a, T, N> {
     fn from(view: &'a mut ViewMut<'_, T, N>) -> Self {
         view.view_mut()
+    }
+}
+
+impl<'a, T: Element, const N: usize> From<&'a ViewMut<'_, T, N>> for View<'a, T, N> {
+    fn from(view: &'a ViewMut<'_, T, N>) -> Self {
+        view.view()
     }
 }

@@ -5,8 +5,6 @@ use std::ffi::c_void;
 
 use cust_raw::*;
 
-use super::Handle;
-
 /// A type of ours that may stand for an argument which the header declares as `C`. A pointer
 /// stands only for a pointer or a device address, and an integer for itself or an enum.
 pub(super) trait StandsFor<C> {
@@ -28,8 +26,6 @@ macro_rules! pointers {
 }
 // The header omits `const` from some pointers that the driver only reads.
 pointers!(mut mut, const const, const mut);
-
-impl<C> StandsFor<*mut C> for Handle {}
 
 macro_rules! values {
     ($($ours:ty: $($theirs:ty),+;)+) => {$($(impl StandsFor<$theirs> for $ours {})+)+};

@@ -1,21 +1,27 @@
 //! The calls and constants of the CUDA driver that Ferrogrid uses, with integers for enums.
 //!
-//! cust's `CUresult` lists the codes of CUDA 11.4, and receiving a newer one as that enum would be
-//! undefined behaviour. Each function has the safety contract of the driver call that it names.
+//! They are declared here because cust's bindings need a toolkit to build, and hold the codes of
+//! CUDA 11.4 in an enum, for which a newer driver's code would be undefined behaviour.
+//! Each function has the safety contract of the driver call that it names.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
 
 use std::ffi::{CStr, c_char, c_void};
 use std::{fmt, ptr};
 
+pub(super) mod context;
 #[cfg(feature = "cust")]
 mod cust;
 #[cfg_attr(feature = "cuda", path = "loaded.rs")]
 #[cfg_attr(not(feature = "cuda"), path = "absent.rs")]
 mod form;
+pub(super) mod pool;
+pub(super) mod queue;
 
-pub(super) use form::{SUPPORTED, load};
-use form::{constants, functions};
+use form::functions;
+
+/// Whether this build can reach the driver.
+pub(super) const SUPPORTED: bool = cfg!(feature = "cuda");
 
 /// A context, stream, event, pool, module or function of the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,6 +32,9 @@ pub(super) struct Handle(pub *mut c_void);
 unsafe impl Send for Handle {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Handle {}
+
+#[cfg(feature = "cust")]
+impl<C> cust::StandsFor<*mut C> for Handle {}
 
 impl Handle {
     pub const NULL: Self = Self(ptr::null_mut());
@@ -57,8 +66,8 @@ impl Failure {
             self.code,
             214 | 220 | 226 // uncorrectable errors of memory and links
                 | 700 | 702 | 710 // an illegal address, a timeout, an assertion
-                | 714
-                ..=719 // a bad stack, instruction, alignment or address; a failed launch
+                | 714 | 715 | 716 | 717 | 718 // a bad stack, instruction, alignment or address
+                | 719 // a failed launch
                 | 721 | 911 // leaked tensor memory, a failed external device
         )
     }
@@ -99,6 +108,15 @@ pub(super) struct PoolProperties {
 pub(super) const CUDA_ERROR_STUB_LIBRARY: u32 = 34;
 pub(super) const CU_MEMHOSTALLOC_PORTABLE_AND_MAPPED: u32 = 1 | 2;
 pub(super) const CU_DEVICE_CPU: i32 = -1;
+
+/// Defines each constant. The `cust` feature checks it against the enum `$set` of cust's bindings.
+macro_rules! constants {
+    ($($set:ident { $($name:ident = $value:literal,)+ })+) => {$($(
+        pub(super) const $name: u32 = $value;
+        #[cfg(feature = "cust")]
+        const _: () = assert!(cust_raw::$set::$name as u32 == $name);
+    )+)+};
+}
 
 constants! {
     CUresult {

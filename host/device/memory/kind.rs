@@ -2,9 +2,9 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::Device;
+use crate::device::Device;
 use crate::error::{Error, Result, err};
 
 /// Where a tensor's elements are kept. On the CPU every kind is ordinary host memory.
@@ -56,23 +56,6 @@ pub struct MemoryUsage {
     pub peak: usize,
 }
 
-#[derive(Default)]
-pub(super) struct Meter {
-    in_use: AtomicUsize,
-    peak: AtomicUsize,
-}
-
-impl Meter {
-    pub fn add(&self, bytes: usize) {
-        let before = self.in_use.fetch_add(bytes, Relaxed);
-        self.peak.fetch_max(before + bytes, Relaxed);
-    }
-
-    pub fn remove(&self, bytes: usize) {
-        self.in_use.fetch_sub(bytes, Relaxed);
-    }
-}
-
 impl Device {
     /// How much memory of one kind is in use on this device, and its peak.
     ///
@@ -84,7 +67,7 @@ impl Device {
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
     pub fn memory_usage(&self, kind: MemoryKind) -> MemoryUsage {
-        let meter = self.meter(kind);
+        let meter = &self.0.meters[kind as usize];
         let in_use = meter.in_use.load(Relaxed);
         let peak = meter.peak.load(Relaxed).max(in_use);
         MemoryUsage { in_use, peak }
@@ -92,20 +75,27 @@ impl Device {
 
     /// Starts the peak of each kind afresh, from what is in use now.
     pub fn reset_peak_memory(&self) {
-        for meter in self.meters() {
+        for meter in &self.0.meters {
             meter.peak.store(meter.in_use.load(Relaxed), Relaxed);
         }
     }
 
-    pub(super) fn meter(&self, kind: MemoryKind) -> &'static Meter {
-        &self.meters()[kind as usize]
+    pub(super) fn count_allocation(&self, kind: MemoryKind, bytes: usize) {
+        let meter = &self.0.meters[kind as usize];
+        let before = meter.in_use.fetch_add(bytes, Relaxed);
+        meter.peak.fetch_max(before + bytes, Relaxed);
+    }
+
+    pub(super) fn count_release(&self, kind: MemoryKind, bytes: usize) {
+        let meter = &self.0.meters[kind as usize];
+        meter.in_use.fetch_sub(bytes, Relaxed);
     }
 }
 
 /// A size for people to read.
-pub(super) struct Bytes(pub usize);
+pub(in crate::device) struct ByteSize(pub usize);
 
-impl fmt::Display for Bytes {
+impl fmt::Display for ByteSize {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const UNITS: [&str; 6] = ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
         match self.0.max(1).ilog(1024) {

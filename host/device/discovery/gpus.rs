@@ -3,11 +3,12 @@
 use std::fmt;
 use std::sync::{LazyLock, Once, OnceLock};
 
-use super::context::Context;
-use super::discovery::VARIABLE;
-use super::driver::*;
-use super::{Device, warn};
+use crate::device::driver::context::Context;
+use crate::device::driver::*;
+use crate::device::{Device, warn};
 use crate::error::{Error, Result, err};
+
+pub(super) const VARIABLE: &str = "FERROGRID_DEVICE";
 
 /// A GPU that the driver has listed, and the outcome of the one attempt to open it.
 pub(super) struct Gpu {
@@ -39,15 +40,16 @@ impl Gpu {
     }
 
     pub fn open(&self, ordinal: usize) -> Result<Device> {
+        let not_started = |cause: &dyn fmt::Display| {
+            err!(
+                DeviceUnavailable,
+                "cuda:{ordinal} ({}) did not start: {cause}. Check it with nvidia-smi",
+                self.name
+            )
+        };
         let opened = self.opened.get_or_init(|| {
-            let context = Context::open(ordinal, self.raw).map_err(|failure| {
-                err!(
-                    DeviceUnavailable,
-                    "cuda:{ordinal} ({}) did not start: {failure}. Check it with nvidia-smi",
-                    self.name
-                )
-            })?;
-            Device::start(Some(context))
+            let context = Context::open(ordinal, self.raw).map_err(|why| not_started(&why))?;
+            Device::start(context).map_err(|why| not_started(&why))
         });
         opened.clone()
     }
@@ -126,7 +128,8 @@ pub(super) fn obstacle() -> Option<&'static Obstacle> {
     DRIVER.as_ref().err()
 }
 
-/// The automatic choice when no GPU is listed. It is never silent if the machine has one.
+/// The automatic choice when no GPU is listed: the CPU. If the machine has a GPU all the same, that
+/// comes with a warning, or is an error where the driver is to blame.
 pub(super) fn settle_for_cpu(obstacle: Option<&Obstacle>, machine_has_gpu: bool) -> Result<Device> {
     static WARNING: Once = Once::new();
     match obstacle.filter(|_| machine_has_gpu) {

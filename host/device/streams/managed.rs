@@ -1,8 +1,7 @@
 //! Hints on where managed memory should be.
 
-use super::context::Context;
-use super::driver::*;
-use super::{Access, Buffer, Device, MemoryKind};
+use crate::device::driver::{context::Context, *};
+use crate::device::{Access, Buffer, Device, MemoryKind};
 use crate::error::{Result, err};
 
 /// How a tensor in managed memory will be used. Advice changes speed, never results.

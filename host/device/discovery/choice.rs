@@ -3,12 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::driver::SUPPORTED;
-use super::gpus::{Gpu, gpus, obstacle, settle_for_cpu};
-use super::{Device, host};
+use super::gpus::{Gpu, VARIABLE, gpus, obstacle, settle_for_cpu};
+use crate::device::driver::SUPPORTED;
+use crate::device::{Device, host};
 use crate::error::{Error, Result, err};
-
-pub(super) const VARIABLE: &str = "FERROGRID_DEVICE";
 
 /// A kind of device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,6 +127,14 @@ impl Device {
             None => Ok(Self::cpu()),
             Some(ordinal) if ordinal < gpus()?.len() => Self::cuda(ordinal),
             Some(_) => Err(unavailable(format_args!("device {index}"))),
+        }
+    }
+
+    /// The kind of device that this is.
+    pub fn platform(&self) -> Platform {
+        match self.context() {
+            None => Platform::Cpu,
+            Some(_) => Platform::Cuda,
         }
     }
 

@@ -4,20 +4,32 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use super::Priority;
 use super::context::Context;
-use super::driver::*;
+use super::*;
 use crate::error::{Result, err};
 
+/// Which stream's blocks a GPU starts first when several have work. The CPU ignores it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// That of the default stream, and the lowest that CUDA has.
+    #[default]
+    Normal,
+    /// The middle of the device's range.
+    High,
+    /// The top of the device's range.
+    Highest,
+}
+
 /// A CUDA stream, with the means to order other streams and the host after it.
-pub(super) struct Queue {
+pub(in crate::device) struct Queue {
     /// Unique in the process, and never 0.
     pub id: u64,
     pub context: &'static Context,
     pub raw: Handle,
     /// False for a caller's stream, whose handle is only good until `retire`.
     pub owned: bool,
-    /// Recorded afresh whenever something has to wait for this queue.
+    /// An event that is recorded afresh whenever something has to wait for this queue.
     fence: Handle,
     retired: Mutex<bool>,
 }
@@ -89,7 +101,8 @@ impl Queue {
             .run(|| unsafe { cuEventRecord(self.fence, self.raw) })
     }
 
-    /// Leaves the fence behind the last work on any buffer, once the `Stream` is gone.
+    /// Records the fence a last time, when the `Stream` is dropped. Buffers can then wait for its
+    /// work without the stream's handle, which a caller who owns it may now destroy.
     pub fn retire(&self) {
         // A failure is a fault, which the context keeps.
         let _ = self.advance_fence(true);
@@ -98,11 +111,8 @@ impl Queue {
     /// Whether the queue is retired and all its work on buffers is done.
     pub fn is_finished(&self) -> bool {
         // SAFETY: the event lives as long as the queue.
-        *self.retired.lock()
-            && self
-                .context
-                .run(|| unsafe { cuEventQuery(self.fence) })
-                .is_ok()
+        let query = || unsafe { cuEventQuery(self.fence) };
+        *self.retired.lock() && self.context.run(query).is_ok()
     }
 
     /// Makes later work on this queue wait for what `earlier` holds. This one must be owned, or
@@ -121,9 +131,8 @@ impl Queue {
     pub fn synchronize(&self) -> Result<()> {
         if self.owned {
             // SAFETY: an owned stream lives as long as the queue.
-            return self
-                .context
-                .run(|| unsafe { cuStreamSynchronize(self.raw) });
+            let wait = || unsafe { cuStreamSynchronize(self.raw) };
+            return self.context.run(wait);
         }
         self.advance_fence(false)?;
         // SAFETY: the event lives as long as the queue.

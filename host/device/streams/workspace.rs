@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::allocator::ALIGNMENT;
-use super::arena::Arena;
-use super::{Buffer, MemoryKind, Stream};
+use crate::device::memory::{allocator::ALIGNMENT, arena::Arena};
+use crate::device::{Buffer, MemoryKind, Stream};
 use crate::error::{Result, err};
 
 /// Where a stream finds scratch memory, for the library's reductions and for scratch tensors.
@@ -19,31 +18,31 @@ use crate::error::{Result, err};
 /// ```
 #[derive(Debug)]
 #[must_use = "a workspace does nothing until `Stream::set_workspace` is given it"]
-pub struct Workspace(Plan);
+pub struct Workspace(Supply);
 
 #[derive(Debug)]
-enum Plan {
+enum Supply {
     Growing,
     Fixed(usize),
-    Supplied(Arc<Buffer>, Range<usize>),
+    Given(Arc<Buffer>, Range<usize>),
 }
 
 impl Workspace {
     /// A workspace that starts empty and grows on demand. Every stream starts with one.
     pub fn growing() -> Self {
-        Self(Plan::Growing)
+        Self(Supply::Growing)
     }
 
     /// A workspace of this size, rounded up to 256 bytes and allocated when it is set. Work that
     /// needs more fails with an error that gives the size needed.
     pub fn fixed(bytes: usize) -> Self {
-        Self(Plan::Fixed(bytes))
+        Self(Supply::Fixed(bytes))
     }
 
     /// A workspace in a range of a buffer that nothing else uses.
     pub(crate) fn in_buffer(buffer: Arc<Buffer>, room: Range<usize>) -> Self {
         assert!(room.end <= buffer.len());
-        Self(Plan::Supplied(buffer, room))
+        Self(Supply::Given(buffer, room))
     }
 }
 
@@ -56,13 +55,14 @@ impl Stream {
     /// workspace then stays.
     pub fn set_workspace(&self, workspace: Workspace) -> Result<()> {
         let arena = match workspace.0 {
-            Plan::Growing => Arena::growing(MemoryKind::Device),
-            Plan::Fixed(bytes) => {
-                let block = Buffer::allocate_on(self, MemoryKind::Device, bytes)?;
+            Supply::Growing => Arena::growing(MemoryKind::Device),
+            Supply::Fixed(bytes) => {
+                let block =
+                    Buffer::allocate_on(self.device(), self.queue(), MemoryKind::Device, bytes)?;
                 let room = 0..bytes.next_multiple_of(ALIGNMENT);
                 Arena::fixed(Arc::new(block), room)
             }
-            Plan::Supplied(block, _) if block.device() != self.device() => {
+            Supply::Given(block, _) if block.device() != self.device() => {
                 return Err(err!(
                     DeviceMismatch,
                     "a stream on {} cannot work in memory of {}; supply a tensor of its own device",
@@ -70,7 +70,7 @@ impl Stream {
                     block.device()
                 ));
             }
-            Plan::Supplied(block, room) => Arena::fixed(block, room),
+            Supply::Given(block, room) => Arena::fixed(block, room),
         };
         // The old arena may wait for the device as it goes, so it is dropped outside the lock.
         let _old = std::mem::replace(&mut *self.0.workspace.lock(), arena);
@@ -91,12 +91,12 @@ impl Stream {
 
     /// Uninitialised device memory from the workspace, which goes back when it is dropped.
     pub(crate) fn scratch(&self, bytes: usize) -> Result<Arc<Buffer>> {
-        self.workspace().lease(self, bytes)
+        self.workspace().lease(self.device(), self.queue(), bytes)
     }
 
-    /// The same in pinned memory, for small results that kernels write and the host reads.
+    /// As `scratch`, in pinned memory, for small results that kernels write and the host reads.
     pub(crate) fn mailbox(&self, bytes: usize) -> Result<Arc<Buffer>> {
-        self.0.mailboxes.lease(self, bytes)
+        self.0.mailboxes.lease(self.device(), self.queue(), bytes)
     }
 
     fn workspace(&self) -> Arc<Arena> {

@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::sync::LazyLock;
 
-use super::Device;
-use super::driver::*;
+use crate::device::Device;
+use crate::device::driver::*;
 use crate::error::{Result, err};
 
 /// A `CUtensorMap`, which a kernel takes by value.
@@ -58,31 +58,16 @@ pub(crate) unsafe fn tensor_map(
             "bulk tensor copies need a GPU with a driver for CUDA 12, and {device} is none"
         ));
     };
-    let data_type = if element_bytes == size_of::<f32>() {
-        FLOAT32
-    } else {
-        FLOAT64
-    };
-    let (mut map, steps) = (TensorMap([0; 16]), [1; 3]);
-    let (shape, strides, tile) = (shape.as_ptr(), stride_bytes.as_ptr(), tile.as_ptr());
+    let is_single = element_bytes == size_of::<f32>();
+    let (ty, mut map) = (
+        if is_single { FLOAT32 } else { FLOAT64 },
+        TensorMap([0; 16]),
+    );
+    let (dims, gaps, tile) = (shape.as_ptr(), stride_bytes.as_ptr(), tile.as_ptr());
+    let steps = const { &[1; 3] }.as_ptr();
     context.run(|| {
         // SAFETY: the output is an aligned local, and each array is as long as rank 3 requires.
-        let code = unsafe {
-            encode(
-                &mut map,
-                data_type,
-                3,
-                base,
-                shape,
-                strides,
-                tile,
-                steps.as_ptr(),
-                0,
-                0,
-                0,
-                0,
-            )
-        };
+        let code = unsafe { encode(&mut map, ty, 3, base, dims, gaps, tile, steps, 0, 0, 0, 0) };
         Failure::check("cuTensorMapEncodeTiled", code).map(|()| map)
     })
 }

@@ -4,9 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, fs};
 
-use super::Device;
-use super::context::Context;
-use super::driver::*;
+use crate::device::Device;
+use crate::device::driver::{context::Context, *};
 use crate::error::{Error, Result, err};
 
 /// PTX or a cubin, loaded on one GPU. It stays loaded while any of its [kernels](Self::kernel)
@@ -20,9 +19,9 @@ use crate::error::{Error, Result, err};
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Module(pub(super) Arc<Loaded>);
+pub struct Module(pub(super) Arc<LoadedModule>);
 
-pub(super) struct Loaded {
+pub(super) struct LoadedModule {
     pub device: Device,
     pub context: &'static Context,
     pub raw: Handle,
@@ -78,7 +77,7 @@ impl Module {
         ];
         let count = 2 + u32::from(max_registers.is_some());
         let mut raw = Handle::NULL;
-        let _binding = context.bind()?;
+        let _guard = context.bind()?;
         // SAFETY: the image is complete and terminated, and the log is as long as stated.
         let status = unsafe {
             let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
@@ -94,7 +93,7 @@ impl Module {
                 "the module did not load on {device}: {failure}. The compiler's log:\n{log}"
             )
         })?;
-        Ok(Self(Arc::new(Loaded {
+        Ok(Self(Arc::new(LoadedModule {
             device: device.clone(),
             context,
             raw,
@@ -134,7 +133,7 @@ fn check_complete(image: &[u8]) -> Result<()> {
     }
 }
 
-impl Drop for Loaded {
+impl Drop for LoadedModule {
     fn drop(&mut self) {
         // SAFETY: no kernel of the module is left to launch, and the wait ends those in flight.
         self.context.release(|| unsafe {

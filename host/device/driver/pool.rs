@@ -1,7 +1,8 @@
 //! A GPU's stream-ordered pool.
 //!
 //! The driver takes a few microseconds to allocate and free. A time loop asks for the sizes that it
-//! has just dropped, so the latest blocks wait here for a while, for the stream that last used them.
+//! has just dropped, so the latest blocks are kept here, and go back to the stream that last used
+//! them with no call to the driver.
 
 use std::collections::VecDeque;
 use std::ptr;
@@ -9,16 +10,17 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::driver::*;
+use super::context::attribute;
 use super::queue::Queue;
+use super::*;
 
 /// The most blocks that wait for reuse, and the most bytes in them all.
 const SPARE_BLOCKS: usize = 16;
 const SPARE_BYTES: usize = 64 << 20;
 
-/// A pool of our own, so that keeping freed memory does not change other libraries' default pool.
-/// It lives for good. Its methods need its context to be current.
-pub(super) struct Pool {
+/// Not the driver's default pool: telling that to keep freed memory would affect other libraries.
+/// It is never destroyed. Its methods need its context to be current.
+pub(in crate::device) struct Pool {
     raw: Handle,
     /// The oldest first.
     spares: Mutex<VecDeque<Spare>>,
@@ -33,18 +35,18 @@ struct Spare {
 
 impl Spare {
     fn release(self) -> Status {
+        let block = ptr::with_exposed_provenance_mut(self.address);
         // SAFETY: nothing owns the block, and the queue is alive and follows all work on it.
-        unsafe {
-            cuMemFreeAsync(
-                ptr::with_exposed_provenance_mut(self.address),
-                self.queue.raw,
-            )
-        }
+        unsafe { cuMemFreeAsync(block, self.queue.raw) }
     }
 }
 
 impl Pool {
-    pub fn create(gpu: i32) -> Status<Self> {
+    /// `None` on GPUs, mostly virtual ones, that have no stream-ordered allocator.
+    pub fn create(gpu: i32) -> Status<Option<Self>> {
+        if attribute(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? == 0 {
+            return Ok(None);
+        }
         let properties = PoolProperties {
             allocation_type: CU_MEM_ALLOCATION_TYPE_PINNED,
             handle_types: 0,
@@ -58,21 +60,16 @@ impl Pool {
             cuMemPoolCreate(&mut raw, &properties)?;
             cuMemPoolSetAttribute(raw, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &mut keep)?;
         }
-        Ok(Self {
-            raw,
-            spares: Mutex::default(),
-        })
+        let spares = Mutex::default();
+        Ok(Some(Self { raw, spares }))
     }
 
     /// Memory that is usable in the order of `queue`, which is not retired.
     pub fn allocate(&self, bytes: usize, queue: &Queue) -> Status<*mut u8> {
         let mut spares = self.spares.lock();
         let fits = |spare: &Spare| spare.bytes == bytes && spare.queue.id == queue.id;
-        if let Some(spare) = spares
-            .iter()
-            .rposition(fits)
-            .and_then(|at| spares.remove(at))
-        {
+        let latest = spares.iter().rposition(fits);
+        if let Some(spare) = latest.and_then(|at| spares.remove(at)) {
             return Ok(ptr::with_exposed_provenance_mut(spare.address));
         }
         drop(spares);
@@ -97,10 +94,7 @@ impl Pool {
         spares.push_back(spare);
         let held = |spares: &VecDeque<Spare>| spares.iter().map(|spare| spare.bytes).sum::<usize>();
         while spares.len() > SPARE_BLOCKS || held(&spares) > SPARE_BYTES {
-            spares
-                .pop_front()
-                .into_iter()
-                .try_for_each(Spare::release)?;
+            spares.pop_front().map_or(Ok(()), Spare::release)?;
         }
         Ok(())
     }

@@ -4,9 +4,10 @@
 //! recorded until a conflicting queue turns up, so work that stays on one stream pays one atomic
 //! load, and queues that only read never wait for each other.
 //!
-//! That relies on borrowing: whoever acquired the buffer before has also queued its work. The parts
-//! of a split buffer can be on several threads at once, one of which may still be about to queue.
-//! So a split buffer also keeps each thread's latest queue, and every access follows them all.
+//! An event that is recorded late covers the earlier work only if that has been queued by then,
+//! which Rust's borrows ensure for a whole tensor. After `split_at`, one thread may have acquired
+//! the buffer and not yet launched while another acquires it. So a split buffer also keeps each
+//! thread's latest queue, and every access follows them all.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
@@ -14,7 +15,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use super::queue::Queue;
+use crate::device::driver::queue::Queue;
 use crate::error::Result;
 
 /// What a piece of work does to a buffer. `Write` covers reading too.
@@ -60,11 +61,14 @@ impl Users {
             .chain(self.by_thread.iter().map(|(_, queue)| queue))
     }
 
+    /// Orders `queue` after each thread's latest. Only living threads, which may be about to launch
+    /// on theirs, stay on record.
     fn follow_all_threads(&mut self, queue: &Arc<Queue>) -> Result<()> {
         let this = THREAD.try_with(Arc::downgrade).unwrap_or_default();
         let mut outcome = Ok(());
         self.by_thread.retain(|(thread, earlier)| {
             let may_queue_more = thread.strong_count() > 0 && !thread.ptr_eq(&this);
+            // A thread that has ended queued all its work before the event that is recorded next.
             std::sync::atomic::fence(Ordering::Acquire);
             outcome = outcome.clone().and_then(|()| queue.follow(earlier));
             may_queue_more || outcome.is_err()
@@ -160,6 +164,7 @@ impl Tracker {
         self.users.get_mut()
     }
 
+    /// Names the queues that may take the fast path of `acquire`.
     fn clear(&self, to_read: u64, to_write: u64) {
         self.cleared[Access::Read as usize].store(to_read, Ordering::Release);
         self.cleared[Access::Write as usize].store(to_write, Ordering::Release);

@@ -5,9 +5,8 @@ use std::ffi::{CString, c_void};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, ptr};
 
-use super::context::attribute;
-use super::driver::*;
-use super::{Device, Module, Stream};
+use crate::device::driver::{context::attribute, *};
+use crate::device::{Device, Module, Stream};
 use crate::error::{Error, Result, err};
 
 /// The shared memory that a block may have without asking for more.
@@ -32,7 +31,7 @@ impl Launches {
         LAUNCHES.take()
     }
 
-    /// The same, left in place.
+    /// As `take`, without starting the count afresh.
     pub fn peek() -> Self {
         LAUNCHES.get()
     }
@@ -51,9 +50,9 @@ impl Launches {
 
 /// An entry of a [`Module`], which it keeps loaded.
 #[derive(Clone)]
-pub struct Kernel(Arc<Entry>);
+pub struct Kernel(Arc<LoadedKernel>);
 
-struct Entry {
+struct LoadedKernel {
     module: Module,
     raw: Handle,
     name: String,
@@ -95,7 +94,7 @@ impl Module {
                 context.gpu,
                 CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
             )?;
-            Ok(Some(Entry {
+            Ok(Some(LoadedKernel {
                 module: self.clone(),
                 raw,
                 name: name.to_owned(),
@@ -164,31 +163,20 @@ impl Kernel {
         params: &[*const c_void],
     ) -> Result<()> {
         debug_assert_eq!(stream.device(), self.device());
-        let _binding = self.0.module.0.context.bind()?;
+        let _guard = self.0.module.0.context.bind()?;
         Launches::note(grid, block);
         let ([gx, gy, gz], [bx, by, bz]) = (grid, block);
         let (raw, stream, params) = (self.0.raw, Handle(stream.as_raw()), params.as_ptr());
-        self.allow_shared(shared_bytes)
+        let (shared, extra) = (shared_bytes, ptr::null_mut());
+        self.allow_shared(shared)
             // SAFETY: the caller vouches for the parameters, which the driver copies at once.
             .and_then(|()| unsafe {
-                let extra = ptr::null_mut();
-                cuLaunchKernel(
-                    raw,
-                    gx,
-                    gy,
-                    gz,
-                    bx,
-                    by,
-                    bz,
-                    shared_bytes,
-                    stream,
-                    params,
-                    extra,
-                )
+                cuLaunchKernel(raw, gx, gy, gz, bx, by, bz, shared, stream, params, extra)
             })
             .map_err(|failure| self.refusal(failure, grid, block, shared_bytes))
     }
 
+    /// The driver refuses a launch with more than `PLAIN_SHARED_BYTES` until the kernel opts in.
     #[inline]
     fn allow_shared(&self, dynamic: u32) -> Status {
         let entry = &*self.0;

@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use super::context::attribute;
-use super::driver::*;
 use super::gpus::gpu_name;
-use super::memory::Bytes;
-use super::{Device, host};
+use crate::device::driver::context::attribute;
+use crate::device::driver::*;
+use crate::device::memory::kind::ByteSize;
+use crate::device::{Device, host};
 use crate::error::Result;
 
 /// What [`Device::info`] reports. Sizes are in bytes, and `Display` prints a table.
@@ -154,7 +154,7 @@ impl fmt::Display for DeviceInfo {
                 write!(f, "\n  {:<20}{}", $label, format_args!($($value)+))?
             };
         }
-        let (free, total) = (Bytes(self.free_memory), Bytes(self.total_memory));
+        let (free, total) = (ByteSize(self.free_memory), ByteSize(self.total_memory));
         row!("memory", "{free} free of {total}");
         let Some(gpu) = &self.gpu else {
             row!("threads", "{}", self.multiprocessors);
@@ -162,30 +162,21 @@ impl fmt::Display for DeviceInfo {
         };
         let yes_no = |flag| if flag { "yes" } else { "no" };
         let dotted = |(major, minor)| format!("{major}.{minor}");
-        let per_block = Bytes(gpu.shared_memory_per_block);
-        let per_unit = Bytes(gpu.shared_memory_per_multiprocessor);
+        let per_block = ByteSize(gpu.shared_memory_per_block);
+        let per_unit = ByteSize(gpu.shared_memory_per_multiprocessor);
         let (threads, block) = (gpu.max_threads_per_block, gpu.max_block);
-        row!(
-            "memory bus",
-            "{} bits at {} MHz",
-            gpu.bus_width,
-            gpu.memory_clock_mhz
-        );
+        let (bits, bus_mhz, units) = (gpu.bus_width, gpu.memory_clock_mhz, self.multiprocessors);
+        row!("memory bus", "{bits} bits at {bus_mhz} MHz");
         row!("peak bandwidth", "{:.0} GB/s", gpu.peak_bandwidth / 1e9);
         row!("PCI id", "{}", gpu.pci_id);
         row!("compute capability", "{}", dotted(gpu.compute_capability));
-        row!(
-            "multiprocessors",
-            "{} at {} MHz",
-            self.multiprocessors,
-            gpu.clock_mhz
-        );
-        row!("L2 cache", "{}", Bytes(gpu.l2_cache));
+        row!("multiprocessors", "{units} at {} MHz", gpu.clock_mhz);
+        row!("L2 cache", "{}", ByteSize(gpu.l2_cache));
         row!(
             "shared memory",
             "{per_block} a block, {per_unit} a multiprocessor"
         );
-        row!("constant memory", "{}", Bytes(gpu.constant_memory));
+        row!("constant memory", "{}", ByteSize(gpu.constant_memory));
         row!("warp size", "{}", gpu.warp_size);
         row!("largest block", "{threads} threads, within {block:?}");
         row!("largest grid", "{:?}", gpu.max_grid);

@@ -3,19 +3,16 @@
 use std::alloc::{self, Layout};
 use std::ptr;
 
-use super::context::Context;
-use super::driver::*;
-use super::memory::Bytes;
+use super::kind::ByteSize;
 use super::ordering::Users;
-use super::pool::Pool;
-use super::queue::Queue;
-use super::{Device, MemoryKind, host};
+use crate::device::driver::{context::Context, pool::Pool, queue::Queue, *};
+use crate::device::{Device, MemoryKind, host};
 use crate::error::{Error, ErrorKind, Result, err};
 
 /// The alignment of every allocation, and the unit of its size.
-pub(super) const ALIGNMENT: usize = 256;
+pub(in crate::device) const ALIGNMENT: usize = 256;
 
-/// From this size on, asking the system how much is free costs nothing beside touching the memory.
+/// Requests from this size on are checked against the free memory. The query would slow smaller ones.
 const LARGE: usize = 64 << 20;
 
 /// `bytes` as a whole number of units, at least one, if an allocation can be that large.
@@ -26,7 +23,7 @@ pub(super) fn rounded(bytes: usize) -> Option<usize> {
 
 /// Which allocator a piece of memory is from.
 #[derive(Clone, Copy)]
-pub(super) enum Source {
+pub(super) enum Allocator {
     Heap,
     Pool(&'static Context, &'static Pool),
     Driver(&'static Context),
@@ -47,9 +44,8 @@ impl Device {
             .map_or(Ok(()), |(context, pool)| context.run(|| pool.trim()))
     }
 
-    fn pool(&self) -> Option<(&'static Context, &'static Pool)> {
-        self.context()
-            .and_then(|context| Some((context, context.pool.as_ref()?)))
+    pub(super) fn pool(&self) -> Option<(&'static Context, &'static Pool)> {
+        self.context().zip(self.0.pool.as_ref())
     }
 
     /// The most memory of this kind that a new allocation could have.
@@ -74,16 +70,16 @@ impl Device {
                 OutOfMemory,
                 "asked for {bytes} bytes ({}) of {kind} memory on {self}, where {free} bytes ({}) \
                  are free and Ferrogrid holds {}; drop some tensors or use smaller ones",
-                Bytes(bytes),
-                Bytes(free),
-                Bytes(self.memory_usage(kind).in_use)
+                ByteSize(bytes),
+                ByteSize(free),
+                ByteSize(self.memory_usage(kind).in_use)
             ),
             Err(error) => error,
         }
     }
 }
 
-impl Source {
+impl Allocator {
     /// Allocates a [`rounded`] size. Memory from the pool is usable in the order of `queue`.
     pub fn allocate(
         self,
@@ -102,7 +98,7 @@ impl Source {
             }
         }
         let ptr = found.ok_or_else(|| device.out_of_memory(kind, bytes))?;
-        device.meter(kind).add(bytes);
+        device.count_allocation(kind, bytes);
         Ok(ptr)
     }
 
@@ -114,10 +110,11 @@ impl Source {
         bytes: usize,
         queue: Option<&Queue>,
     ) -> Result<Option<*mut u8>> {
-        // The host and the driver both promise more than they have, and fail badly on its use.
+        // Linux and the driver both grant more memory than they have, and kill or stall the
+        // process when it is touched.
         let too_large = match self {
             Self::Heap => bytes >= LARGE && bytes > device.available(kind)?,
-            // A pool would take all that is free from other processes before it gave up.
+            // A pool gathers all free memory, starving other processes, before it reports failure.
             Self::Pool(..) if bytes >= LARGE => {
                 let idle = device
                     .pooled_memory()?
@@ -174,13 +171,13 @@ impl Source {
         bytes: usize,
         users: &Users,
     ) {
-        device.meter(kind).remove(bytes);
+        device.count_release(kind, bytes);
         match self {
             Self::Pool(context, pool) => {
                 let mut candidates = users.all();
                 let own = candidates.find(|user| user.owned && user.context.raw == context.raw);
-                let default = || device.default_stream().queue();
-                let last = own.or_else(default).expect("a GPU's streams have queues");
+                let last = own.or(device.0.default_queue.as_ref());
+                let last = last.expect("a GPU has a default queue");
                 if users.all().all(|user| last.follow(user).is_ok()) {
                     // SAFETY: `last` owns its stream, and now follows all work on the memory.
                     context.release(|| unsafe { pool.free(ptr, bytes, last) });
@@ -200,7 +197,7 @@ impl Source {
     }
 }
 
-/// A stencil walks many streams at once, and with small pages waits on address translation.
+/// A stencil reads many distant rows at once, which with small pages overflows the processor's TLB.
 #[cfg(target_os = "linux")]
 fn ask_for_huge_pages(ptr: *mut u8, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;

@@ -3,19 +3,16 @@
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
-use super::driver::*;
-use super::pool::Pool;
+use super::*;
 use crate::error::{Error, Result, err};
 
 /// A GPU's primary context, which other libraries in the process share. It is never released.
-pub(super) struct Context {
+pub(in crate::device) struct Context {
     /// The index among the GPUs.
     pub ordinal: usize,
     /// The driver's name for the GPU.
     pub gpu: i32,
     pub raw: Handle,
-    /// Absent on GPUs, mostly virtual ones, that have no stream-ordered allocator.
-    pub pool: Option<Pool>,
     pub total_memory: usize,
     pub multiprocessors: u32,
     /// Whether the host may touch managed memory while any kernel runs.
@@ -24,13 +21,13 @@ pub(super) struct Context {
 }
 
 /// Keeps a context current on this thread, and puts back the one that it displaced.
-pub(crate) struct Binding {
+pub(crate) struct ContextGuard {
     displaced: Handle,
     _this_thread: PhantomData<*const ()>,
 }
 
-impl Binding {
-    /// A thread that had no context keeps this one, as with the CUDA runtime.
+impl ContextGuard {
+    /// A thread that had no context keeps this one after the guard ends, as with the CUDA runtime.
     #[inline]
     fn new(context: Handle) -> Status<Self> {
         let mut displaced = Handle::NULL;
@@ -50,18 +47,18 @@ impl Binding {
     }
 }
 
-impl Drop for Binding {
+impl Drop for ContextGuard {
     #[inline]
     fn drop(&mut self) {
         if self.displaced != Handle::NULL {
-            // SAFETY: this context was current on this thread when the binding was made.
+            // SAFETY: this context was current on this thread when the guard was made.
             let _ = unsafe { cuCtxSetCurrent(self.displaced) };
         }
     }
 }
 
 /// One of a GPU's `CU_DEVICE_ATTRIBUTE` values.
-pub(super) fn attribute(gpu: i32, which: u32) -> Status<u32> {
+pub(in crate::device) fn attribute(gpu: i32, which: u32) -> Status<u32> {
     let mut value = 0;
     // SAFETY: the output is a local.
     unsafe { cuDeviceGetAttribute(&mut value, which, gpu)? };
@@ -76,13 +73,10 @@ impl Context {
             cuDevicePrimaryCtxRetain(&mut raw, gpu)?;
             cuDeviceTotalMem_v2(&mut total_memory, gpu)?;
         }
-        let _binding = Binding::new(raw)?;
-        let has_pools = attribute(gpu, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         Ok(Self {
             ordinal,
             gpu,
             raw,
-            pool: has_pools.then(|| Pool::create(gpu)).transpose()?,
             total_memory,
             multiprocessors: attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
             concurrent_managed: attribute(gpu, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
@@ -92,17 +86,17 @@ impl Context {
 
     /// Makes this context current, unless a kernel has faulted in it.
     #[inline]
-    pub fn bind(&self) -> Result<Binding> {
+    pub fn bind(&self) -> Result<ContextGuard> {
         match self.fault.get() {
             Some(fault) => Err(fault.clone()),
-            None => Binding::new(self.raw).map_err(|failure| self.error(failure)),
+            None => ContextGuard::new(self.raw).map_err(|failure| self.error(failure)),
         }
     }
 
     /// Makes driver calls with this context current.
     #[inline]
     pub fn run<T>(&self, calls: impl FnOnce() -> Status<T>) -> Result<T> {
-        let _binding = self.bind()?;
+        let _guard = self.bind()?;
         calls().map_err(|failure| self.error(failure))
     }
 

@@ -3,9 +3,8 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use super::Stream;
-use super::context::Context;
-use super::driver::*;
+use crate::device::Stream;
+use crate::device::driver::{context::Context, *};
 use crate::error::{Result, err};
 
 /// A point in a stream, from [`Stream::record`]. It is done once all work before it is.
@@ -20,9 +19,9 @@ use crate::error::{Result, err};
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 #[must_use = "an event does nothing until it is waited for or timed"]
-pub struct Event(Mark);
+pub struct Event(Moment);
 
-enum Mark {
+enum Moment {
     Cpu(Instant),
     Gpu(&'static Context, Handle),
 }
@@ -31,13 +30,13 @@ impl Stream {
     /// Marks the end of the work queued so far.
     pub fn record(&self) -> Result<Event> {
         let Some(queue) = self.queue() else {
-            return Ok(Event(Mark::Cpu(Instant::now())));
+            return Ok(Event(Moment::Cpu(Instant::now())));
         };
         let mut raw = Handle::NULL;
         // SAFETY: the output is a local, and the stream lives as long as `self`.
         queue.context.run(|| unsafe {
             cuEventCreate(&mut raw, CU_EVENT_DEFAULT)?;
-            let event = Event(Mark::Gpu(queue.context, raw));
+            let event = Event(Moment::Gpu(queue.context, raw));
             cuEventRecord(raw, queue.raw).map(|()| event)
         })
     }
@@ -46,11 +45,10 @@ impl Stream {
     /// stream makes the caller wait.
     pub fn wait(&self, event: &Event) -> Result<()> {
         match (self.queue(), &event.0) {
-            (Some(queue), &Mark::Gpu(_, raw)) => {
+            (Some(queue), &Moment::Gpu(_, raw)) => {
                 // SAFETY: both handles are alive, and the event may be destroyed afterwards.
-                queue
-                    .context
-                    .run(|| unsafe { cuStreamWaitEvent(queue.raw, raw, 0) })
+                let call = || unsafe { cuStreamWaitEvent(queue.raw, raw, 0) };
+                queue.context.run(call)
             }
             _ => event.synchronize(),
         }
@@ -68,7 +66,7 @@ impl Stream {
 impl Event {
     /// Whether the work before this event has finished. This does not wait.
     pub fn is_done(&self) -> Result<bool> {
-        let Mark::Gpu(context, raw) = self.0 else {
+        let Moment::Gpu(context, raw) = self.0 else {
             return Ok(true);
         };
         // SAFETY: the event is alive.
@@ -81,9 +79,9 @@ impl Event {
     /// Waits for the work before this event, and reports a fault.
     pub fn synchronize(&self) -> Result<()> {
         match self.0 {
-            Mark::Cpu(_) => Ok(()),
+            Moment::Cpu(_) => Ok(()),
             // SAFETY: the event is alive.
-            Mark::Gpu(context, raw) => context.run(|| unsafe { cuEventSynchronize(raw) }),
+            Moment::Gpu(context, raw) => context.run(|| unsafe { cuEventSynchronize(raw) }),
         }
     }
 
@@ -94,8 +92,10 @@ impl Event {
     /// If the events are of different devices, or a kernel has faulted.
     pub fn elapsed_since(&self, start: &Event) -> Result<Duration> {
         match (&start.0, &self.0) {
-            (Mark::Cpu(start), Mark::Cpu(end)) => Ok(end.saturating_duration_since(*start)),
-            (&Mark::Gpu(context, start), &Mark::Gpu(other, end)) if context.raw == other.raw => {
+            (Moment::Cpu(start), Moment::Cpu(end)) => Ok(end.saturating_duration_since(*start)),
+            (&Moment::Gpu(context, start), &Moment::Gpu(other, end))
+                if context.raw == other.raw =>
+            {
                 let mut milliseconds = 0.0;
                 // SAFETY: both events are alive, and the output is a local.
                 context.run(|| unsafe {
@@ -103,9 +103,8 @@ impl Event {
                     cuEventSynchronize(end)?;
                     cuEventElapsedTime(&mut milliseconds, start, end)
                 })?;
-                Ok(Duration::from_secs_f64(
-                    f64::from(milliseconds).max(0.0) / 1e3,
-                ))
+                let seconds = f64::from(milliseconds).max(0.0) / 1e3;
+                Ok(Duration::from_secs_f64(seconds))
             }
             _ => Err(err!(
                 DeviceMismatch,
@@ -117,7 +116,7 @@ impl Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        if let Mark::Gpu(context, raw) = self.0 {
+        if let Moment::Gpu(context, raw) = self.0 {
             // SAFETY: nothing else holds the event, and the driver keeps it for pending waits.
             context.release(|| unsafe { cuEventDestroy_v2(raw) });
         }
@@ -127,8 +126,8 @@ impl Drop for Event {
 impl fmt::Debug for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            Mark::Cpu(_) => write!(f, "Event(cpu)"),
-            Mark::Gpu(context, _) => write!(f, "Event(cuda:{})", context.ordinal),
+            Moment::Cpu(_) => write!(f, "Event(cpu)"),
+            Moment::Gpu(context, _) => write!(f, "Event(cuda:{})", context.ordinal),
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ptr;
 
-use super::driver::*;
-use super::{Access, Buffer, MemoryKind, Stream};
+use crate::device::driver::*;
+use crate::device::{Access, Buffer, MemoryKind, Stream};
 use crate::error::Result;
 
 impl Stream {

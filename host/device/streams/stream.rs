@@ -1,16 +1,15 @@
 //! Streams: the order in which a device does its work.
 
-use std::cell::RefCell;
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::{fmt, ptr};
 
 use parking_lot::Mutex;
 
-use super::arena::Arena;
-use super::driver::Handle;
-use super::queue::Queue;
-use super::{Device, MemoryKind};
+use crate::device::driver::Handle;
+use crate::device::driver::queue::Queue;
+use crate::device::memory::arena::Arena;
+use crate::device::{Device, MemoryKind, Priority};
 use crate::error::{Result, err};
 
 /// A sequence of work on one device. Work on different streams of a GPU may overlap.
@@ -30,32 +29,14 @@ use crate::error::{Result, err};
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Stream(pub(super) Arc<State>);
+pub struct Stream(pub(super) Arc<StreamState>);
 
-pub(super) struct State {
+pub(super) struct StreamState {
     device: Device,
     /// Absent on the CPU.
     queue: Option<Arc<Queue>>,
     pub workspace: Mutex<Arc<Arena>>,
     pub mailboxes: Arc<Arena>,
-}
-
-/// Which stream's blocks a GPU starts first when several have work. The CPU ignores it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Priority {
-    /// That of the default stream, and the lowest that CUDA has.
-    #[default]
-    Normal,
-    /// The middle of the device's range.
-    High,
-    /// The top of the device's range.
-    Highest,
-}
-
-thread_local! {
-    /// The streams whose scopes this thread is in, outermost first.
-    static SCOPES: RefCell<Vec<Stream>> = const { RefCell::new(Vec::new()) };
 }
 
 impl Stream {
@@ -67,7 +48,7 @@ impl Stream {
     /// A new stream of the given priority.
     pub fn with_priority(device: &Device, priority: Priority) -> Result<Self> {
         let queue = device.context().map(|gpu| Queue::create(gpu, priority));
-        Ok(Self::around(device, queue.transpose()?))
+        Ok(Self::around(device, queue.transpose()?.map(Arc::new)))
     }
 
     /// Works on the caller's own `CUstream` or `cudaStream_t`, which must belong to the device's
@@ -89,13 +70,13 @@ impl Stream {
         // SAFETY: the queue is retired when the last clone is dropped.
         let borrow = |context| unsafe { Queue::borrow(context, Handle(raw)) };
         let queue = device.context().map(borrow).transpose()?;
-        Ok(Self::around(device, queue))
+        Ok(Self::around(device, queue.map(Arc::new)))
     }
 
-    fn around(device: &Device, queue: Option<Queue>) -> Self {
-        Self(Arc::new(State {
+    pub(super) fn around(device: &Device, queue: Option<Arc<Queue>>) -> Self {
+        Self(Arc::new(StreamState {
             device: device.clone(),
-            queue: queue.map(Arc::new),
+            queue,
             workspace: Mutex::new(Arena::growing(MemoryKind::Device)),
             mailboxes: Arena::growing(MemoryKind::Pinned),
         }))
@@ -114,20 +95,6 @@ impl Stream {
         &self.0.device
     }
 
-    /// Runs `work` with this as its device's current stream on this thread. Scopes nest. Threads
-    /// that `work` starts begin on the default stream.
-    pub fn scope<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Leave;
-        impl Drop for Leave {
-            fn drop(&mut self) {
-                SCOPES.with_borrow_mut(Vec::pop);
-            }
-        }
-        SCOPES.with_borrow_mut(|scopes| scopes.push(self.clone()));
-        let _leave = Leave;
-        work()
-    }
-
     /// Waits for all work queued on this stream, and reports a fault.
     pub fn synchronize(&self) -> Result<()> {
         self.queue().map_or(Ok(()), |queue| queue.synchronize())
@@ -142,21 +109,12 @@ impl Stream {
     }
 
     #[inline]
-    pub(super) fn innermost(device: &Device) -> Option<Self> {
-        let search = |scopes: &RefCell<Vec<Self>>| {
-            let scopes = scopes.borrow();
-            scopes.iter().rfind(|s| s.device() == device).cloned()
-        };
-        SCOPES.try_with(search).ok().flatten()
-    }
-
-    #[inline]
     pub(super) fn queue(&self) -> Option<&Arc<Queue>> {
         self.0.queue.as_ref()
     }
 }
 
-impl Drop for State {
+impl Drop for StreamState {
     fn drop(&mut self) {
         if let Some(queue) = &self.queue {
             queue.retire();

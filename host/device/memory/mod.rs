@@ -1,0 +1,8 @@
+//! Buffers: where their memory comes from, and which queues are using it.
+
+pub(super) mod allocator;
+pub(super) mod arena;
+pub(super) mod buffer;
+pub(super) mod kind;
+mod lease;
+pub(super) mod ordering;
