@@ -29,6 +29,7 @@ mod expr;
 mod files;
 mod grid;
 mod interop;
+mod launch;
 #[cfg(doctest)]
 mod manual;
 pub mod prelude;
@@ -40,11 +41,7 @@ pub use device::{
     Module, Platform, Priority, Stream, Workspace,
 };
 pub use error::{Error, ErrorKind, Result};
-pub use eval::diagnostics::{Diagnostics, NumericsCheck, Profile, ProfileRow};
-pub use eval::{
-    KernelStats, Launch, Reduce, ReduceAxis, Reduction, Reductions, assign_all, reduce_all,
-    update_all,
-};
+pub use eval::{Reduce, ReduceAxis, Reduction, Reductions, assign_all, reduce_all, update_all};
 pub use expr::{AsExpr, Elementwise, Expr, Local, Operand, Space, Stencil};
 pub use files::{Checkpoint, CheckpointBuilder};
 pub use grid::{
@@ -53,6 +50,7 @@ pub use grid::{
 };
 pub use grid::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
 pub use interop::{NdarrayDim, NdarrayRank};
+pub use launch::{Diagnostics, KernelStats, Launch, NumericsCheck, Profile, ProfileRow};
 pub use num_complex::Complex;
 pub use tensor::{
     Element, Inexact, Logical, Number, Order, Ordered, Precedes, Promote, Rank, Real, Slice,

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::diagnostics::check_leaves;
-use super::dispatch::Site;
+use super::dispatch::CallSite;
+use super::numerics::check_leaves;
 use crate::Result;
 use crate::device::{Buffer, Device};
 use crate::error::err;
@@ -109,7 +109,7 @@ pub(crate) fn assign_terms(
         return Ok(());
     };
     let stream = first.device().current_stream();
-    let (site, shape, rank) = (Site { stream, at }, first.shape, first.rank);
+    let (site, shape, rank) = (CallSite { stream, at }, first.shape, first.rank);
     let mut stores: SmallVec<[(Leaf, Node); 2]> = SmallVec::new();
     for (output, term) in outputs.iter().zip(terms) {
         if output.shape != shape {

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use ferrogrid_kernels::exact::ExactSum;
 use ferrogrid_kernels::expression::WORDS;
 
-use super::diagnostics::check_reduced;
-use super::dispatch::Site;
+use super::dispatch::CallSite;
 use super::{cpu, cuda};
 use crate::Result;
 use crate::device::{Access, Buffer};
 use crate::expr::{Fold, Leaf, Node, Work};
-use crate::tensor::{Dims, MAX_RANK, Strides, Type, padded};
+use crate::tensor::{Dims, MAX_RANK, Strides, padded};
 
 /// The most parts that an axis is cut into.
 const MAX_PARTS: usize = 2048;
@@ -50,7 +49,7 @@ impl<'a> Folding<'a> {
     }
 
     /// Folds all points, and stores functions of the result. Nothing waits for the device.
-    pub(super) fn over_all(self, site: &Site, stores: &[(Leaf, Node)]) -> Result<()> {
+    pub(super) fn over_all(self, site: &CallSite, stores: &[(Leaf, Node)]) -> Result<()> {
         if self.shape.contains(&0) {
             let shape = padded(&[0], 1);
             return Self { shape, ..self }.last_pass(site, 0, stores);
@@ -66,7 +65,7 @@ impl<'a> Folding<'a> {
 
     /// Folds along `axis`, on which the stores have stride 0. If there are too few results to keep
     /// the device busy, the axis is cut into parts, which a second pass merges.
-    pub(super) fn along(self, site: &Site, axis: usize, stores: &[(Leaf, Node)]) -> Result<()> {
+    pub(super) fn along(self, site: &CallSite, axis: usize, stores: &[(Leaf, Node)]) -> Result<()> {
         let mut shape = self.shape;
         shape[axis] = 1;
         let results: usize = shape.iter().product();
@@ -101,7 +100,7 @@ impl<'a> Folding<'a> {
     /// Folds stored states.
     fn merge(
         self,
-        site: &Site,
+        site: &CallSite,
         states: Vec<Leaf>,
         shape: Dims,
         axis: usize,
@@ -116,12 +115,18 @@ impl<'a> Folding<'a> {
         .last_pass(site, axis, stores)
     }
 
-    fn last_pass(self, site: &Site, axis: usize, stores: &[(Leaf, Node)]) -> Result<()> {
+    fn last_pass(self, site: &CallSite, axis: usize, stores: &[(Leaf, Node)]) -> Result<()> {
         self.pass(site, axis, self.shape[axis].max(1), stores)
     }
 
     /// Folds each `part` points of `axis`, and stores at the part's number.
-    fn pass(self, site: &Site, axis: usize, part: usize, stores: &[(Leaf, Node)]) -> Result<()> {
+    fn pass(
+        self,
+        site: &CallSite,
+        axis: usize,
+        part: usize,
+        stores: &[(Leaf, Node)],
+    ) -> Result<()> {
         site.run(
             self.work(stores, Some(axis)),
             |lowered| cpu::fold_axis(lowered, part),
@@ -130,16 +135,13 @@ impl<'a> Folding<'a> {
     }
 
     /// Folds all points, and waits for the words of the result.
-    pub(super) fn to_host(self, site: &Site) -> Result<Vec<u64>> {
+    pub(super) fn to_host(self, site: &CallSite) -> Result<Vec<u64>> {
         let words = self.terms.len();
         let mailbox = site.stream.mailbox(words * size_of::<u64>())?;
         self.over_all(site, &states_into(&self.leaves(&mailbox, 1, [0; MAX_RANK])))?;
         mailbox.acquire_host(Access::Read)?;
         // SAFETY: the mailbox is aligned host memory, whose words the finished fold has written.
         let state: &[u64] = unsafe { std::slice::from_raw_parts(mailbox.ptr().cast(), words) };
-        for (term, &word) in self.terms.iter().zip(state) {
-            check_reduced(site, &self.shape, term, || f64::from_bits(word))?;
-        }
         Ok(state.to_vec())
     }
 }
@@ -162,21 +164,19 @@ pub(super) fn merge_ranks(folds: &[Fold], words: usize, states: &[u64]) -> Vec<u
     merged.collect()
 }
 
-/// The exact sum of `term` over `shape`, normalised.
-pub(super) fn exact_sum(site: &Site, shape: Dims, term: Node) -> Result<ExactSum> {
+/// The exact sum of `term`, an `f64`, over `shape`, normalised.
+pub(super) fn exact_sum(site: &CallSite, shape: Dims, term: &Node) -> Result<ExactSum> {
     if shape.contains(&0) {
         return Ok(ExactSum::ZERO);
     }
-    let terms = [term.cast(Type::F64)];
     let work = Work {
         shape,
         stores: &[],
         folds: &[],
-        terms: &terms,
+        terms: std::slice::from_ref(term),
         axis: None,
     };
     let mut sum = site.observe(work, || site.run(work, cpu::exact_sum, cuda::exact_sum))?;
     sum.normalise();
-    check_reduced(site, &shape, &terms[0], || sum.to_f64())?;
     Ok(sum)
 }

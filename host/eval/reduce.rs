@@ -1,7 +1,8 @@
 //! The reductions of every tensor, view, field and expression.
 
-use super::dispatch::Site;
+use super::dispatch::CallSite;
 use super::fold::exact_sum;
+use super::numerics::check_reduced;
 use super::reduction::Reduction;
 use crate::Result;
 use crate::expr::{AsExpr, Expr, Operand, Space, home};
@@ -146,14 +147,16 @@ pub trait Reduce<'s, 'a, T: Element, const N: usize, S: Space>: AsExpr<'s, 'a, T
         T: Inexact,
     {
         let (term, space) = self.expr().checked()?;
-        let site = Site::new(&home([&term]));
+        let site = CallSite::new(&home([&term]));
         let place = space.placement(&term.shape);
         let mut words = [0; 2];
         for (word, part) in words
             .iter_mut()
             .zip(term.block(&place.start, place.shape).value.parts())
         {
-            let mut sum = exact_sum(&site, place.shape, part)?;
+            let part = part.cast(Type::F64);
+            let mut sum = exact_sum(&site, place.shape, &part)?;
+            check_reduced(&site, &place.shape, &part, || sum.to_f64())?;
             space.add_up(&mut sum.limbs)?;
             let rounded = match T::TYPE {
                 Type::F32 => sum.to_f32().into(),

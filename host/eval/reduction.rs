@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 use std::panic::Location;
 
 use super::assign::Output;
-use super::diagnostics::{check_finite, check_leaves};
-use super::dispatch::Site;
+use super::dispatch::CallSite;
+use super::numerics::{check_finite, check_leaves};
 use super::request::{Method, Request};
-use super::several::reduce_all;
+use super::to_host::evaluate;
 use crate::Result;
 use crate::error::err;
 use crate::expr::{Expr, Local, Node, Op, Operand, Space, SpaceHooks, Value, home, located};
@@ -21,7 +21,7 @@ use crate::tensor::{
 ///
 /// For one value on the host, the methods of [`Reduce`](crate::Reduce) are shorter, and say what
 /// each reduction means. This type is for the rest: several reductions in one pass
-/// ([`reduce_all`]), a reduction [along an axis](Self::eval_axis), or a result that
+/// ([`reduce_all`](crate::reduce_all)), a reduction [along an axis](Self::eval_axis), or a result that
 /// [stays on the device](Self::eval_into).
 ///
 /// ```
@@ -137,7 +137,7 @@ impl<R: Element, const N: usize, S: Space> Reduction<'_, R, N, S> {
     /// when the first axis counts fastest.
     #[track_caller]
     pub fn eval(self) -> Result<R> {
-        reduce_all([self]).map(|[value]| value)
+        Ok(R::from_wide(evaluate([self.request()])?[0]))
     }
 
     /// Reduces all points into a rank-0 tensor, which later expressions read through `splat`.
@@ -149,7 +149,7 @@ impl<R: Element, const N: usize, S: Space> Reduction<'_, R, N, S> {
             return output.assign(self.eval()?);
         }
         let (request, space) = self.request()?;
-        let (output, site) = (Output::of(&mut output), Site::new(output.device()));
+        let (output, site) = (Output::of(&mut output), CallSite::new(output.device()));
         request.check_device(&site)?;
         let prepared = request.prepare(&space.placement(&request.term.shape), None, site.at)?;
         prepared
@@ -196,7 +196,7 @@ impl<R: Element, const N: usize> Reduction<'_, R, N> {
         Rank<M>: Precedes<N>,
     {
         let (mut output, shape) = (output.into(), self.shape_without::<M>(axis)?);
-        let site = Site::new(output.device());
+        let site = CallSite::new(output.device());
         if output.shape() != shape {
             let given = output.shape();
             return Err(err!(

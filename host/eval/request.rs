@@ -3,7 +3,7 @@
 use std::panic::Location;
 
 use super::assign::Output;
-use super::dispatch::Site;
+use super::dispatch::CallSite;
 use super::fold::Folding;
 use crate::Result;
 use crate::error::err;
@@ -32,7 +32,7 @@ pub(super) struct Request {
 }
 
 /// A request, fitted to the points that it reduces.
-pub(super) struct Prepared {
+pub(super) struct PlacedRequest {
     pub(super) shape: Dims,
     pub(super) folds: Vec<Fold>,
     pub(super) terms: Vec<Node>,
@@ -42,7 +42,7 @@ pub(super) struct Prepared {
 }
 
 impl Request {
-    pub(super) fn check_device(&self, site: &Site) -> Result<()> {
+    pub(super) fn check_device(&self, site: &CallSite) -> Result<()> {
         self.term
             .device
             .iter()
@@ -54,7 +54,7 @@ impl Request {
         place: &Placement,
         axis: Option<usize>,
         at: &Location<'_>,
-    ) -> Result<Prepared> {
+    ) -> Result<PlacedRequest> {
         let reduced = |a: usize| axis.is_none_or(|axis| axis == a);
         let lengths: Dims = std::array::from_fn(|a| if reduced(a) { place.whole[a] } else { 1 });
         let count: usize = lengths.iter().product();
@@ -88,7 +88,7 @@ impl Request {
                 vec![Fold::ArgMax]
             }
         };
-        Ok(Prepared {
+        Ok(PlacedRequest {
             shape: place.shape,
             folds,
             terms,
@@ -98,7 +98,7 @@ impl Request {
     }
 }
 
-impl Prepared {
+impl PlacedRequest {
     pub(super) fn folding(&self) -> Folding<'_> {
         Folding {
             shape: self.shape,

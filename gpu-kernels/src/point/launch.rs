@@ -8,7 +8,7 @@ use super::{Equations, LocalField, Point, Vector};
 use crate::Real;
 
 /// What is done with the right-hand side `r`.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub enum Update {
     /// `out = r`.

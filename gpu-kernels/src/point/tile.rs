@@ -15,7 +15,7 @@ const ALIGNMENT: u32 = 128;
 /// The kernel's second parameter holds a tensor map for each input and then each output. An
 /// input's starts a margin before the first interior point and an output's at that point. Their
 /// boxes are [`input_box`](Self::input_box) and `width` by `height`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Tile {
     /// The points along x, without the margins.
     pub width: u32,

@@ -4,14 +4,13 @@ use std::panic::Location;
 
 use ferrogrid_kernels::pack::{Arguments, BASES, THREADS};
 use rayon::prelude::*;
+use smallvec::{SmallVec, smallvec};
 
 use super::round::Fields;
 use super::table::{FIELDS_PER_LAUNCH, MESSAGES, Table};
 use crate::device::{Access, Buffer, Device, Kernel, MemoryKind, Stream};
 use crate::error::Result;
-use crate::eval::cuda::ptx::Library;
-use crate::eval::cuda::{Cache, compile};
-use crate::eval::diagnostics::{Work, observe};
+use crate::launch::{Blueprint, Command, Evaluation, LaunchShape, observe};
 
 /// The most words that one CPU thread copies sooner than it could wake the others.
 const SERIAL_WORDS: usize = 1 << 15;
@@ -21,12 +20,12 @@ const BLOCKS_PER_TASK: usize = 4;
 
 /// Tables in a device's memory.
 pub(super) struct Copies {
-    launches: Vec<Launch>,
+    launches: Vec<Batch>,
     /// `None` on the CPU.
     kernel: Option<Kernel>,
 }
 
-struct Launch {
+struct Batch {
     /// The pieces, then the owners.
     table: Buffer,
     owners_offset: usize,
@@ -45,9 +44,11 @@ impl Copies {
         let tables = tables.iter().filter(|table| !table.owners.is_empty());
         Ok(Self {
             launches: tables
-                .map(|table| Launch::upload(device, table))
+                .map(|table| Batch::upload(device, table))
                 .collect::<Result<_>>()?,
-            kernel: (!device.is_cpu()).then(|| kernel(device)).transpose()?,
+            kernel: (!device.is_cpu())
+                .then(|| Blueprint::Pack.kernel(device))
+                .transpose()?,
         })
     }
 
@@ -67,7 +68,7 @@ impl Copies {
         if self.launches.is_empty() {
             return Ok(());
         }
-        let work = || Work {
+        let work = || Evaluation {
             name: match access {
                 Access::Read => "pack halos".into(),
                 Access::Write => "fill ghosts".into(),
@@ -103,11 +104,6 @@ impl Copies {
             .iter()
             .zip(fields.origins.chunks(FIELDS_PER_LAUNCH))
         {
-            let acquire = || {
-                origins
-                    .iter()
-                    .try_for_each(|(buffer, _)| buffer.acquire(stream, access))
-            };
             let mut arguments = Arguments {
                 pieces: launch.table.ptr().cast(),
                 owners: launch.table.ptr().wrapping_add(launch.owners_offset).cast(),
@@ -118,33 +114,45 @@ impl Copies {
             for (base, (buffer, offset)) in arguments.bases.iter_mut().zip(origins) {
                 *base = buffer.ptr().wrapping_add(*offset);
             }
-            launch.table.acquire(stream, Access::Read)?;
-            acquire()?;
+            let buffers = origins.iter().map(|(buffer, _)| &**buffer);
+            let mut reads: SmallVec<[&Buffer; BASES]> = smallvec![&launch.table];
+            let mut writes = SmallVec::<[&Buffer; BASES]>::new();
+            match access {
+                Access::Read => reads.extend(buffers.clone()),
+                Access::Write => writes.extend(buffers.clone()),
+            }
+            let shape = LaunchShape {
+                grid: [launch.blocks, 1, 1],
+                block: [THREADS, 1, 1],
+                shared_bytes: 0,
+            };
             // SAFETY: the fields are borrowed mutably, so they are disjoint. A launch reads no
-            // ghost that it writes, and writes each once.
+            // ghost that it writes, and writes each once. The caller has acquired `messages`.
             unsafe {
                 match &self.kernel {
-                    Some(kernel) => {
-                        let (grid, block) = ([launch.blocks, 1, 1], [THREADS, 1, 1]);
-                        kernel.launch_raw(
-                            stream,
-                            grid,
-                            block,
-                            0,
-                            &[(&raw const arguments).cast()],
-                        )?;
+                    Some(kernel) => Command {
+                        kernel,
+                        shape,
+                        parameters: &[&arguments][..],
+                        reads: &reads[..],
+                        writes: &writes[..],
                     }
+                    .submit(stream)?,
                     None => copy_on_cpu(&Shared(&arguments), launch),
                 }
             }
-            // Another thread may hold a view of the same buffer, and have taken it over meanwhile.
-            acquire()?;
+            // Another thread may hold a view of the same buffer. If it acquired that just before
+            // the launch was queued, the buffer no longer names this stream, and later work would
+            // not wait for the launch.
+            for buffer in buffers {
+                buffer.acquire(stream, access)?;
+            }
         }
         Ok(())
     }
 }
 
-impl Launch {
+impl Batch {
     fn upload(device: &Device, table: &Table) -> Result<Self> {
         let pieces: &[u8] = bytemuck::cast_slice(&table.pieces);
         let bytes = [pieces, bytemuck::cast_slice(&table.owners)].concat();
@@ -164,7 +172,7 @@ impl Launch {
 
 /// # Safety
 /// As for [`Arguments::copy_block`], for each of the blocks.
-unsafe fn copy_on_cpu(arguments: &Shared<'_>, launch: &Launch) {
+unsafe fn copy_on_cpu(arguments: &Shared<'_>, launch: &Batch) {
     let copy = move |block| {
         let shared: &Shared<'_> = arguments;
         // SAFETY: passed on to the caller.
@@ -178,14 +186,4 @@ unsafe fn copy_on_cpu(arguments: &Shared<'_>, launch: &Launch) {
             .with_max_len(BLOCKS_PER_TASK)
             .for_each(copy);
     }
-}
-
-/// The pack kernel, which is compiled once for each GPU.
-fn kernel(device: &Device) -> Result<Kernel> {
-    static KERNELS: Cache<Kernel> = Cache::new();
-    KERNELS.get_or_make(device, || {
-        let ptx =
-            Library::builtin().instantiate("pack", |_, _| unreachable!("`pack` has no holes"))?;
-        compile(device, "pack", &ptx, None)
-    })
 }

@@ -10,29 +10,29 @@ use pulp::{Simd, WithSimd};
 use crate::tensor::Type;
 
 /// An index into the table of strip pointers.
-pub(super) type Place = usize;
+pub(super) type Slot = usize;
 
 /// One step on the running value `a`, with a strip `p` or the bits of a scalar `c`.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Link {
+pub(super) enum ChainOp {
     /// `a = p`
-    Get(Place),
+    Get(Slot),
     /// `p = a`
-    Put(Place),
-    Add(Place),
-    Sub(Place),
+    Put(Slot),
+    Add(Slot),
+    Sub(Slot),
     /// `a = p - a`
-    SubFrom(Place),
-    Mul(Place),
-    Div(Place),
+    SubFrom(Slot),
+    Mul(Slot),
+    Div(Slot),
     /// `a = p / a`
-    DivInto(Place),
+    DivInto(Slot),
     /// `a = a + c * p`, rounded twice
-    AddScaled(Place, u64),
+    AddScaled(Slot, u64),
     /// `a = a + c * (p + q)`: one ring of a centred stencil
-    AddScaledSum(Place, Place, u64),
+    AddScaledSum(Slot, Slot, u64),
     /// `a = a + c * (p - q)`
-    AddScaledDifference(Place, Place, u64),
+    AddScaledDifference(Slot, Slot, u64),
     AddScalar(u64),
     SubFromScalar(u64),
     MulScalar(u64),
@@ -99,7 +99,7 @@ float!(
 
 struct Chain<'a> {
     ty: Type,
-    links: &'a [Link],
+    links: &'a [ChainOp],
     strips: &'a [*mut u8],
     len: usize,
 }
@@ -110,7 +110,7 @@ struct Chain<'a> {
 ///
 /// Each strip that the links name must hold `len` values of `ty`. One that they write may overlap
 /// another only exactly.
-pub(super) unsafe fn run(ty: Type, links: &[Link], strips: &[*mut u8], len: usize) {
+pub(super) unsafe fn run(ty: Type, links: &[ChainOp], strips: &[*mut u8], len: usize) {
     pulp::Arch::new().dispatch(Chain {
         ty,
         links,
@@ -146,7 +146,7 @@ impl Chain<'_> {
         let width = K * size_of::<T::Vector<S>>() / size_of::<T>();
         while start + width <= self.len {
             let mut running: [T::Vector<S>; K] = bytemuck::Zeroable::zeroed();
-            let vectors = |p: Place| {
+            let vectors = |p: Slot| {
                 self.strips[p]
                     .cast::<T>()
                     .wrapping_add(start)
@@ -185,33 +185,33 @@ impl Chain<'_> {
             }
             for link in self.links {
                 match *link {
-                    Link::Get(p) => with_strip!(p, |_, b| b),
-                    Link::Put(p) => {
+                    ChainOp::Get(p) => with_strip!(p, |_, b| b),
+                    ChainOp::Put(p) => {
                         let vectors = vectors(p);
                         for (k, value) in running.into_iter().enumerate() {
                             // SAFETY: the block lies within the strip, as `run` was promised.
                             unsafe { vectors.add(k).write_unaligned(value) };
                         }
                     }
-                    Link::Add(p) => with_strip!(p, |a, b| T::add(simd, a, b)),
-                    Link::Sub(p) => with_strip!(p, |a, b| T::sub(simd, a, b)),
-                    Link::SubFrom(p) => with_strip!(p, |a, b| T::sub(simd, b, a)),
-                    Link::Mul(p) => with_strip!(p, |a, b| T::mul(simd, a, b)),
-                    Link::Div(p) => with_strip!(p, |a, b| T::div(simd, a, b)),
-                    Link::DivInto(p) => with_strip!(p, |a, b| T::div(simd, b, a)),
-                    Link::AddScaled(p, c) => {
+                    ChainOp::Add(p) => with_strip!(p, |a, b| T::add(simd, a, b)),
+                    ChainOp::Sub(p) => with_strip!(p, |a, b| T::sub(simd, a, b)),
+                    ChainOp::SubFrom(p) => with_strip!(p, |a, b| T::sub(simd, b, a)),
+                    ChainOp::Mul(p) => with_strip!(p, |a, b| T::mul(simd, a, b)),
+                    ChainOp::Div(p) => with_strip!(p, |a, b| T::div(simd, a, b)),
+                    ChainOp::DivInto(p) => with_strip!(p, |a, b| T::div(simd, b, a)),
+                    ChainOp::AddScaled(p, c) => {
                         let c = T::splat(simd, c);
                         with_strip!(p, |a, b| T::add(simd, a, T::mul(simd, c, b)));
                     }
-                    Link::AddScaledSum(p, q, c) => with_pair!(p, q, c, T::add),
-                    Link::AddScaledDifference(p, q, c) => with_pair!(p, q, c, T::sub),
-                    Link::AddScalar(c) => with_scalar!(c, |a, b| T::add(simd, a, b)),
-                    Link::SubFromScalar(c) => with_scalar!(c, |a, b| T::sub(simd, b, a)),
-                    Link::MulScalar(c) => with_scalar!(c, |a, b| T::mul(simd, a, b)),
-                    Link::DivScalar(c) => with_scalar!(c, |a, b| T::div(simd, a, b)),
-                    Link::DivIntoScalar(c) => with_scalar!(c, |a, b| T::div(simd, b, a)),
-                    Link::Square => with_scalar!(0, |a, _| T::mul(simd, a, a)),
-                    Link::Sqrt => with_scalar!(0, |a, _| T::sqrt(simd, a)),
+                    ChainOp::AddScaledSum(p, q, c) => with_pair!(p, q, c, T::add),
+                    ChainOp::AddScaledDifference(p, q, c) => with_pair!(p, q, c, T::sub),
+                    ChainOp::AddScalar(c) => with_scalar!(c, |a, b| T::add(simd, a, b)),
+                    ChainOp::SubFromScalar(c) => with_scalar!(c, |a, b| T::sub(simd, b, a)),
+                    ChainOp::MulScalar(c) => with_scalar!(c, |a, b| T::mul(simd, a, b)),
+                    ChainOp::DivScalar(c) => with_scalar!(c, |a, b| T::div(simd, a, b)),
+                    ChainOp::DivIntoScalar(c) => with_scalar!(c, |a, b| T::div(simd, b, a)),
+                    ChainOp::Square => with_scalar!(0, |a, _| T::mul(simd, a, a)),
+                    ChainOp::Sqrt => with_scalar!(0, |a, _| T::sqrt(simd, a)),
                 }
             }
             start += width;

@@ -1,34 +1,34 @@
 //! Turns a program into steps over strips.
 
-use super::chain::{Link, Place};
+use super::chain::{ChainOp, Slot};
 use super::loops::{self, Loop};
 use crate::expr::{Code, Lowered, Op, Role, UnaryFn};
 use crate::tensor::Type;
 
 const SQRT: Op = Op::Unary(UnaryFn::sqrt);
 
-pub(super) enum Step {
+pub(super) enum StripOp {
     /// Reads a tap that is not contiguous, or counts an index.
     Gather {
         tap: usize,
-        to: Place,
+        to: Slot,
     },
     Fill {
         ty: Type,
         bits: u64,
-        to: Place,
+        to: Slot,
     },
     Loop {
         run: Loop,
-        operands: [Place; 3],
-        to: Place,
+        operands: [Slot; 3],
+        to: Slot,
     },
     Chain {
         ty: Type,
-        links: Vec<Link>,
+        links: Vec<ChainOp>,
     },
     Scatter {
-        from: Place,
+        from: Slot,
         tap: usize,
     },
 }
@@ -37,10 +37,10 @@ pub(super) enum Step {
 /// then temporaries.
 pub(super) struct Routine {
     pub(super) axis: usize,
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: Vec<StripOp>,
     pub(super) places: usize,
     /// Where the terms are after the steps.
-    pub(super) terms: Vec<Place>,
+    pub(super) terms: Vec<Slot>,
 }
 
 impl Routine {
@@ -64,7 +64,7 @@ impl Routine {
             _ => None,
         };
         compiler.compile(direct);
-        let mut places: Vec<Place> = values.iter().map(|&value| compiler.place(value)).collect();
+        let mut places: Vec<Slot> = values.iter().map(|&value| compiler.place(value)).collect();
         // An output that another copies, as in a swap, must be read before it is overwritten.
         for place in places.iter_mut().filter(|_| values.len() > 1) {
             if program
@@ -76,7 +76,7 @@ impl Routine {
                 compiler
                     .routine
                     .steps
-                    .push(Step::Gather { tap, to: *place });
+                    .push(StripOp::Gather { tap, to: *place });
             }
         }
         let moves = places
@@ -86,7 +86,7 @@ impl Routine {
         compiler
             .routine
             .steps
-            .extend(moves.map(|(from, store)| Step::Scatter {
+            .extend(moves.map(|(from, store)| StripOp::Scatter {
                 from,
                 tap: store.tap,
             }));
@@ -108,9 +108,9 @@ struct Compiler<'a> {
     /// The uses of each value that are still to come.
     uses: Vec<usize>,
     /// The strip that holds each value, once one does.
-    homes: Vec<Option<Place>>,
-    free: Vec<Place>,
-    first_temporary: Place,
+    homes: Vec<Option<Slot>>,
+    free: Vec<Slot>,
+    first_temporary: Slot,
     /// The value in the registers of the open chain.
     running: Option<usize>,
 }
@@ -153,7 +153,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `direct` is the last value with the tap that it is stored to.
-    fn compile(&mut self, direct: Option<(usize, Place)>) {
+    fn compile(&mut self, direct: Option<(usize, Slot)>) {
         let program = &self.lowered.program;
         let deferred = self.scaled_terms();
         let in_place = program
@@ -172,11 +172,11 @@ impl<'a> Compiler<'a> {
                 .map(|(_, tap)| tap);
             if inst.ty.is_float() && matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div | SQRT) {
                 match op {
-                    SQRT => self.extend(Link::Sqrt, &[a], value),
+                    SQRT => self.extend(ChainOp::Sqrt, &[a], value),
                     _ => self.link(op, [a, b], deferred[b], value),
                 }
                 if let Some(tap) = target {
-                    self.push(inst.ty, Link::Put(tap));
+                    self.push(inst.ty, ChainOp::Put(tap));
                     self.homes[value] = target;
                 }
             } else {
@@ -191,7 +191,7 @@ impl<'a> Compiler<'a> {
                     .filter(|_| !in_place)
                     .unwrap_or_else(|| self.temporary());
                 let run = loops::select(op, from, inst.ty);
-                self.routine.steps.push(Step::Loop {
+                self.routine.steps.push(StripOp::Loop {
                     run,
                     operands: places,
                     to,
@@ -263,23 +263,23 @@ impl<'a> Compiler<'a> {
             (Some(Scaled { factor, second, .. }), ..) => {
                 let (p, c) = (self.place(other), signed(factor));
                 match second {
-                    None => Link::AddScaled(p, c),
-                    Some((Op::Add, q)) => Link::AddScaledSum(p, self.place(q), c),
-                    Some((_, q)) => Link::AddScaledDifference(p, self.place(q), c),
+                    None => ChainOp::AddScaled(p, c),
+                    Some((Op::Add, q)) => ChainOp::AddScaledSum(p, self.place(q), c),
+                    Some((_, q)) => ChainOp::AddScaledDifference(p, self.place(q), c),
                 }
             }
-            (_, _, Op::Mul, _) if a == b => Link::Square,
-            (_, Some(c), Op::Sub, true) => Link::SubFromScalar(c),
-            (_, Some(c), Op::Add | Op::Sub, _) => Link::AddScalar(signed(c)),
-            (_, Some(c), Op::Mul, _) => Link::MulScalar(c),
-            (_, Some(c), _, false) => Link::DivScalar(c),
-            (_, Some(c), _, true) => Link::DivIntoScalar(c),
-            (_, _, Op::Add, _) => Link::Add(self.place(other)),
-            (_, _, Op::Mul, _) => Link::Mul(self.place(other)),
-            (_, _, Op::Sub, false) => Link::Sub(self.place(other)),
-            (_, _, Op::Sub, true) => Link::SubFrom(self.place(other)),
-            (.., false) => Link::Div(self.place(other)),
-            (.., true) => Link::DivInto(self.place(other)),
+            (_, _, Op::Mul, _) if a == b => ChainOp::Square,
+            (_, Some(c), Op::Sub, true) => ChainOp::SubFromScalar(c),
+            (_, Some(c), Op::Add | Op::Sub, _) => ChainOp::AddScalar(signed(c)),
+            (_, Some(c), Op::Mul, _) => ChainOp::MulScalar(c),
+            (_, Some(c), _, false) => ChainOp::DivScalar(c),
+            (_, Some(c), _, true) => ChainOp::DivIntoScalar(c),
+            (_, _, Op::Add, _) => ChainOp::Add(self.place(other)),
+            (_, _, Op::Mul, _) => ChainOp::Mul(self.place(other)),
+            (_, _, Op::Sub, false) => ChainOp::Sub(self.place(other)),
+            (_, _, Op::Sub, true) => ChainOp::SubFrom(self.place(other)),
+            (.., false) => ChainOp::Div(self.place(other)),
+            (.., true) => ChainOp::DivInto(self.place(other)),
         };
         match scaled.and_then(|term| term.second) {
             Some((_, second)) => self.extend(link, &[first, other, second], value),
@@ -288,12 +288,12 @@ impl<'a> Compiler<'a> {
     }
 
     /// Adds `link`, which makes `value` of `operands`. The first of them is the running value.
-    fn extend(&mut self, link: Link, operands: &[usize], value: usize) {
+    fn extend(&mut self, link: ChainOp, operands: &[usize], value: usize) {
         let (ty, first) = (self.lowered.program.insts[value].ty, operands[0]);
         if self.running != Some(first) {
             let place = self.place(first);
             self.close();
-            self.push(ty, Link::Get(place));
+            self.push(ty, ChainOp::Get(place));
         } else if self.uses[first] > 1 + usize::from(operands.get(1) == Some(&first)) {
             self.place(first);
         }
@@ -302,10 +302,10 @@ impl<'a> Compiler<'a> {
         self.running = Some(value);
     }
 
-    fn push(&mut self, ty: Type, link: Link) {
+    fn push(&mut self, ty: Type, link: ChainOp) {
         match self.routine.steps.last_mut() {
-            Some(Step::Chain { ty: open, links }) if *open == ty => links.push(link),
-            _ => self.routine.steps.push(Step::Chain {
+            Some(StripOp::Chain { ty: open, links }) if *open == ty => links.push(link),
+            _ => self.routine.steps.push(StripOp::Chain {
                 ty,
                 links: vec![link],
             }),
@@ -321,7 +321,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// The strip that holds `value`, which is filled now if none does.
-    fn place(&mut self, value: usize) -> Place {
+    fn place(&mut self, value: usize) -> Slot {
         if let Some(home) = self.homes[value] {
             return home;
         }
@@ -333,19 +333,19 @@ impl<'a> Compiler<'a> {
             Code::Apply(..) => {
                 debug_assert_eq!(self.running, Some(value));
                 let to = self.temporary();
-                self.push(ty, Link::Put(to));
+                self.push(ty, ChainOp::Put(to));
                 to
             }
             code => {
                 // The step goes before the open chain, so it takes a strip that the chain has not used.
-                let open = matches!(self.routine.steps.last(), Some(Step::Chain { .. }));
+                let open = matches!(self.routine.steps.last(), Some(StripOp::Chain { .. }));
                 let to = if open { self.fresh() } else { self.temporary() };
                 let step = match code {
-                    Code::Read(tap) => Step::Gather {
+                    Code::Read(tap) => StripOp::Gather {
                         tap: tap.into(),
                         to,
                     },
-                    _ => Step::Fill {
+                    _ => StripOp::Fill {
                         ty,
                         bits: bits.unwrap_or_default(),
                         to,
@@ -359,11 +359,11 @@ impl<'a> Compiler<'a> {
         *self.homes[value].insert(home)
     }
 
-    fn temporary(&mut self) -> Place {
+    fn temporary(&mut self) -> Slot {
         self.free.pop().unwrap_or_else(|| self.fresh())
     }
 
-    fn fresh(&mut self) -> Place {
+    fn fresh(&mut self) -> Slot {
         self.routine.places += 1;
         self.routine.places - 1
     }

@@ -6,7 +6,7 @@ use crate::expr::{Fold, Op};
 use crate::tensor::Type;
 
 /// A fold's state. Of a one-word fold, the second word means nothing.
-pub(super) type State = [u64; 2];
+pub(super) type FoldState = [u64; 2];
 
 /// The strips of a state's words; a one-word fold has the same strip twice.
 pub(super) type Strips = [*mut u64; 2];
@@ -44,13 +44,13 @@ macro_rules! with_merge {
 }
 
 #[inline(always)]
-fn plain<T: bytemuck::Pod>(op: impl Fn(T, T) -> T) -> impl Fn(State, State) -> State {
+fn plain<T: bytemuck::Pod>(op: impl Fn(T, T) -> T) -> impl Fn(FoldState, FoldState) -> FoldState {
     #[inline(always)]
     move |a, b| [bytemuck::cast(op(bytemuck::cast(a[0]), bytemuck::cast(b[0]))); 2]
 }
 
 #[inline(always)]
-fn first_largest(a: State, b: State) -> State {
+fn first_largest(a: FoldState, b: FoldState) -> FoldState {
     let ([a_key, a_at], [b_key, b_at]) = (a.map(u64::cast_signed), b.map(u64::cast_signed));
     if a_key < b_key || (a_key == b_key && b_at < a_at) {
         b
@@ -60,12 +60,12 @@ fn first_largest(a: State, b: State) -> State {
 }
 
 #[inline(always)]
-fn complex_product(x: State, y: State) -> State {
+fn complex_product(x: FoldState, y: FoldState) -> FoldState {
     let ([a, b], [c, d]) = (x.map(f64::from_bits), y.map(f64::from_bits));
     [a * c - b * d, a * d + b * c].map(f64::to_bits)
 }
 
-pub(in crate::eval) fn merge(fold: Fold, a: State, b: State) -> State {
+pub(in crate::eval) fn merge(fold: Fold, a: FoldState, b: FoldState) -> FoldState {
     with_merge!(fold, |merge| merge(a, b))
 }
 
@@ -73,7 +73,7 @@ pub(in crate::eval) fn merge(fold: Fold, a: State, b: State) -> State {
 ///
 /// The strips must hold more than `i` words.
 #[inline(always)]
-unsafe fn read(strips: Strips, i: usize) -> State {
+unsafe fn read(strips: Strips, i: usize) -> FoldState {
     // SAFETY: the caller's promise.
     unsafe { [strips[0].add(i).read(), strips[1].add(i).read()] }
 }
@@ -84,7 +84,7 @@ unsafe fn read(strips: Strips, i: usize) -> State {
 ///
 /// The strips must have room for more than `i` words.
 #[inline(always)]
-pub(super) unsafe fn write(strips: Strips, i: usize, state: State) {
+pub(super) unsafe fn write(strips: Strips, i: usize, state: FoldState) {
     // SAFETY: the caller's promise.
     unsafe {
         strips[1].add(i).write(state[1]);
@@ -97,7 +97,12 @@ pub(super) unsafe fn write(strips: Strips, i: usize, state: State) {
 /// # Safety
 ///
 /// The strips must hold `len` words.
-pub(super) unsafe fn merge_strip(fold: Fold, total: State, strips: Strips, len: usize) -> State {
+pub(super) unsafe fn merge_strip(
+    fold: Fold,
+    total: FoldState,
+    strips: Strips,
+    len: usize,
+) -> FoldState {
     let identity = fold.identity();
     with_merge!(fold, |merge| {
         let (mut first, mut second) = ([identity[0]; LANES], [identity[1]; LANES]);

@@ -12,7 +12,7 @@ pub(super) use folds::merge;
 pub(super) use reduce::{AXIS_PARTS, exact_sum, fold_axis, fold_blocks};
 
 use compile::Routine;
-use sweep::Sweep;
+use sweep::StripOrder;
 use worker::Worker;
 
 use crate::Result;
@@ -20,7 +20,7 @@ use crate::expr::Lowered;
 
 /// Runs the stores at every point.
 pub(super) fn assign(mut lowered: Lowered<'_>) -> Result<()> {
-    let sweep = Sweep::over_all(&mut lowered);
+    let sweep = StripOrder::over_all(&mut lowered);
     let routine = Routine::storing(&lowered, 0);
     sweep.run(
         || Worker::new(&lowered, &routine, sweep.strip()),

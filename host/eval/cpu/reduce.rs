@@ -6,8 +6,8 @@ use std::sync::Arc;
 use ferrogrid_kernels::exact::ExactSum;
 
 use super::compile::Routine;
-use super::folds::{self, State, Strips};
-use super::sweep::{SHORT_ROW, STRIP, Sweep, TASK};
+use super::folds::{self, FoldState, Strips};
+use super::sweep::{SHORT_ROW, STRIP, StripOrder, TASK};
 use super::worker::Worker;
 use crate::Result;
 use crate::device::{Buffer, Stream};
@@ -33,7 +33,7 @@ fn strips_of(fold: Fold, first: usize, strip: impl Fn(usize) -> *mut u64) -> Str
 unsafe fn absorb(
     worker: &mut Worker<'_>,
     folds: &[Fold],
-    totals: &mut [State],
+    totals: &mut [FoldState],
     at: &Dims,
     len: usize,
 ) {
@@ -56,14 +56,14 @@ pub(in crate::eval) fn fold_blocks(
     stream: &Stream,
     mut lowered: Lowered<'_>,
 ) -> Result<(Arc<Buffer>, usize)> {
-    let sweep = Sweep::over_all(&mut lowered).at_most(MAX_TASKS);
+    let sweep = StripOrder::over_all(&mut lowered).at_most(MAX_TASKS);
     let (routine, folds) = (Routine::of_terms(&lowered, 0), &lowered.program.folds);
     let count = sweep.tasks();
     let partials = stream.scratch(count * routine.terms.len() * size_of::<u64>())?;
     sweep.run(
         || Worker::new(&lowered, &routine, sweep.strip()),
         |worker, task| {
-            let mut totals: Vec<State> = folds.iter().map(|fold| fold.identity()).collect();
+            let mut totals: Vec<FoldState> = folds.iter().map(|fold| fold.identity()).collect();
             // SAFETY: the sweep stays within the shape, and nothing is stored.
             sweep.visit(task, |at, len| unsafe {
                 absorb(worker, folds, &mut totals, at, len)
@@ -91,7 +91,7 @@ pub(in crate::eval) fn fold_axis(lowered: Lowered<'_>, part: usize) -> Result<()
     } else {
         STRIP / 2
     };
-    let sweep = Sweep::new(shape, 1, width, part);
+    let sweep = StripOrder::new(shape, 1, width, part);
     let (terms, stores) = (
         Routine::of_terms(&lowered, usize::from(!lengthwise)),
         Routine::storing(&lowered, 1),
@@ -195,7 +195,7 @@ unsafe fn fold_rows_together(
 
 /// The exact sum of the one term, an `f64`.
 pub(in crate::eval) fn exact_sum(mut lowered: Lowered<'_>) -> Result<ExactSum> {
-    let sweep = Sweep::over_all(&mut lowered).at_most(MAX_TASKS);
+    let sweep = StripOrder::over_all(&mut lowered).at_most(MAX_TASKS);
     let routine = Routine::of_terms(&lowered, 0);
     let sums = sweep.run(
         || Worker::new(&lowered, &routine, sweep.strip()),

@@ -15,7 +15,7 @@ pub(super) const TASK: usize = 1 << 16;
 pub(super) const SHORT_ROW: usize = 8;
 
 /// An order of strips along one axis. It depends on the shape alone, never on the threads.
-pub(super) struct Sweep {
+pub(super) struct StripOrder {
     shape: Dims,
     axis: usize,
     strip: usize,
@@ -25,7 +25,7 @@ pub(super) struct Sweep {
     strips_per_task: usize,
 }
 
-impl Sweep {
+impl StripOrder {
     /// `axis` counts fastest, in strips of `strip`. Each point stands for `weight` points of work.
     pub(super) fn new(shape: Dims, axis: usize, strip: usize, weight: usize) -> Self {
         let strip = strip.min(shape[axis]);

@@ -2,8 +2,8 @@
 
 use std::mem::MaybeUninit;
 
-use super::chain::{self, Place};
-use super::compile::{Routine, Step};
+use super::chain::{self, Slot};
+use super::compile::{Routine, StripOp};
 use super::loops;
 use crate::expr::{Lowered, Role};
 use crate::tensor::Dims;
@@ -75,7 +75,7 @@ impl<'a> Worker<'a> {
         self.strips[self.taps.len() + word].cast()
     }
 
-    fn stride(&self, tap: Place) -> isize {
+    fn stride(&self, tap: Slot) -> isize {
         self.lowered.bindings.walks[self.taps[tap].walk][self.routine.axis]
     }
 
@@ -105,20 +105,20 @@ impl<'a> Worker<'a> {
             // reads it.
             unsafe {
                 match *step {
-                    Step::Chain { ty, ref links } => chain::run(ty, links, strips, len),
-                    Step::Loop { run, operands, to } => {
+                    StripOp::Chain { ty, ref links } => chain::run(ty, links, strips, len),
+                    StripOp::Loop { run, operands, to } => {
                         run(operands.map(|p| strips[p]), strips[to], len)
                     }
-                    Step::Gather { tap, to } if program.source_of(tap).role == Role::Index => {
+                    StripOp::Gather { tap, to } if program.source_of(tap).role == Role::Index => {
                         let (first, stride) = (strips[tap].addr() as i64, self.stride(tap) as i64);
                         let index = |i: usize| first.wrapping_add(stride.wrapping_mul(i as i64));
                         (0..len).for_each(|i| strips[to].cast::<i64>().add(i).write(index(i)));
                     }
-                    Step::Gather { tap, to } => {
+                    StripOp::Gather { tap, to } => {
                         let from = (strips[tap].cast_const(), self.stride(tap));
                         loops::copy(program.source_of(tap).ty, from, (strips[to], 1), len);
                     }
-                    Step::Fill { ty, bits, to } => {
+                    StripOp::Fill { ty, bits, to } => {
                         // A narrower value is the low end of its word.
                         let skip = if cfg!(target_endian = "big") {
                             8 - ty.size()
@@ -128,7 +128,7 @@ impl<'a> Worker<'a> {
                         let value = (&raw const bits).cast::<u8>().add(skip);
                         loops::copy(ty, (value, 0), (strips[to], 1), len);
                     }
-                    Step::Scatter { from, tap } => {
+                    StripOp::Scatter { from, tap } => {
                         let to = (strips[tap], self.stride(tap));
                         loops::copy(program.source_of(tap).ty, (strips[from], 1), to, len);
                     }

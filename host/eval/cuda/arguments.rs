@@ -4,12 +4,12 @@ use smallvec::SmallVec;
 
 use crate::expr::{Lowered, Signature};
 
-pub(super) type Words = SmallVec<[u64; 64]>;
+pub(super) type ArgumentWords = SmallVec<[u64; 64]>;
 
 /// The arguments of a program, in the order in which the printer reads them.
-pub(super) fn words(lowered: &Lowered<'_>, specialised: bool) -> Words {
+pub(super) fn words(lowered: &Lowered<'_>, specialised: bool) -> ArgumentWords {
     let bindings = &lowered.bindings;
-    let mut words = Words::from_slice(&bindings.scalars);
+    let mut words = ArgumentWords::from_slice(&bindings.scalars);
     words.extend(addressed(lowered, specialised).map(|tap| lowered.origin(tap) as u64));
     for walk in bindings.walks.iter().filter(|_| !specialised) {
         words.extend(walk[..bindings.rank].iter().map(|&stride| stride as u64));
@@ -58,7 +58,7 @@ impl Template {
     }
 
     /// Writes the arguments for `signature`, which is of the template's form.
-    pub(super) fn fill(&self, signature: &Signature<'_>, words: &mut Words) {
+    pub(super) fn fill(&self, signature: &Signature<'_>, words: &mut ArgumentWords) {
         words.extend_from_slice(&self.words);
         for (word, &slot) in words.iter_mut().zip(&self.scalars) {
             *word = signature.scalars[slot];

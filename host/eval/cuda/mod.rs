@@ -1,21 +1,12 @@
-//! The GPU back end: it fills the holes of the Rust kernels with a program, and launches them.
+//! The GPU back end: it plans a program's kernel and launch, and submits them.
 
 mod arguments;
+mod arranged;
 mod assign;
-mod cache;
-mod kernel;
 mod plan;
-mod print;
-pub(crate) mod ptx;
 mod reduce;
-#[cfg(test)]
-mod tests;
-mod tuner;
 mod variants;
 
-pub use cache::KernelStats;
-
 pub(super) use assign::assign;
-pub(crate) use cache::{Cache, compile};
-pub(super) use reduce::{AXIS_PARTS, exact_sum, fold_axis, fold_blocks};
-pub(crate) use tuner::Tuner;
+pub(super) use plan::AXIS_PARTS;
+pub(super) use reduce::{exact_sum, fold_axis, fold_blocks};

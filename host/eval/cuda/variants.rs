@@ -1,7 +1,8 @@
 //! The tiles and launch shapes worth trying for a program, the likely best first.
 
-use super::plan::{Arranged, MAX_LANES, VECTOR, Variant, reuse};
-use crate::expr::{Code, Inst, Op, Program, Role};
+use super::arranged::{Arranged, Variant, reuse};
+use crate::expr::Role;
+use crate::launch::{MAX_LANES, VECTOR, cost};
 
 /// The most work in one tile, in simple operations. Beyond it, registers run out and compilation
 /// drags.
@@ -16,19 +17,8 @@ const STAGED_WORDS: usize = 4096;
 /// The reused taps along z that make a stencil deep, and so better off with a tile that is deep too.
 const DEEP_STENCIL: usize = 6;
 
-/// The work of one point, in simple operations.
-pub(super) fn work(program: &Program) -> usize {
-    let work = |inst: &Inst| match inst.code {
-        Code::Scalar(_) | Code::State(_) => 0,
-        Code::Apply(Op::Div, _) => 15,
-        Code::Apply(Op::Rem | Op::Unary(_) | Op::Binary(_) | Op::Uniform | Op::Normal, _) => 100,
-        _ => 1,
-    };
-    program.insts.iter().map(work).sum()
-}
-
 /// The points along x that take `bytes` of the widest source, or 1 if vectors are of no use.
-fn lanes(arranged: &Arranged<'_>, slack: bool, bytes: usize) -> u32 {
+fn lanes(arranged: &Arranged<'_>, bytes: usize) -> u32 {
     let lowered = &arranged.lowered;
     let step = |source: usize| {
         let stride = lowered.strides(source)[0].unsigned_abs();
@@ -38,7 +28,7 @@ fn lanes(arranged: &Arranged<'_>, slack: bool, bytes: usize) -> u32 {
     };
     let widest = (0..lowered.program.sources.len()).filter_map(step).max();
     match (lowered.lead.and_then(step), widest) {
-        (Some(_), Some(widest)) if slack => (bytes / widest).clamp(1, MAX_LANES) as u32,
+        (Some(_), Some(widest)) if arranged.slack => (bytes / widest).clamp(1, MAX_LANES) as u32,
         _ => 1,
     }
 }
@@ -47,7 +37,7 @@ fn lanes(arranged: &Arranged<'_>, slack: bool, bytes: usize) -> u32 {
 fn fitted(arranged: &Arranged<'_>, mut variant: Variant, most_points: u32) -> Variant {
     let (shape, points) = (arranged.lowered.bindings.shape, arranged.lowered.points());
     let most_points =
-        most_points.min((TILE_WORK / work(&arranged.lowered.program).max(1)).max(1) as u32);
+        most_points.min((TILE_WORK / cost(&arranged.lowered.program).max(1)).max(1) as u32);
     let size = |variant: &Variant| variant.tile.iter().product::<u32>();
     for axis in [2, 1, 0] {
         while variant.tile[axis] > 1
@@ -104,8 +94,8 @@ fn squares(arranged: &Arranged<'_>) -> impl Iterator<Item = Variant> {
 
 /// The candidates for an assignment. Each won, or came within 1% of winning, a search of some
 /// hundred variants for some workload on an H100.
-pub(super) fn for_assignment(arranged: &Arranged<'_>, slack: bool) -> Vec<Variant> {
-    let lanes = [VECTOR / 2, VECTOR].map(|bytes| lanes(arranged, slack, bytes));
+pub(super) fn for_assignment(arranged: &Arranged<'_>) -> Vec<Variant> {
+    let lanes = [VECTOR / 2, VECTOR].map(|bytes| lanes(arranged, bytes));
     let table = if arranged.crossed {
         for_transposition(arranged, lanes)
     } else if reuse(&arranged.lowered, 1) == 0 {
@@ -179,8 +169,8 @@ fn for_stencil(arranged: &Arranged<'_>, [narrow, wide]: [u32; 2]) -> Vec<Variant
 
 /// The one variant for a reduction, whose tiles hold at most `most_points`. It is never tuned,
 /// since it sets the order of the additions.
-pub(super) fn for_reduction(arranged: &Arranged<'_>, slack: bool, most_points: u32) -> Variant {
-    let [narrow, wide] = [VECTOR / 2, VECTOR].map(|bytes| lanes(arranged, slack, bytes));
+pub(super) fn for_reduction(arranged: &Arranged<'_>, most_points: u32) -> Variant {
+    let [narrow, wide] = [VECTOR / 2, VECTOR].map(|bytes| lanes(arranged, bytes));
     let variant = if arranged.crossed {
         variant([wide, 4, 1], 1, [8, 256])
     } else if reuse(&arranged.lowered, 1) > 0 {

@@ -2,7 +2,7 @@
 
 use ferrogrid_kernels::point::internal::Update;
 
-use super::pass::{Action, Pass};
+use super::pass::{Pass, Purpose};
 use super::{Equations, Exported};
 use crate::grid::field::Ghosts;
 use crate::grid::{Field, Grid};
@@ -113,7 +113,7 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
             region,
             time,
         } = *self;
-        let action = Action {
+        let action = Purpose {
             name: "applied",
             update: Update::Store,
             memory: 0.0,

@@ -4,7 +4,6 @@ mod apply;
 mod boxes;
 mod cpu;
 mod cuda;
-mod instance;
 mod pass;
 mod rk3;
 mod variants;

@@ -7,13 +7,13 @@ use std::panic::Location;
 use ferrogrid_kernels::point::internal::{Launch, Scales, Sweep, Update};
 
 use super::cuda::Arrays;
-use super::instance::Source;
 use super::{Equations, Exported, cpu, cuda};
-use crate::device::{Access, Buffer};
+use crate::device::{Buffer, Stream};
 use crate::error::err;
-use crate::eval::diagnostics::{self, Work};
+use crate::eval::check_finite;
 use crate::grid::field::Ghosts;
 use crate::grid::{Field, Grid, Lattice};
+use crate::launch::{Evaluation, PointCode, observe};
 use crate::tensor::{Block, leading};
 use crate::{Error, Real, Result};
 
@@ -25,7 +25,7 @@ const MAX_PARAMETER_BYTES: usize = 4096;
 
 /// What a pass does with the right-hand side, and when it takes it.
 #[derive(Clone, Copy)]
-pub(super) struct Action {
+pub(super) struct Purpose {
     /// Its name in traces and profiles.
     pub name: &'static str,
     pub update: Update,
@@ -42,7 +42,7 @@ pub(super) struct Pass<'a, E, T: Real, const D: usize, const N: usize, const AUX
     pub aux: [&'a Field<T, D>; AUX],
     /// The points to compute, by their global indices.
     pub region: Block,
-    pub action: Action,
+    pub action: Purpose,
 }
 
 impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T, D, N, AUX> {
@@ -57,7 +57,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         E: Equations<T, N, AUX, OUT> + Exported<T>,
     {
         const { assert!(OUT > 0, "a point kernel needs an output") };
-        let source = Source {
+        let code = PointCode {
             id: TypeId::of::<(E, T)>(),
             name: E::NAME,
             ptx: E::PTX,
@@ -65,7 +65,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         };
         let (grid, at) = (self.grid, Location::caller());
         grid.check_owns_all(&outputs)?;
-        self.check(&source, size_of::<Launch<E, T, N, AUX, OUT>>())?;
+        self.check(&code, size_of::<Launch<E, T, N, AUX, OUT>>())?;
 
         let stream = grid.device().current_stream();
         let local = outputs[0].lattice().own().share_of(self.region);
@@ -75,12 +75,14 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
                 return Ok(());
             }
             let outputs = array::from_fn(|index| &*outputs[index]);
-            let work = || self.work(&source, block, OUT);
-            diagnostics::observe(&stream, at, work, || self.launch(&source, outputs, block))
+            let describe = || self.describe(&code, block, OUT);
+            observe(&stream, at, describe, || {
+                self.launch(&stream, &code, outputs, block)
+            })
         })?;
         for (index, output) in outputs.iter().enumerate() {
             let written = output.local().slice(local.slices());
-            diagnostics::check_finite(written, format_args!("output {index} of {}", E::NAME), at)?;
+            check_finite(written, format_args!("output {index} of {}", E::NAME), at)?;
         }
         Ok(())
     }
@@ -91,8 +93,8 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
 
     /// Finds what is wrong before anything is written, and on every rank alike.
     #[track_caller]
-    fn check(&self, source: &Source, parameter_bytes: usize) -> Result<()> {
-        let name = source.name;
+    fn check(&self, code: &PointCode, parameter_bytes: usize) -> Result<()> {
+        let name = code.name;
         for (index, input) in self.inputs().enumerate() {
             let named = |error: Error| {
                 let (array, index) = index
@@ -105,7 +107,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
             };
             self.grid.check_owns(input)?;
             input
-                .check_reach([source.radius; D], self.region)
+                .check_reach([code.radius; D], self.region)
                 .map_err(named)?;
         }
         if parameter_bytes > MAX_PARAMETER_BYTES {
@@ -124,7 +126,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
                  an axis. Use more ranks"
             ));
         }
-        if !self.grid.device().is_cpu() && source.ptx.is_empty() {
+        if !self.grid.device().is_cpu() && code.ptx.is_empty() {
             return Err(err!(
                 Unsupported,
                 "`{name}` has no GPU code, so it cannot run on {}. Move it to a crate whose build.rs \
@@ -135,10 +137,10 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         Ok(())
     }
 
-    fn work(&self, source: &Source, block: Block, outputs: usize) -> Work {
+    fn describe(&self, code: &PointCode, block: Block, outputs: usize) -> Evaluation {
         let passes = 1 + usize::from(self.action.update == Update::LaterStage);
-        Work {
-            name: format!("{} {}", source.name, self.action.name),
+        Evaluation {
+            name: format!("{} {}", code.name, self.action.name),
             shape: block.shape[..D].to_vec(),
             bytes: (N + AUX + passes * outputs) * block.len() * size_of::<T>(),
         }
@@ -147,20 +149,14 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
     /// Queues the kernel on a block of this rank's interior, after [`check`](Self::check).
     fn launch<const OUT: usize>(
         &self,
-        source: &Source,
+        stream: &Stream,
+        code: &PointCode,
         outputs: [&Field<T, D>; OUT],
         block: Block,
     ) -> Result<()>
     where
         E: Equations<T, N, AUX, OUT>,
     {
-        let stream = self.grid.device().current_stream();
-        for input in self.inputs() {
-            input.buffer().acquire(&stream, Access::Read)?;
-        }
-        for output in outputs {
-            output.buffer().acquire(&stream, Access::Write)?;
-        }
         // All fields of one grid and type have the same layout.
         let (lattice, layout) = (outputs[0].lattice(), outputs[0].layout());
         let first =
@@ -189,8 +185,8 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
             offset: layout.offset,
             shape: leading(&lattice.own().shape),
         };
-        // SAFETY: as above; the launch is that of this source, and starts with its sweep.
-        unsafe { cuda::run::<T>(&stream, source, &arrays, (&raw mut launch).cast()) }
+        // SAFETY: as above, and the parameter is that of these equations on these arrays.
+        unsafe { cuda::run(stream, *code, &arrays, &mut launch) }
     }
 }
 
@@ -199,7 +195,7 @@ fn sweep<T: Real, const D: usize>(
     lattice: &Lattice,
     strides: [isize; D],
     block: Block,
-    action: Action,
+    action: Purpose,
 ) -> Sweep<T> {
     fn padded<V: Copy, const D: usize>(values: [V; D], absent: V) -> [V; 3] {
         array::from_fn(|axis| values.get(axis).copied().unwrap_or(absent))

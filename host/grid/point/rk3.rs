@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use ferrogrid_kernels::point::internal::Update;
 
-use super::pass::{Action, Pass};
+use super::pass::{Pass, Purpose};
 use super::{Equations, Exported};
 use crate::error::err;
 use crate::grid::field::Ghosts;
@@ -232,7 +232,7 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
         fields: &mut [&mut Field<T, D>; N],
         t: f64,
         dt: f64,
-    ) -> Result<[Action; 3]> {
+    ) -> Result<[Purpose; 3]> {
         if !(t.is_finite() && dt.is_finite()) {
             return Err(err!(
                 InvalidArgument,
@@ -262,7 +262,7 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
 }
 
 /// What one stage does in the step from `t` to `t + dt`.
-fn action(stage: usize, t: f64, dt: f64) -> Action {
+fn action(stage: usize, t: f64, dt: f64) -> Purpose {
     let (update, memory) = match stage {
         0 => (Update::FirstStage, 0.0),
         // The last change of the fields was the earlier β times w.
@@ -271,7 +271,7 @@ fn action(stage: usize, t: f64, dt: f64) -> Action {
             BETA[stage] * ALPHA[stage] / BETA[stage - 1],
         ),
     };
-    Action {
+    Purpose {
         name: ["RK3 stage 0", "RK3 stage 1", "RK3 stage 2"][stage],
         update,
         memory,

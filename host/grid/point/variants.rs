@@ -1,6 +1,9 @@
-//! The ways to launch a point kernel that are worth trying, the likely best first.
+//! Plans a point kernel: the variants worth trying, and the kernel and launch of each. Nothing here
+//! needs a GPU.
 
-use ferrogrid_kernels::point::internal::{TILE_RADIUS, Tile};
+use ferrogrid_kernels::point::internal::{TILE_RADIUS, Tile, Update};
+
+use crate::launch::{Blueprint, LaunchShape, PointCode, PointFilling};
 
 /// The registers of a multiprocessor, on every GPU from sm_70 on.
 const REGISTERS: u32 = 65_536;
@@ -25,11 +28,26 @@ const MOST_TILES: usize = 3;
 /// The direct kernel's threads along each axis, and the blocks that share a multiprocessor.
 const BLOCKS: [([u32; 3], u32); 3] = [([32, 4, 2], 1), ([32, 4, 4], 1), ([64, 4, 1], 4)];
 
-/// What the choice depends on.
+/// All that planning needs to know of a GPU.
+#[derive(Clone, Copy)]
+pub(super) struct GpuLimits {
+    pub multiprocessors: u32,
+    /// The shared memory of each, or 0 if the GPU or its driver is too old for the tiled kernel.
+    pub shared_bytes_for_tiles: usize,
+}
+
+/// A launch, apart from its addresses, its constants and the choice of its variant.
 #[derive(Clone, Copy, Hash)]
 pub(super) struct Problem {
     /// The points of the launch.
     pub shape: [u32; 3],
+    /// The index along x of its first point, within the rank's part.
+    pub start_x: u32,
+    /// The strides, if they are to be compiled into the direct kernel.
+    pub fixed_strides: Option<[isize; 3]>,
+    /// Whether the copy engine, which fills tiles, can read the fields.
+    pub suits_tiles: bool,
+    pub update: Update,
     pub radius: u32,
     pub value_bytes: u32,
     pub inputs: u32,
@@ -38,13 +56,22 @@ pub(super) struct Problem {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Variant {
+pub(super) struct PointVariant {
     pub tiled: bool,
     pub threads: [u32; 3],
     pub registers: u32,
 }
 
-impl Variant {
+/// How the blocks of a launch cover its points.
+pub(super) struct Columns {
+    /// The blocks along x and y.
+    pub blocks: [u32; 2],
+    /// The planes that each computes.
+    pub march: u32,
+    pub tile: Option<Tile>,
+}
+
+impl PointVariant {
     fn new(tiled: bool, threads: [u32; 3], blocks: u32) -> Self {
         let registers = REGISTERS / (threads.iter().product::<u32>() * blocks);
         Self {
@@ -56,33 +83,38 @@ impl Variant {
 }
 
 impl Problem {
-    pub(super) fn tile(&self, variant: Variant) -> Tile {
-        Tile {
+    fn tile(&self, variant: PointVariant) -> Option<Tile> {
+        variant.tiled.then_some(Tile {
             width: variant.threads[0],
             height: variant.threads[1],
             radius: self.radius,
             value_bytes: self.value_bytes,
             inputs: self.inputs,
             outputs: self.outputs_read,
-        }
+        })
     }
 
-    /// The candidates. `shared_bytes` is a multiprocessor's, or 0 if the tiled kernel cannot run.
-    pub(super) fn candidates(&self, shared_bytes: usize) -> Vec<Variant> {
+    pub(super) fn shared_bytes(&self, variant: PointVariant) -> u32 {
+        self.tile(variant).map_or(0, Tile::shared_bytes)
+    }
+
+    /// The variants worth trying, the likely best first.
+    pub(super) fn candidates(&self, gpu: GpuLimits) -> Vec<PointVariant> {
         let [nx, ny, nz] = self.shape;
-        let tileable = (1..=TILE_RADIUS as u32).contains(&self.radius) && self.inputs > 0;
+        let tileable =
+            self.suits_tiles && (1..=TILE_RADIUS as u32).contains(&self.radius) && self.inputs > 0;
         let tiled = TILES.into_iter().filter_map(|[width, height, blocks]| {
-            let variant = Variant::new(true, [width, height, 1], blocks);
+            let variant = PointVariant::new(true, [width, height, 1], blocks);
             let fits = || {
-                let bytes = self.tile(variant).shared_bytes() as usize + RESERVED_SHARED;
-                bytes * blocks as usize <= shared_bytes
+                let bytes = self.shared_bytes(variant) as usize + RESERVED_SHARED;
+                bytes * blocks as usize <= gpu.shared_bytes_for_tiles
             };
             (tileable && 2 * nx > width && 2 * ny > height && fits()).then_some(variant)
         });
         let tiled: Vec<_> = tiled.take(MOST_TILES).collect();
         let mut direct = Vec::new();
         for (threads, blocks) in BLOCKS {
-            let variant = Variant::new(false, fitted(threads, self.shape), blocks);
+            let variant = PointVariant::new(false, fitted(threads, self.shape), blocks);
             if !direct.contains(&variant) {
                 direct.push(variant);
             }
@@ -94,6 +126,46 @@ impl Problem {
             [direct, tiled]
         }
         .concat()
+    }
+
+    pub(super) fn blueprint(&self, code: PointCode, variant: PointVariant) -> Blueprint<'static> {
+        Blueprint::Point(PointFilling {
+            code,
+            update: self.update,
+            tile: self.tile(variant),
+            strides: self.fixed_strides.filter(|_| !variant.tiled),
+            max_registers: variant.registers,
+        })
+    }
+
+    /// The launch of `variant`, of whose blocks a multiprocessor runs `at_once`.
+    pub(super) fn launch(
+        &self,
+        variant: PointVariant,
+        gpu: GpuLimits,
+        at_once: u32,
+    ) -> (LaunchShape, Columns) {
+        let ([width, height, depth], [nx, ny, nz]) = (variant.threads, self.shape);
+        let [x, y] = [
+            (self.start_x % width + nx).div_ceil(width),
+            ny.div_ceil(height),
+        ];
+        let resident = at_once.max(1) * gpu.multiprocessors;
+        let march = self.march(u64::from(x) * u64::from(y), resident.into(), depth);
+        let shape = LaunchShape {
+            grid: [x * y * nz.div_ceil(march), 1, 1],
+            block: variant.threads,
+            shared_bytes: self.shared_bytes(variant),
+        };
+        let (blocks, tile) = ([x, y], self.tile(variant));
+        (
+            shape,
+            Columns {
+                blocks,
+                march,
+                tile,
+            },
+        )
     }
 
     /// The planes for each block that finish soonest, if `columns` blocks cover a plane, `resident`
@@ -120,75 +192,4 @@ fn fitted(threads: [u32; 3], shape: [u32; 3]) -> [u32; 3] {
         fitted[axis] = most[axis].min(fitted[axis] * spare);
     }
     fitted
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const HOPPER: usize = 228 << 10;
-
-    fn eight_fields(shape: [u32; 3], value_bytes: u32) -> Problem {
-        Problem {
-            shape,
-            radius: 3,
-            value_bytes,
-            inputs: 8,
-            outputs_read: 8,
-        }
-    }
-
-    #[test]
-    fn the_default_is_the_largest_tile_that_fits() {
-        let default = |bytes, shared| eight_fields([256; 3], bytes).candidates(shared)[0];
-        assert_eq!(
-            default(8, HOPPER),
-            Variant {
-                tiled: true,
-                threads: [32, 8, 1],
-                registers: 255
-            }
-        );
-        assert_eq!(
-            default(4, HOPPER),
-            Variant {
-                tiled: true,
-                threads: [32, 16, 1],
-                registers: 128
-            }
-        );
-        assert!(!default(8, 0).tiled);
-    }
-
-    #[test]
-    fn every_shape_gets_blocks_that_a_gpu_takes() {
-        let lens = [1, 2, 3, 5, 17, 64, 70_000];
-        for shape in lens
-            .into_iter()
-            .flat_map(|x| lens.map(|y| lens.map(|z| [x, y, z])))
-            .flatten()
-        {
-            let problem = eight_fields(shape, 8);
-            let candidates = problem.candidates(HOPPER);
-            assert!(!candidates.is_empty());
-            for Variant {
-                threads, registers, ..
-            } in candidates
-            {
-                let count: u32 = threads.iter().product();
-                assert!(
-                    (1..=1024).contains(&count) && threads[2] <= 64,
-                    "{shape:?}: {threads:?}"
-                );
-                assert!(count.next_multiple_of(32) * registers <= REGISTERS);
-                assert!(problem.march(7, 132, threads[2]).is_multiple_of(threads[2]));
-            }
-        }
-    }
-
-    #[test]
-    fn marches_are_cut_to_fill_the_gpu() {
-        assert_eq!(eight_fields([256; 3], 8).march(256, 132, 1), 256);
-        assert_eq!(eight_fields([128; 3], 8).march(64, 132, 1), 64);
-    }
 }

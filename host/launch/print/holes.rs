@@ -1,89 +1,21 @@
-//! Prints a program into the holes of a built-in entry: loads, arithmetic and stores, but no loop
-//! and no thread index.
-
-mod asm;
-mod footprint;
-mod memory;
+//! The text of each hole.
 
 use ferrogrid_kernels::expression::{RANK, WORDS};
 
-use super::ptx::{Additions, Library, require_version};
-use super::variants::work;
+use super::asm::{Asm, Reg, emit};
+use super::filling::{Entry, ProgramFilling, cost};
+use super::footprint::points;
+use super::memory::{ARGUMENTS, Memory, argument};
 use crate::Result;
-use crate::expr::{Code, Program};
-use crate::tensor::{Strides, Type};
-use asm::{Asm, Reg, emit};
-use footprint::points;
-use memory::{Memory, argument};
-
-/// The added parameter: the scalars, then the origin of each source if the kernel is specialised,
-/// or else the origin of each tap and the strides of each walk.
-const ARGUMENTS: &str = "fg_arguments";
+use crate::expr::Code;
+use crate::launch::ptx::{Additions, Library, Printed, require_version};
+use crate::tensor::Type;
 
 /// Parameters past this size, the entry's own included, need PTX 8.1.
 const SMALL_PARAMETERS: usize = 4096 - 256;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Entry {
-    Assign,
-    AssignCrossed,
-    Reduce,
-    ReduceAxis,
-    ExactSum,
-}
-
-impl Entry {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Assign => "assign",
-            Self::AssignCrossed => "assign_crossed",
-            Self::Reduce => "reduce",
-            Self::ReduceAxis => "reduce_axis",
-            Self::ExactSum => "exact_sum",
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, Hash)]
-pub(super) struct Tiling {
-    pub(super) tile: [u32; 3],
-    /// Whether a thread takes several tiles along z.
-    pub(super) marches: bool,
-    /// Whether some tile sticks out of its row.
-    pub(super) masked: bool,
-    /// Whether some tile sticks out in y or z.
-    pub(super) edges: bool,
-    /// Whether blocks are ordered in bands along y.
-    pub(super) banded: bool,
-    /// Whether to prefetch the destination at the ends of rows.
-    pub(super) prefetch: bool,
-    /// Whether accesses may be vectors.
-    pub(super) vectors: bool,
-}
-
-/// The layout that a specialised kernel has compiled in.
-#[derive(Debug, Hash)]
-pub(super) struct Specialisation {
-    pub(super) tiling: Tiling,
-    pub(super) walks: Vec<Strides>,
-    /// Each tap's offset from the first of its source.
-    pub(super) offsets: Vec<isize>,
-    /// For each source, the elements by which the first tile lies past a vector boundary.
-    pub(super) phases: Vec<isize>,
-    /// The taps that pass through shared memory, one in each word.
-    pub(super) staged: Vec<usize>,
-}
-
-pub(super) struct Printer<'a> {
-    pub(super) entry: Entry,
-    pub(super) program: &'a Program,
-    pub(super) rank: usize,
-    pub(super) special: Option<&'a Specialisation>,
-}
-
-impl Printer<'_> {
-    /// The PTX module of the filled entry.
-    pub(super) fn module(&self) -> Result<String> {
+impl ProgramFilling<'_> {
+    pub(in crate::launch) fn print(&self) -> Result<Printed> {
         let program = self.program;
         let walks = program
             .sources
@@ -91,43 +23,21 @@ impl Printer<'_> {
             .map(|source| source.walk + 1)
             .max()
             .unwrap_or(0);
-        let layout = self
-            .special
-            .map_or(program.taps.len() + walks * self.rank, |_| {
-                program.sources.len()
-            });
+        let layout = match self.special {
+            Some(_) => program.sources.len(),
+            None => program.taps.len() + walks * self.rank,
+        };
         let bytes = 8 * (self.scalars() + layout + 1);
         let additions = Additions {
             parameter: Some(format!(".param .align 8 .b8 {ARGUMENTS}[{bytes}]")),
             declarations: Memory::new(self, self.tiling().tile, &[]).declarations(),
         };
-        let fill = |hole: &str, registers: &[&str]| self.fill(hole, registers);
-        let mut module =
-            Library::builtin().instantiate_with(self.entry.name(), &additions, fill)?;
+        let fill = |hole: &str, registers: &[&str]| Some(self.fill(hole, registers));
+        let mut printed = Library::builtin().fill(self.entry.name(), &additions, fill)?;
         if bytes > SMALL_PARAMETERS {
-            require_version(&mut module, (8, 1));
+            require_version(&mut printed.text, (8, 1));
         }
-        Ok(module)
-    }
-
-    fn scalars(&self) -> usize {
-        self.program
-            .insts
-            .iter()
-            .filter(|inst| matches!(inst.code, Code::Scalar(_)))
-            .count()
-    }
-
-    fn tiling(&self) -> Tiling {
-        let point = Tiling {
-            tile: [1; 3],
-            ..Tiling::default()
-        };
-        self.special.map_or(point, |special| special.tiling)
-    }
-
-    fn staged(&self) -> &[usize] {
-        self.special.map_or(&[], |special| &special.staged)
+        Ok(printed)
     }
 
     fn constant(&self, name: &str) -> Option<u32> {
@@ -140,7 +50,7 @@ impl Printer<'_> {
             "marches" => tiling.marches.into(),
             "banded" => tiling.banded.into(),
             "edges" => tiling.edges.into(),
-            "unrolls" => (work(self.program) < 100).into(),
+            "unrolls" => (cost(self.program) < 100).into(),
             "words" if self.entry == Entry::ExactSum => tiling.tile.iter().product(),
             "words" if self.entry == Entry::AssignCrossed => self.staged().len() as u32,
             "words" => self.program.terms.len() as u32,

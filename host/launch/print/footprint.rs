@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Specialisation;
-use crate::eval::cuda::plan::{MAX_LANES, VECTOR};
+use super::filling::{MAX_LANES, Specialisation, VECTOR};
 use crate::expr::{Program, Role};
 
 /// A tile on a known layout. Offsets count elements from the first tap of their source at the

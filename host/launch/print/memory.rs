@@ -5,26 +5,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::asm::{Asm, Reg, bits, emit};
+use super::filling::ProgramFilling;
 use super::footprint::Footprint;
-use super::{ARGUMENTS, Printer};
 use crate::expr::Role;
 use crate::tensor::Type;
 
+/// The added parameter: the scalars, then the origin of each source if the kernel is specialised,
+/// or else the origin of each tap and the strides of each walk.
+pub(super) const ARGUMENTS: &str = "fg_arguments";
+
 /// A tap that has an address, and an offset from it in elements.
-type Place = (usize, isize);
+type TapOffset = (usize, isize);
 
 /// The accesses of one hole. In a generic kernel each tap has an address of its own. In a
 /// specialised one each source has, and all else is an immediate offset.
 pub(super) struct Memory<'a> {
-    printer: &'a Printer<'a>,
+    filling: &'a ProgramFilling<'a>,
     footprint: Option<Footprint<'a>>,
     /// The registers that hold the hole's index.
     at: &'a [&'a str],
     positions: FxHashMap<usize, Reg>,
     addresses: FxHashMap<usize, Reg>,
-    values: FxHashMap<Place, Reg>,
+    values: FxHashMap<TapOffset, Reg>,
     /// The vectors that are still to be loaded, with their lengths.
-    pending: BTreeMap<Place, isize>,
+    pending: BTreeMap<TapOffset, isize>,
 }
 
 /// The register that hands a value from one tile to the next.
@@ -60,15 +64,15 @@ fn vector_of(registers: &[Reg]) -> String {
 }
 
 impl<'a> Memory<'a> {
-    pub(super) fn new(printer: &'a Printer<'a>, tile: [u32; 3], at: &'a [&'a str]) -> Self {
-        let footprint = printer.special.map(|special| Footprint {
-            program: printer.program,
+    pub(super) fn new(filling: &'a ProgramFilling<'a>, tile: [u32; 3], at: &'a [&'a str]) -> Self {
+        let footprint = filling.special.map(|special| Footprint {
+            program: filling.program,
             special,
             tile,
         });
         let (positions, addresses, values) = Default::default();
         Self {
-            printer,
+            filling,
             footprint,
             at,
             positions,
@@ -79,10 +83,10 @@ impl<'a> Memory<'a> {
     }
 
     /// The tap whose address serves `tap` at `point`, and the offset from it.
-    fn locate(&self, tap: usize, point: [u32; 3]) -> Place {
+    fn locate(&self, tap: usize, point: [u32; 3]) -> TapOffset {
         match &self.footprint {
             Some(footprint) => (
-                self.printer.program.source_of(tap).base,
+                self.filling.program.source_of(tap).base,
                 footprint.offset(tap, point),
             ),
             None => (tap, 0),
@@ -91,16 +95,16 @@ impl<'a> Memory<'a> {
 
     /// `Σ index[a] * stride[a]` of a walk.
     fn position(&mut self, asm: &mut Asm, walk: usize) -> Reg {
-        let (printer, at) = (self.printer, self.at);
+        let (filling, at) = (self.filling, self.at);
         *self.positions.entry(walk).or_insert_with(|| {
             let mut sum = asm.copy(Type::I64, 0);
-            for (axis, index) in at.iter().enumerate().take(printer.rank) {
-                let stride = match printer.special {
+            for (axis, index) in at.iter().enumerate().take(filling.rank) {
+                let stride = match filling.special {
                     Some(special) => special.walks[walk][axis].to_string(),
                     None => {
-                        let word = printer.scalars()
-                            + printer.program.taps.len()
-                            + walk * printer.rank
+                        let word = filling.scalars()
+                            + filling.program.taps.len()
+                            + walk * filling.rank
                             + axis;
                         argument(asm, Type::I64, word).to_string()
                     }
@@ -120,14 +124,14 @@ impl<'a> Memory<'a> {
         if let Some(&address) = self.addresses.get(&base) {
             return address;
         }
-        let program = self.printer.program;
+        let program = self.filling.program;
         let source = program.source_of(base);
         let word = if self.footprint.is_some() {
             program.taps[base]
         } else {
             base
         };
-        let origin = argument(asm, Type::I64, self.printer.scalars() + word);
+        let origin = argument(asm, Type::I64, self.filling.scalars() + word);
         let position = self.position(asm, source.walk);
         let size = if source.role == Role::Index {
             1
@@ -143,7 +147,7 @@ impl<'a> Memory<'a> {
     }
 
     fn operand(&mut self, asm: &mut Asm, base: usize, offset: isize) -> String {
-        let bytes = offset * self.printer.program.source_of(base).ty.size() as isize;
+        let bytes = offset * self.filling.program.source_of(base).ty.size() as isize;
         let address = self.address(asm, base);
         match i32::try_from(bytes) {
             Ok(bytes) => format!("[{address}+{bytes}]"),
@@ -154,8 +158,8 @@ impl<'a> Memory<'a> {
         }
     }
 
-    fn load(&mut self, asm: &mut Asm, (base, first): Place, len: isize) {
-        let source = self.printer.program.source_of(base);
+    fn load(&mut self, asm: &mut Asm, (base, first): TapOffset, len: isize) {
+        let source = self.filling.program.source_of(base);
         let registers: Vec<Reg> = (0..len).map(|_| asm.reg(source.ty)).collect();
         let read_only = if source.role == Role::Input {
             ".nc"
@@ -202,8 +206,8 @@ impl<'a> Memory<'a> {
     }
 
     /// Each carried value: its register, its type, and its place now and in the tile before.
-    fn carried(&self) -> Vec<(String, Type, Place, Place)> {
-        let sources = self.printer.program.sources.iter().enumerate();
+    fn carried(&self) -> Vec<(String, Type, TapOffset, TapOffset)> {
+        let sources = self.filling.program.sources.iter().enumerate();
         let all = self.footprint.iter().flat_map(|footprint| {
             sources.clone().flat_map(move |(number, source)| {
                 let advance = footprint.advance(number);
@@ -256,23 +260,23 @@ impl<'a> Memory<'a> {
 
     /// Loads the staged taps, each widened to a word.
     pub(super) fn fetch(&mut self, asm: &mut Asm) -> Vec<Reg> {
-        let printer = self.printer;
+        let filling = self.filling;
         self.plan(|footprint, source| footprint.reads(source));
         let word = |&tap: &usize| {
             let (value, ty) = (
                 self.read(asm, tap, [0; 3]),
-                printer.program.source_of(tap).ty,
+                filling.program.source_of(tap).ty,
             );
             asm.set(Type::I64, format_args!("cvt.u64.{}", unsigned(ty)), value)
         };
-        printer.staged().iter().map(word).collect()
+        filling.staged().iter().map(word).collect()
     }
 
     /// Starts a point whose staged taps are in `words`, as [`fetch`](Self::fetch) left them.
     pub(super) fn receive(&mut self, asm: &mut Asm, words: &[&str]) {
         self.plan(|footprint, source| footprint.reads(source));
-        for (&tap, word) in self.printer.staged().iter().zip(words) {
-            let ty = self.printer.program.source_of(tap).ty;
+        for (&tap, word) in self.filling.staged().iter().zip(words) {
+            let ty = self.filling.program.source_of(tap).ty;
             let value = asm.set(ty, format_args!("cvt.{}.u64", unsigned(ty)), word);
             self.values.insert(self.locate(tap, [0; 3]), value);
         }
@@ -287,7 +291,7 @@ impl<'a> Memory<'a> {
 
     pub(super) fn read(&mut self, asm: &mut Asm, tap: usize, point: [u32; 3]) -> Reg {
         let place = self.locate(tap, point);
-        if self.printer.program.source_of(tap).role == Role::Index {
+        if self.filling.program.source_of(tap).role == Role::Index {
             let first = self.address(asm, place.0);
             return asm.set(Type::I64, "add.s64", format_args!("{first}, {}", place.1));
         }
@@ -326,8 +330,8 @@ impl<'a> Memory<'a> {
         }
         for (base, values) in by_base {
             let (source, ty) = (
-                self.printer.program.taps[base],
-                self.printer.program.source_of(base).ty,
+                self.filling.program.taps[base],
+                self.filling.program.source_of(base).ty,
             );
             let offsets = values.keys().copied().collect();
             let vectors = self

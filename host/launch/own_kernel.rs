@@ -1,16 +1,14 @@
 //! Launching a user's own kernel on views.
 
 use std::any::Any;
-use std::ffi::c_void;
 use std::panic::Location;
-use std::ptr;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::diagnostics::{Work, observe};
+use super::command::{Command, LaunchShape};
+use super::diagnostics::{Evaluation, observe};
 use crate::Result;
-use crate::device::{Access, Buffer, Kernel};
+use crate::device::{Buffer, Kernel};
 use crate::error::err;
 use crate::tensor::{Element, View, ViewMut};
 
@@ -39,10 +37,9 @@ use crate::tensor::{Element, View, ViewMut};
 #[must_use = "nothing is launched until `run`"]
 pub struct Launch<'a> {
     kernel: &'a Kernel,
-    grid: [u32; 3],
-    block: [u32; 3],
-    shared_bytes: u32,
-    uses: SmallVec<[(&'a Arc<Buffer>, Access); 8]>,
+    shape: LaunchShape,
+    reads: SmallVec<[&'a Buffer; 8]>,
+    writes: SmallVec<[&'a Buffer; 8]>,
     bytes: usize,
 }
 
@@ -51,10 +48,13 @@ impl Kernel {
     pub fn launch(&self, grid: [u32; 3], block: [u32; 3]) -> Launch<'_> {
         Launch {
             kernel: self,
-            grid,
-            block,
-            shared_bytes: 0,
-            uses: SmallVec::new(),
+            shape: LaunchShape {
+                grid,
+                block,
+                shared_bytes: 0,
+            },
+            reads: SmallVec::new(),
+            writes: SmallVec::new(),
             bytes: 0,
         }
     }
@@ -62,11 +62,9 @@ impl Kernel {
 
 impl<'a> Launch<'a> {
     /// Gives each block this much dynamic shared memory, up to all that the GPU allows.
-    pub fn shared_memory(self, bytes: u32) -> Self {
-        Self {
-            shared_bytes: bytes,
-            ..self
-        }
+    pub fn shared_memory(mut self, bytes: u32) -> Self {
+        self.shape.shared_bytes = bytes;
+        self
     }
 
     /// Borrows a view for the kernel to read, and returns the address of its element `[0, 0, …]`.
@@ -76,7 +74,8 @@ impl<'a> Launch<'a> {
         view: impl Into<View<'a, T, N>>,
     ) -> *const T {
         let view = view.into();
-        self.add(view.buffer(), view.len(), size_of::<T>(), Access::Read);
+        self.reads.push(view.buffer());
+        self.count::<T>(view.len());
         view.origin()
     }
 
@@ -86,13 +85,15 @@ impl<'a> Launch<'a> {
         view: impl Into<ViewMut<'a, T, N>>,
     ) -> *mut T {
         let view = view.into();
-        self.add(view.buffer(), view.len(), size_of::<T>(), Access::Write);
+        self.writes.push(view.buffer());
+        self.count::<T>(view.len());
         view.origin()
     }
 
-    fn add(&mut self, buffer: &'a Arc<Buffer>, len: usize, element_size: usize, access: Access) {
-        self.uses.push((buffer, access));
-        self.bytes = self.bytes.saturating_add(len.saturating_mul(element_size));
+    fn count<T>(&mut self, len: usize) {
+        self.bytes = self
+            .bytes
+            .saturating_add(len.saturating_mul(size_of::<T>()));
     }
 
     /// Queues the kernel with one reference for each of its parameters. A grid with no blocks
@@ -109,20 +110,9 @@ impl<'a> Launch<'a> {
     /// borrowed with [`write`](Self::write).
     #[track_caller]
     pub unsafe fn run(self, parameters: &[&dyn Any]) -> Result<()> {
-        let Self {
-            kernel,
-            grid,
-            block,
-            shared_bytes,
-            bytes,
-            ..
-        } = self;
-        let device = kernel.device();
-        if let Some((stranger, _)) = self
-            .uses
-            .iter()
-            .find(|(buffer, _)| buffer.device() != device)
-        {
+        let (kernel, shape, device) = (self.kernel, self.shape, self.kernel.device());
+        let mut buffers = self.reads.iter().chain(&self.writes);
+        if let Some(stranger) = buffers.find(|buffer| buffer.device() != device) {
             return Err(err!(
                 DeviceMismatch,
                 "the kernel {} is on {device} and one of its views on {}; copy that tensor over",
@@ -130,28 +120,26 @@ impl<'a> Launch<'a> {
                 stranger.device()
             ));
         }
-        if grid.contains(&0) {
+        if shape.grid.contains(&0) {
             return Ok(());
         }
-        let stream = device.current_stream();
-        for (buffer, access) in &self.uses {
-            buffer.acquire(&stream, *access)?;
-        }
-        let address = |&value: &&dyn Any| ptr::from_ref(value).cast();
-        let parameters: SmallVec<[*const c_void; 16]> = parameters.iter().map(address).collect();
-        let describe = || Work {
-            name: kernel.name().to_owned(),
-            shape: grid
-                .iter()
-                .zip(block)
-                .map(|(&n, size)| n as usize * size as usize)
-                .collect(),
-            bytes,
+        let command = Command {
+            kernel,
+            shape,
+            parameters,
+            reads: &self.reads[..],
+            writes: &self.writes[..],
         };
-        // SAFETY: the stream is the kernel's device's, the views have been acquired for it, and
-        // the caller vouches for the rest.
-        let launch =
-            || unsafe { kernel.launch_raw(&stream, grid, block, shared_bytes, &parameters) };
-        observe(&stream, Location::caller(), describe, launch)
+        let threads = |axis: usize| shape.grid[axis] as usize * shape.block[axis] as usize;
+        let describe = || Evaluation {
+            name: kernel.name().to_owned(),
+            shape: (0..3).map(threads).collect(),
+            bytes: self.bytes,
+        };
+        let stream = device.current_stream();
+        // SAFETY: the stream and the views are the kernel's device's, and the caller vouches for
+        // the rest.
+        let submit = || unsafe { command.submit(&stream) };
+        observe(&stream, Location::caller(), describe, submit)
     }
 }

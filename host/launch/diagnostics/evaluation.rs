@@ -1,7 +1,6 @@
-//! A program, written out as a formula.
+//! What traces and profiles say of an evaluation, with its program written out as a formula.
 
-use super::Work;
-use crate::expr::{self, Code, Fold, Lowered, Op, Role, lower};
+use crate::expr::{Code, Fold, Lowered, Op, Role, Work, lower};
 use crate::tensor::Dims;
 
 /// Longer formulas are cut. Shared subexpressions are written out at each use, so without a bound
@@ -10,20 +9,30 @@ const LONGEST: usize = 400;
 
 /// How tightly a formula binds, the loosest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Binding {
+enum Precedence {
     Sum,
     Product,
     Atom,
 }
 
 /// `shape` without the axes of length 1 at its end.
-pub(super) fn trimmed(shape: &Dims) -> &[usize] {
+pub(crate) fn trimmed(shape: &Dims) -> &[usize] {
     &shape[..=shape.iter().rposition(|&len| len != 1).unwrap_or(0)]
 }
 
-impl Work {
+/// One evaluation, as traces and profiles show it.
+pub(crate) struct Evaluation {
+    /// What is computed, such as the text of an expression. It holds no values that change from
+    /// call to call, since a profile has a row for each name.
+    pub name: String,
+    pub shape: Vec<usize>,
+    /// The least that it must read and write: each input and each output once.
+    pub bytes: usize,
+}
+
+impl Evaluation {
     /// Describes the evaluation of expressions.
-    pub(in crate::eval) fn of(work: expr::Work<'_>) -> Self {
+    pub(crate) fn of(work: Work<'_>) -> Self {
         // Work that cannot be lowered is about to fail, and is never reported.
         let described = lower(work).map(|lowered| (formula(&lowered), lowered.bytes()));
         let (mut name, bytes) = described.unwrap_or_default();
@@ -39,17 +48,17 @@ impl Work {
 fn formula(lowered: &Lowered<'_>) -> String {
     let program = &lowered.program;
     let mut firsts = Vec::new();
-    let mut values: Vec<(String, Binding)> = Vec::with_capacity(program.insts.len());
+    let mut values: Vec<(String, Precedence)> = Vec::with_capacity(program.insts.len());
     for inst in &program.insts {
         let operands: Vec<_> = inst.operands().map(|operand| &values[operand]).collect();
-        let (mut text, binding) = match inst.code {
-            Code::Read(tap) => (tap_name(lowered, tap.into(), &mut firsts), Binding::Atom),
-            Code::Scalar(slot) => (format!("s{slot}"), Binding::Atom),
-            Code::State(word) => (format!("r{word}"), Binding::Atom),
-            Code::Apply(Op::Add, _) => infix(&operands, '+', Binding::Sum),
-            Code::Apply(Op::Sub, _) => infix(&operands, '-', Binding::Sum),
-            Code::Apply(Op::Mul, _) => infix(&operands, '*', Binding::Product),
-            Code::Apply(Op::Div, _) => infix(&operands, '/', Binding::Product),
+        let (mut text, level) = match inst.code {
+            Code::Read(tap) => (tap_name(lowered, tap.into(), &mut firsts), Precedence::Atom),
+            Code::Scalar(slot) => (format!("s{slot}"), Precedence::Atom),
+            Code::State(word) => (format!("r{word}"), Precedence::Atom),
+            Code::Apply(Op::Add, _) => infix(&operands, '+', Precedence::Sum),
+            Code::Apply(Op::Sub, _) => infix(&operands, '-', Precedence::Sum),
+            Code::Apply(Op::Mul, _) => infix(&operands, '*', Precedence::Product),
+            Code::Apply(Op::Div, _) => infix(&operands, '/', Precedence::Product),
             Code::Apply(op, _) => {
                 let name = if op == Op::Cast {
                     inst.ty.name()
@@ -57,13 +66,13 @@ fn formula(lowered: &Lowered<'_>) -> String {
                     op.name()
                 };
                 let operands: Vec<_> = operands.iter().map(|(text, _)| text.as_str()).collect();
-                (format!("{name}({})", operands.join(", ")), Binding::Atom)
+                (format!("{name}({})", operands.join(", ")), Precedence::Atom)
             }
         };
         if text.len() > LONGEST {
             text.replace_range(LONGEST - 3.., "...");
         }
-        values.push((text, binding));
+        values.push((text, level));
     }
     let term = |word: usize| &values[program.terms[word]].0;
     let fold = |(fold, word)| match fold {
@@ -84,7 +93,11 @@ fn formula(lowered: &Lowered<'_>) -> String {
     results.join(", ")
 }
 
-fn infix(operands: &[&(String, Binding)], symbol: char, binding: Binding) -> (String, Binding) {
+fn infix(
+    operands: &[&(String, Precedence)],
+    symbol: char,
+    level: Precedence,
+) -> (String, Precedence) {
     let wrap = |text: &str, loose| {
         if loose {
             format!("({text})")
@@ -92,9 +105,9 @@ fn infix(operands: &[&(String, Binding)], symbol: char, binding: Binding) -> (St
             text.to_owned()
         }
     };
-    let left = wrap(&operands[0].0, operands[0].1 < binding);
-    let right = wrap(&operands[1].0, operands[1].1 <= binding);
-    (format!("{left} {symbol} {right}"), binding)
+    let left = wrap(&operands[0].0, operands[0].1 < level);
+    let right = wrap(&operands[1].0, operands[1].1 <= level);
+    (format!("{left} {symbol} {right}"), level)
 }
 
 /// A letter for each source, in the order in which they are first read, and the distance from that

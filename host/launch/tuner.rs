@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::cache;
+use super::command::{Command, Parameters, Prepared};
+use super::store;
 use crate::Result;
-use crate::device::{Event, Stream};
+use crate::device::{Buffer, Event, Kernel, Stream};
 
 /// The timings of each candidate, of which the best counts.
 const ROUNDS: usize = 3;
@@ -19,7 +20,10 @@ const ROUNDS: usize = 3;
 /// A candidate that took this much longer than the best gets no further round.
 const HOPELESS: f64 = 1.2;
 
-pub(crate) struct Tuner {
+/// The variants `V` of one launch, which all give the same results. Each is prepared when it is
+/// first picked.
+pub(crate) struct Candidates<V, C> {
+    all: Vec<(V, OnceLock<Prepared<C>>)>,
     choice: OnceLock<usize>,
     search: Mutex<Search>,
 }
@@ -63,53 +67,56 @@ impl Search {
     }
 }
 
-impl Tuner {
-    /// Candidate 0 is the default. It serves the first `patience` launches.
-    pub(crate) fn new(candidates: usize, patience: usize) -> Self {
+impl<V: Copy, C> Candidates<V, C> {
+    /// The first variant is the default. It serves the first `patience` launches.
+    pub(crate) fn new(variants: Vec<V>, patience: usize) -> Self {
+        let count = variants.len();
         let search = Search {
             patience,
-            schedule: (0..ROUNDS).flat_map(|_| 0..candidates).collect(),
+            schedule: (0..ROUNDS).flat_map(|_| 0..count).collect(),
             in_flight: VecDeque::new(),
-            best: vec![None; candidates],
-        };
-        let choice = if candidates == 1 {
-            OnceLock::from(0)
-        } else {
-            OnceLock::new()
+            best: vec![None; count],
         };
         Self {
-            choice,
+            all: variants.into_iter().map(|v| (v, OnceLock::new())).collect(),
+            choice: match count {
+                1 => OnceLock::from(0),
+                _ => OnceLock::new(),
+            },
             search: Mutex::new(search),
         }
     }
 
-    /// Makes one launch on `stream`. `prepare` readies a candidate, compiling it if need be, and
-    /// `launch` queues it. A candidate that cannot run on this device gives `None`; candidate 0
-    /// must not. All candidates must give the same results.
-    pub(crate) fn run<P>(
-        &self,
+    /// Picks a variant, has `prepare` compile it if it is new, and submits its `command`.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Command::submit`], whichever variant is picked.
+    pub(crate) unsafe fn submit<'a, P: Parameters>(
+        &'a self,
         stream: &Stream,
-        mut prepare: impl FnMut(usize) -> Result<Option<P>>,
-        launch: impl FnOnce(P) -> Result<()>,
+        prepare: impl FnOnce(V) -> Result<Prepared<C>>,
+        command: impl FnOnce(&'a Prepared<C>) -> Result<Command<&'a Kernel, P, &'a [&'a Buffer]>>,
     ) -> Result<()> {
         let (candidate, timed) = match self.choice.get() {
             Some(&choice) => (choice, false),
             None => self.pick(stream)?,
         };
-        match prepare(candidate)? {
-            Some(prepared) if timed => {
-                let start = stream.record()?;
-                launch(prepared)?;
-                let end = stream.record()?;
-                self.search
-                    .lock()
-                    .in_flight
-                    .push_back((candidate, start, end));
-                Ok(())
-            }
-            Some(prepared) => launch(prepared),
-            None => launch(prepare(0)?.expect("the default candidate runs everywhere")),
+        let (variant, slot) = &self.all[candidate];
+        let command = command(match slot.get() {
+            Some(prepared) => prepared,
+            None => prepare(*variant).map(|prepared| slot.get_or_init(|| prepared))?,
+        })?;
+        // A wait for another stream must not count as the candidate's time, so it is queued first.
+        let start = timed.then(|| command.acquire(stream).and_then(|()| stream.record()));
+        let start = start.transpose()?;
+        // SAFETY: the caller's promise.
+        unsafe { command.submit(stream) }?;
+        if let Some(start) = start {
+            let trial = (candidate, start, stream.record()?);
+            self.search.lock().in_flight.push_back(trial);
         }
+        Ok(())
     }
 
     /// The candidate for the next launch, and whether to time it.
@@ -119,7 +126,7 @@ impl Tuner {
             search.patience -= 1;
             return Ok((0, false));
         }
-        cache::count(stream.device(), |stats| stats.tuning_launches += 1);
+        store::count(stream.device(), |stats| stats.tuning_launches += 1);
         search.collect()?;
         if let Some(candidate) = search.next_trial() {
             return Ok((candidate, true));

@@ -1,4 +1,4 @@
-//! The hooks around an evaluation and around a compilation.
+//! The hooks around an evaluation, after one, and around a compilation.
 
 use std::cell::RefCell;
 use std::fs;
@@ -8,30 +8,22 @@ use std::path::Path;
 
 use rustc_hash::FxBuildHasher;
 
-use super::Diagnostics;
+use super::environment::current;
+use super::evaluation::Evaluation;
+use super::settings::{Diagnostics, NumericsCheck};
 use crate::Result;
-use crate::device::{Event, Launches, Stream, has_subscriber};
+use crate::device::{Event, Launches, Stream, has_subscriber, warn};
 use crate::error::err;
 
-/// One evaluation, as traces and profiles show it.
-pub(crate) struct Work {
-    /// What is computed, such as the text of an expression. It holds no values that change from
-    /// call to call, since a profile has a row for each name.
-    pub name: String,
-    pub shape: Vec<usize>,
-    /// The least that it must read and write: each input and each output once.
-    pub bytes: usize,
-}
-
-/// The evaluation that this thread is observing.
-struct Watch {
+/// What is known so far of the evaluation that this thread is observing.
+struct Tally {
     compilations: usize,
     /// Present while profiling.
     start: Option<(Stream, Event)>,
 }
 
 thread_local! {
-    static WATCH: RefCell<Option<Watch>> = const { RefCell::new(None) };
+    static TALLY: RefCell<Option<Tally>> = const { RefCell::new(None) };
 }
 
 /// Calls `run`, which queues one evaluation on `stream` for the user's line `at`, and traces and
@@ -40,7 +32,7 @@ thread_local! {
 pub(crate) fn observe<R>(
     stream: &Stream,
     at: &'static Location<'static>,
-    describe: impl FnOnce() -> Work,
+    describe: impl FnOnce() -> Evaluation,
     run: impl FnOnce() -> Result<R>,
 ) -> Result<R> {
     let observation = match Diagnostics::possibly_on() {
@@ -51,25 +43,25 @@ pub(crate) fn observe<R>(
         observation.start_clock(stream)?;
     }
     let result = run()?;
-    if let Some((observation, work)) = observation {
-        observation.finish(stream, at, work)?;
+    if let Some((observation, evaluation)) = observation {
+        observation.finish(stream, at, evaluation)?;
     }
     Ok(result)
 }
 
-/// Keeps this thread's `WATCH` set.
+/// Keeps this thread's `TALLY` set.
 struct Observation(Diagnostics);
 
 impl Observation {
     #[cold]
     fn begin() -> Result<Option<Self>> {
-        let diagnostics = Diagnostics::current()?;
+        let diagnostics = current()?;
         let wanted = diagnostics.trace || diagnostics.recorder.is_some();
-        if !wanted || WATCH.with_borrow(Option::is_some) {
+        if !wanted || TALLY.with_borrow(Option::is_some) {
             return Ok(None);
         }
         Launches::take();
-        WATCH.set(Some(Watch {
+        TALLY.set(Some(Tally {
             compilations: 0,
             start: None,
         }));
@@ -79,7 +71,7 @@ impl Observation {
     fn start_clock(&self, stream: &Stream) -> Result<()> {
         if self.0.recorder.is_some() {
             let start = Some((stream.clone(), stream.record()?));
-            WATCH.set(Some(Watch {
+            TALLY.set(Some(Tally {
                 compilations: 0,
                 start,
             }));
@@ -88,17 +80,22 @@ impl Observation {
     }
 
     #[cold]
-    fn finish(self, stream: &Stream, at: &'static Location<'static>, work: Work) -> Result<()> {
-        let watch = WATCH.take().expect("an observation keeps its watch");
-        let span = match watch.start {
+    fn finish(
+        self,
+        stream: &Stream,
+        at: &'static Location<'static>,
+        evaluation: Evaluation,
+    ) -> Result<()> {
+        let tally = TALLY.take().expect("an observation keeps its tally");
+        let span = match tally.start {
             Some((_, start)) => Some([start, stream.record()?]),
             None => None,
         };
         if self.0.trace {
-            trace(stream, at, &work, watch.compilations);
+            trace(stream, at, &evaluation, tally.compilations);
         }
         match self.0.recorder.as_ref().zip(span) {
-            Some((recorder, span)) => recorder.lock().add(stream.device(), at, work, span),
+            Some((recorder, span)) => recorder.lock().add(stream.device(), at, evaluation, span),
             None => Ok(()),
         }
     }
@@ -106,11 +103,11 @@ impl Observation {
 
 impl Drop for Observation {
     fn drop(&mut self) {
-        WATCH.set(None);
+        TALLY.set(None);
     }
 }
 
-fn trace(stream: &Stream, at: &Location<'_>, work: &Work, compilations: usize) {
+fn trace(stream: &Stream, at: &Location<'_>, evaluation: &Evaluation, compilations: usize) {
     let (device, Launches { count, grid, block }) = (stream.device(), Launches::take());
     let (launch, kernel) = match (device.is_cpu(), count, compilations) {
         (true, ..) => (
@@ -121,7 +118,7 @@ fn trace(stream: &Stream, at: &Location<'_>, work: &Work, compilations: usize) {
         (false, _, 0) => (format!("grid {grid:?} block {block:?}"), "cache hit"),
         (false, ..) => (format!("grid {grid:?} block {block:?}"), "compiled"),
     };
-    let Work { name, shape, .. } = work;
+    let Evaluation { name, shape, .. } = evaluation;
     if has_subscriber() {
         tracing::info!(target: "ferrogrid::trace", %at, %device, ?shape, launch, kernel, "{name}");
     } else {
@@ -130,22 +127,52 @@ fn trace(stream: &Stream, at: &Location<'_>, work: &Work, compilations: usize) {
     }
 }
 
+/// If the numerics check applies to the user's line `at`, has `inspect` look for a value that is
+/// not finite, and warns or fails with the complaint that it returns.
+#[inline]
+pub(crate) fn check_numerics(
+    at: &'static Location<'static>,
+    inspect: impl FnOnce() -> Result<Option<String>>,
+) -> Result<()> {
+    if !Diagnostics::possibly_on() {
+        return Ok(());
+    }
+    let checker = current()?.numerics;
+    let Some((check, warned)) = checker.filter(|(_, warned)| !warned.lock().contains(at)) else {
+        return Ok(());
+    };
+    // The inspection evaluates too, and must not itself be traced, profiled or checked.
+    match (Diagnostics::new().scope(inspect)?, check) {
+        (None, _) => {}
+        (Some(complaint), NumericsCheck::Fail) => return Err(err!(NotFinite, "{at}: {complaint}")),
+        (Some(complaint), NumericsCheck::Warn) => {
+            warned.lock().insert(*at);
+            warn(format_args!("{at}: {complaint}"));
+        }
+    }
+    Ok(())
+}
+
 /// Calls `load`, which compiles the generated `ptx` of the kernel `entry`, after dumping that.
-pub(crate) fn compile<R>(entry: &str, ptx: &str, load: impl FnOnce() -> Result<R>) -> Result<R> {
+pub(crate) fn observe_compilation<R>(
+    entry: &str,
+    ptx: &str,
+    load: impl FnOnce() -> Result<R>,
+) -> Result<R> {
     if !Diagnostics::possibly_on() {
         return load();
     }
-    if let Some(folder) = Diagnostics::current()?.ptx_folder {
+    if let Some(folder) = current()?.ptx_folder {
         dump(&folder, entry, ptx)?;
     }
     let loaded = load()?;
-    WATCH.with_borrow_mut(|watch| {
-        let Some(watch) = watch else {
+    TALLY.with_borrow_mut(|tally| {
+        let Some(tally) = tally else {
             return Ok(loaded);
         };
-        watch.compilations += 1;
+        tally.compilations += 1;
         // The device was idle, not working, while the host compiled.
-        if let Some((stream, start)) = watch.start.as_mut().filter(|_| Launches::peek().count == 0)
+        if let Some((stream, start)) = tally.start.as_mut().filter(|_| Launches::peek().count == 0)
         {
             *start = stream.record()?;
         }
@@ -184,7 +211,8 @@ mod tests {
             .dump_ptx(folder.path().join("new"))
             .scope(|| {
                 for text in ["first", "second", "first"] {
-                    let refused = compile::<()>("entry", text, || Err(err!(Compile, "refused")));
+                    let refused =
+                        observe_compilation::<()>("entry", text, || Err(err!(Compile, "refused")));
                     assert_eq!(refused.unwrap_err().kind(), ErrorKind::Compile);
                 }
             });
@@ -200,7 +228,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         let diagnostics = Diagnostics::new().dump_ptx(file.path());
         let error = diagnostics
-            .scope(|| compile("entry", "text", || Ok(())))
+            .scope(|| observe_compilation("entry", "text", || Ok(())))
             .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::File);
     }

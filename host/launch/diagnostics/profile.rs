@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
-use super::Work;
+use super::evaluation::Evaluation;
 use crate::Result;
 use crate::device::{Device, Event};
 
@@ -106,10 +106,12 @@ impl Recorder {
         &mut self,
         device: &Device,
         location: &'static Location<'static>,
-        work: Work,
+        evaluation: Evaluation,
         span: [Event; 2],
     ) -> Result<()> {
-        let entry = self.places.entry((*location, device.clone(), work.name));
+        let entry = self
+            .places
+            .entry((*location, device.clone(), evaluation.name));
         let place = *entry.or_insert_with_key(|(_, device, name)| {
             let (name, device) = (name.clone(), device.clone());
             self.rows.push(ProfileRow {
@@ -123,7 +125,7 @@ impl Recorder {
             self.rows.len() - 1
         });
         self.rows[place].calls += 1;
-        self.rows[place].bytes += work.bytes as u64;
+        self.rows[place].bytes += evaluation.bytes as u64;
         self.pending.push_back((place, span));
         self.settle(MOST_PENDING)
     }

@@ -2,73 +2,16 @@
 
 use std::fmt::Display;
 use std::panic::Location;
-use std::sync::Arc;
 
-use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
-
-use super::Diagnostics;
-use super::describe::trimmed;
+use super::dispatch::CallSite;
+use super::fold::Folding;
 use crate::Result;
-use crate::device::warn;
-use crate::error::err;
-use crate::eval::dispatch::Site;
-use crate::eval::fold::Folding;
 use crate::expr::{Fold, Leaf, Node, Op};
+use crate::launch::{check_numerics, trimmed};
 use crate::tensor::{Dims, Element, Type, View, padded};
-
-/// What the numerics check does about a NaN or an infinity.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum NumericsCheck {
-    /// Warns once for each line of source, and carries on.
-    Warn,
-    /// Returns an error of the kind `NotFinite`, and leaves the result in place.
-    Fail,
-}
 
 /// The values that are not finite, in the order of the codes that [`first_bad`] gives them.
 const CLASSES: [&str; 3] = ["NaN", "inf", "-inf"];
-
-#[derive(Clone, Debug)]
-pub(super) struct Checker {
-    check: NumericsCheck,
-    warned: Arc<Mutex<FxHashSet<Location<'static>>>>,
-}
-
-impl From<NumericsCheck> for Checker {
-    fn from(check: NumericsCheck) -> Self {
-        Self {
-            check,
-            warned: Arc::default(),
-        }
-    }
-}
-
-impl Checker {
-    /// Looks for a complaint with `inspect`, if the check applies to the line `at`.
-    #[cold]
-    fn apply(
-        at: &'static Location<'static>,
-        inspect: &dyn Fn() -> Result<Option<String>>,
-    ) -> Result<()> {
-        let checker = Diagnostics::current()?.numerics;
-        let Some(checker) = checker.filter(|checker| !checker.warned.lock().contains(at)) else {
-            return Ok(());
-        };
-        match (Diagnostics::new().scope(inspect)?, checker.check) {
-            (None, _) => {}
-            (Some(complaint), NumericsCheck::Fail) => {
-                return Err(err!(NotFinite, "{at}: {complaint}"));
-            }
-            (Some(complaint), NumericsCheck::Warn) => {
-                checker.warned.lock().insert(*at);
-                warn(format_args!("{at}: {complaint}"));
-            }
-        }
-        Ok(())
-    }
-}
 
 /// Checks a view that the user's line `at` has just written. `what` names it in the complaint.
 #[inline]
@@ -77,53 +20,53 @@ pub(crate) fn check_finite<T: Element, const N: usize>(
     what: impl Display,
     at: &'static Location<'static>,
 ) -> Result<()> {
-    if !Diagnostics::possibly_on() {
-        return Ok(());
-    }
-    let leaves: Vec<_> = Leaf::parts::<T, N>(view.buffer(), view.layout()).collect();
-    check_leaves(&leaves, &view.shape(), what, at)
+    check_numerics(at, || {
+        let leaves: Vec<_> = Leaf::parts::<T, N>(view.buffer(), view.layout()).collect();
+        complaint(&leaves, &view.shape(), what, at)
+    })
 }
 
 /// The same for the parts of an output.
 #[inline]
-pub(in crate::eval) fn check_leaves(
+pub(super) fn check_leaves(
     leaves: &[Leaf],
     shape: &[usize],
     what: impl Display,
     at: &'static Location<'static>,
 ) -> Result<()> {
-    if !Diagnostics::possibly_on() {
-        return Ok(());
-    }
-    Checker::apply(at, &|| {
-        let site = Site {
-            stream: leaves[0].buffer.device().current_stream(),
-            at,
-        };
-        let load = |leaf: &Leaf| {
-            Node::load(Leaf {
-                update: None,
-                ..leaf.clone()
-            })
-        };
-        let found = first_bad(&site, shape, leaves.iter().map(load))?;
-        Ok(found.map(|found| format!("{what} holds {found}")))
-    })
+    check_numerics(at, || complaint(leaves, shape, what, at))
+}
+
+fn complaint(
+    leaves: &[Leaf],
+    shape: &[usize],
+    what: impl Display,
+    at: &'static Location<'static>,
+) -> Result<Option<String>> {
+    let stream = leaves[0].buffer.device().current_stream();
+    let load = |leaf: &Leaf| {
+        Node::load(Leaf {
+            update: None,
+            ..leaf.clone()
+        })
+    };
+    let found = first_bad(&CallSite { stream, at }, shape, leaves.iter().map(load))?;
+    Ok(found.map(|found| format!("{what} holds {found}")))
 }
 
 /// Checks the `result` of reducing `term` over `shape`, and blames the first bad operand.
 #[inline]
-pub(in crate::eval) fn check_reduced(
-    site: &Site,
+pub(super) fn check_reduced(
+    site: &CallSite,
     shape: &Dims,
     term: &Node,
     result: impl Fn() -> f64,
 ) -> Result<()> {
     // An empty block has the identity of its fold as a result, which can be infinite.
-    if !Diagnostics::possibly_on() || !term.ty().is_float() || shape.contains(&0) {
+    if !term.ty().is_float() || shape.contains(&0) {
         return Ok(());
     }
-    Checker::apply(site.at, &|| {
+    check_numerics(site.at, || {
         let result = result();
         if result.is_finite() {
             return Ok(None);
@@ -141,7 +84,7 @@ pub(in crate::eval) fn check_reduced(
 
 /// The first value of `parts` that is not finite, and its index, in words.
 fn first_bad(
-    site: &Site,
+    site: &CallSite,
     shape: &[usize],
     parts: impl Iterator<Item = Node>,
 ) -> Result<Option<String>> {

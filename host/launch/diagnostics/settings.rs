@@ -1,16 +1,29 @@
 //! Which diagnostics are on, and where they apply.
 
 use std::cell::RefCell;
+use std::panic::Location;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 
-use super::numerics::Checker;
-use super::profile::Recorder;
-use super::{NumericsCheck, Profile, environment};
+use super::profile::{Profile, Recorder};
 use crate::Result;
+
+/// What the numerics check does about a NaN or an infinity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum NumericsCheck {
+    /// Warns once for each line of source, and carries on.
+    Warn,
+    /// Returns an error of the kind `NotFinite`, and leaves the result in place.
+    Fail,
+}
+
+/// The lines of source that the numerics check has warned about.
+type Warned = Arc<Mutex<FxHashSet<Location<'static>>>>;
 
 /// A choice of diagnostics, which applies to the work inside its [`scope`](Self::scope).
 ///
@@ -33,7 +46,7 @@ use crate::Result;
 pub struct Diagnostics {
     pub(super) trace: bool,
     pub(super) recorder: Option<Arc<Mutex<Recorder>>>,
-    pub(super) numerics: Option<Checker>,
+    pub(super) numerics: Option<(NumericsCheck, Warned)>,
     pub(super) ptx_folder: Option<Arc<PathBuf>>,
 }
 
@@ -71,7 +84,7 @@ impl Diagnostics {
     /// wait for the device.
     pub fn check_numerics(self, check: NumericsCheck) -> Self {
         Self {
-            numerics: Some(check.into()),
+            numerics: Some((check, Warned::default())),
             ..self
         }
     }
@@ -87,15 +100,15 @@ impl Diagnostics {
 
     /// Runs `work` with these diagnostics, and no others, applying on this thread.
     pub fn scope<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Leave(Option<Diagnostics>);
-        impl Drop for Leave {
+        struct ScopeGuard(Option<Diagnostics>);
+        impl Drop for ScopeGuard {
             fn drop(&mut self) {
                 INNERMOST.set(self.0.take());
                 POSSIBLY_ON.fetch_sub(1, Relaxed);
             }
         }
         POSSIBLY_ON.fetch_add(1, Relaxed);
-        let _leave = Leave(INNERMOST.replace(Some(self.clone())));
+        let _leave = ScopeGuard(INNERMOST.replace(Some(self.clone())));
         work()
     }
 
@@ -130,10 +143,8 @@ impl Diagnostics {
         POSSIBLY_ON.fetch_sub(1, Relaxed);
     }
 
-    /// What applies on this thread, or the complaint about a variable of the environment.
-    pub(super) fn current() -> Result<Self> {
-        let outer = environment::diagnostics()?;
-        let scoped = INNERMOST.try_with(|scope| scope.borrow().clone());
-        Ok(scoped.ok().flatten().unwrap_or_else(|| outer.clone()))
+    /// Those of this thread's innermost scope, if it is in one.
+    pub(super) fn innermost() -> Option<Self> {
+        INNERMOST.try_with(|scope| scope.borrow().clone()).ok()?
     }
 }

@@ -4,12 +4,18 @@ use std::env;
 use std::io::{self, Write};
 use std::sync::LazyLock;
 
-use super::{Diagnostics, NumericsCheck};
+use super::settings::{Diagnostics, NumericsCheck};
 use crate::error::err;
 use crate::{Error, Result};
 
+/// What applies on this thread, or the complaint about a variable of the environment.
+pub(super) fn current() -> Result<Diagnostics> {
+    let outer = diagnostics()?;
+    Ok(Diagnostics::innermost().unwrap_or_else(|| outer.clone()))
+}
+
 /// The variables are read once, at the first evaluation.
-pub(super) fn diagnostics() -> Result<&'static Diagnostics> {
+fn diagnostics() -> Result<&'static Diagnostics> {
     static SETTINGS: LazyLock<Result<Diagnostics>> = LazyLock::new(read);
     SETTINGS.as_ref().map_err(Error::clone)
 }

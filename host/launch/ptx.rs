@@ -13,7 +13,7 @@ use crate::error::err;
 const MARKER: &str = "ferrogrid.hole";
 
 /// The top-level items of a module, by name.
-pub(crate) struct Library<'p> {
+pub(super) struct Library<'p> {
     /// The `.version`, `.target` and `.address_size` lines.
     header: String,
     items: Vec<&'p str>,
@@ -23,11 +23,19 @@ pub(crate) struct Library<'p> {
 
 /// What to add to an entry besides the text of its holes.
 #[derive(Default)]
-pub(crate) struct Additions {
+pub(super) struct Additions {
     /// The declaration of one more parameter.
-    pub(crate) parameter: Option<String>,
+    pub(super) parameter: Option<String>,
     /// Declarations for the start of the body.
-    pub(crate) declarations: String,
+    pub(super) declarations: String,
+}
+
+/// A module of one entry with its holes filled, ready for the driver's compiler.
+pub(super) struct Printed {
+    pub(super) entry: String,
+    pub(super) text: String,
+    /// The most registers that the compiler may give a thread.
+    pub(super) max_registers: Option<u32>,
 }
 
 fn code(line: &str) -> &str {
@@ -46,14 +54,14 @@ fn is_symbol(word: &&str) -> bool {
 
 impl<'p> Library<'p> {
     /// The kernels of `ferrogrid-kernels`.
-    pub(crate) fn builtin() -> &'static Library<'static> {
+    pub(super) fn builtin() -> &'static Library<'static> {
         static BUILTIN: LazyLock<Library<'static>> =
             LazyLock::new(|| Library::parse(ferrogrid_kernels::PTX));
         &BUILTIN
     }
 
     /// Splits a compiler's output, in which top-level lines are not indented.
-    pub(crate) fn parse(ptx: &'p str) -> Self {
+    pub(super) fn parse(ptx: &'p str) -> Self {
         let mut library = Self {
             header: String::new(),
             items: Vec::new(),
@@ -95,21 +103,22 @@ impl<'p> Library<'p> {
     }
 
     /// A module of `entry` and all that it uses. `fill` gives the text of a hole, from its name and
-    /// its registers.
-    pub(crate) fn instantiate(
-        &self,
-        entry: &str,
-        fill: impl FnMut(&str, &[&str]) -> String,
-    ) -> Result<String> {
-        self.instantiate_with(entry, &Additions::default(), fill)
-    }
-
-    pub(crate) fn instantiate_with(
+    /// its registers, or `None` if the entry should have no such hole.
+    pub(super) fn fill(
         &self,
         entry: &str,
         additions: &Additions,
-        mut fill: impl FnMut(&str, &[&str]) -> String,
-    ) -> Result<String> {
+        fill: impl Fn(&str, &[&str]) -> Option<String>,
+    ) -> Result<Printed> {
+        let fill = |hole: &str, registers: &[&str]| {
+            fill(hole, registers).ok_or_else(|| {
+                err!(
+                    Compile,
+                    "the kernel `{entry}` has the unknown hole `{hole}`: build it with the same \
+                     version of `ferrogrid-kernels` as `ferrogrid`"
+                )
+            })
+        };
         let first = self.names.get(entry).and_then(|items| items.last()).ok_or_else(|| {
             err!(
                 Compile,
@@ -121,7 +130,7 @@ impl<'p> Library<'p> {
         let mut pending = vec![*first];
         while let Some(item) = pending.pop() {
             if texts[item].is_none() {
-                let text = filled(self.items[item], &mut fill);
+                let text = filled(self.items[item], fill)?;
                 pending.extend(
                     words(&text)
                         .filter(is_symbol)
@@ -138,15 +147,16 @@ impl<'p> Library<'p> {
         if let Some((end, parameter)) = main.find(')').zip(additions.parameter.as_ref()) {
             main.insert_str(end, &format!(", {parameter}\n"));
         }
-        Ok([self.header.clone()]
-            .into_iter()
-            .chain(texts.into_iter().flatten())
-            .chain([main])
-            .collect())
+        let used: String = texts.into_iter().flatten().collect();
+        Ok(Printed {
+            entry: entry.to_owned(),
+            text: format!("{}{used}{main}", self.header),
+            max_registers: None,
+        })
     }
 }
 
-fn filled(item: &str, fill: &mut impl FnMut(&str, &[&str]) -> String) -> String {
+fn filled(item: &str, fill: impl Fn(&str, &[&str]) -> Result<String>) -> Result<String> {
     let mut text = String::with_capacity(item.len());
     for line in item.lines().map(code).filter(|line| !line.is_empty()) {
         let parts = |hole| str::split(hole, [' ', '\t', ',', ';']).filter(|part| !part.is_empty());
@@ -155,7 +165,7 @@ fn filled(item: &str, fill: &mut impl FnMut(&str, &[&str]) -> String) -> String 
             .map(|hole| parts(hole).collect::<Vec<_>>())
             .as_deref()
         {
-            Some([name, registers @ ..]) => text += &fill(name, registers),
+            Some([name, registers @ ..]) => text += &fill(name, registers)?,
             // A function that is not visible is dropped once it is inlined.
             _ => {
                 text += line
@@ -166,11 +176,11 @@ fn filled(item: &str, fill: &mut impl FnMut(&str, &[&str]) -> String) -> String 
         }
         text.push('\n');
     }
-    text
+    Ok(text)
 }
 
 /// Raises the PTX version in the header of `module` to at least `version`.
-pub(crate) fn require_version(module: &mut String, version: (u32, u32)) {
+pub(super) fn require_version(module: &mut String, version: (u32, u32)) {
     let Some(line) = module.lines().find(|line| line.starts_with(".version")) else {
         return;
     };

@@ -1,0 +1,97 @@
+//! Evaluates reductions over all ranks, and brings their values to the host.
+
+use std::panic::Location;
+
+use ferrogrid_kernels::expression::WORDS;
+
+use super::dispatch::CallSite;
+use super::fold::{Folding, merge_ranks};
+use super::numerics::check_reduced;
+use super::request::{PlacedRequest, Request};
+use crate::Result;
+use crate::error::err;
+use crate::expr::{Fold, Node, Placement, Space, home};
+use crate::tensor::Dims;
+
+/// The wide parts of each result.
+#[track_caller]
+pub(super) fn evaluate<S: Space>(
+    requests: impl IntoIterator<Item = Result<(Request, S)>>,
+) -> Result<Vec<[u64; 2]>> {
+    let at = Location::caller();
+    let (requests, spaces): (Vec<_>, Vec<_>) = requests.into_iter().collect::<Result<_>>()?;
+    let Some(space) = spaces.into_iter().reduce(|a, b| a.join(b, at)) else {
+        return Ok(Vec::new());
+    };
+    space.check()?;
+    evaluate_placed(
+        &requests,
+        &space.placement(&requests[0].term.shape),
+        &|words| space.gather(words, at),
+    )
+}
+
+/// The part of [`evaluate`] that is compiled once for all spaces.
+#[track_caller]
+fn evaluate_placed(
+    requests: &[Request],
+    place: &Placement,
+    gather: &dyn Fn(&[u64]) -> Result<Vec<u64>>,
+) -> Result<Vec<[u64; 2]>> {
+    let site = CallSite::new(&home(requests.iter().map(|request| &request.term)));
+    let prepare = |request: &Request| {
+        let [first, own] = [&requests[0], request].map(|r| &r.term.shape[..r.rank]);
+        if own != first {
+            let at = site.at;
+            return Err(err!(
+                Shape,
+                "reductions of shapes {first:?} and {own:?} met at {at}: one pass has one shape"
+            ));
+        }
+        request.check_device(&site)?;
+        request.prepare(place, None, site.at)
+    };
+    let prepared: Vec<PlacedRequest> = requests.iter().map(prepare).collect::<Result<_>>()?;
+    let folds: Vec<Fold> = prepared
+        .iter()
+        .flat_map(|p| p.folds.iter().copied())
+        .collect();
+    let terms: Vec<Node> = prepared
+        .iter()
+        .flat_map(|p| p.terms.iter().cloned())
+        .collect();
+
+    let state = fold_in_passes(&site, place.shape, &folds, &terms)?;
+    let state = merge_ranks(&folds, terms.len(), &gather(&state)?);
+    let finish = |rest: &mut &[u64], p: &PlacedRequest| {
+        rest.split_off(..p.terms.len()).map(|own| p.finish(own))
+    };
+    Ok(prepared.iter().scan(&state[..], finish).collect())
+}
+
+/// The words of all `folds` over this rank's points, in as few passes as hold them.
+fn fold_in_passes(
+    site: &CallSite,
+    shape: Dims,
+    folds: &[Fold],
+    terms: &[Node],
+) -> Result<Vec<u64>> {
+    let mut state = Vec::with_capacity(terms.len());
+    let mut rest = folds;
+    while !rest.is_empty() {
+        let fits = |&(fold, first): &(Fold, usize)| first + fold.words() <= WORDS;
+        let (folds, later) = rest.split_at(Fold::spread(rest).take_while(fits).count());
+        let terms = &terms[state.len()..][..folds.iter().map(|fold| fold.words()).sum()];
+        let pass = Folding {
+            shape,
+            folds,
+            terms,
+        };
+        for (term, word) in terms.iter().zip(pass.to_host(site)?) {
+            check_reduced(site, &shape, term, || f64::from_bits(word))?;
+            state.push(word);
+        }
+        rest = later;
+    }
+    Ok(state)
+}

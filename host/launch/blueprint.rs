@@ -1,0 +1,40 @@
+//! Names each kernel that Ferrogrid can compile, and prints it. That needs no GPU.
+
+use super::point::PointFilling;
+use super::print::{Entry, ProgramFilling, Specialisation};
+use super::ptx::{Additions, Library, Printed};
+use crate::Result;
+use crate::expr::Lowered;
+
+/// An entry, and all that goes into its holes. Blueprints that hash alike print the same text.
+#[derive(Hash)]
+pub(crate) enum Blueprint<'a> {
+    Program(ProgramFilling<'a>),
+    Point(PointFilling),
+    /// The kernel of `ferrogrid_kernels::pack`, which has no holes.
+    Pack,
+}
+
+impl<'a> Blueprint<'a> {
+    /// The program of `lowered` in `entry`. Its scalars and addresses are not compiled in.
+    pub(crate) fn program(
+        entry: Entry,
+        lowered: &'a Lowered,
+        special: &'a Option<Specialisation>,
+    ) -> Self {
+        Self::Program(ProgramFilling {
+            entry,
+            program: &lowered.program,
+            rank: lowered.bindings.rank,
+            special: special.as_ref(),
+        })
+    }
+
+    pub(super) fn print(&self) -> Result<Printed> {
+        match self {
+            Self::Program(filling) => filling.print(),
+            Self::Point(filling) => filling.print(),
+            Self::Pack => Library::builtin().fill("pack", &Additions::default(), |_, _| None),
+        }
+    }
+}

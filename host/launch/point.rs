@@ -1,0 +1,97 @@
+//! Prints one variant of a point kernel, by filling the holes of its crate's PTX.
+
+use std::any::TypeId;
+use std::hash::{Hash, Hasher};
+
+use ferrogrid_kernels::point::internal::{Tile, Update};
+
+use super::ptx::{Additions, Library, Printed, require_version};
+use crate::Result;
+use crate::device::TensorMap;
+
+/// The warps that start a tile's copies. With more, the warps of a block keep in step, and all load
+/// or all compute at the same time.
+const ISSUERS: u32 = 2;
+
+/// The first PTX version with bulk tensor copies and with parameters of more than 4 KiB. It is that
+/// of CUDA 12.1.
+const TILED_VERSION: (u32, u32) = (8, 1);
+
+/// What `export_kernels!` made of one type of equations in one precision.
+#[derive(Clone, Copy)]
+pub(crate) struct PointCode {
+    /// Stands for all the rest.
+    pub id: TypeId,
+    pub name: &'static str,
+    pub ptx: &'static str,
+    pub radius: usize,
+}
+
+impl Hash for PointCode {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
+/// A point kernel, and the constants that it is compiled for.
+#[derive(Hash)]
+pub(crate) struct PointFilling {
+    pub code: PointCode,
+    pub update: Update,
+    /// The tiled kernel's tile, or `None` for the direct kernel.
+    pub tile: Option<Tile>,
+    /// Without them, the kernel reads the strides from its parameter.
+    pub strides: Option<[isize; 3]>,
+    pub max_registers: u32,
+}
+
+impl PointFilling {
+    pub(super) fn print(&self) -> Result<Printed> {
+        let kind = if self.tile.is_some() {
+            "tiled"
+        } else {
+            "direct"
+        };
+        let tensor_maps = |tile: Tile| {
+            let bytes = (tile.inputs + tile.outputs) as usize * size_of::<TensorMap>();
+            let align = align_of::<TensorMap>();
+            format!(".param .align {align} .b8 tensor_maps[{bytes}]")
+        };
+        let additions = Additions {
+            parameter: self.tile.map(tensor_maps),
+            ..Additions::default()
+        };
+        let name = format!("point_{kind}_{}", self.code.name);
+        let fill = |hole: &str, registers: &[&str]| self.fill(hole, &registers.concat());
+        let mut printed = Library::parse(self.code.ptx).fill(&name, &additions, fill)?;
+        if self.tile.is_some() {
+            let text = &mut printed.text;
+            require_version(text, TILED_VERSION);
+            if let Some(target) = text.lines().find(|line| line.starts_with(".target")) {
+                *text = text.replacen(target, ".target sm_90", 1);
+            }
+        }
+        printed.max_registers = Some(self.max_registers);
+        Ok(printed)
+    }
+
+    fn fill(&self, hole: &str, register: &str) -> Option<String> {
+        let word = |value: u32| format!("mov.b32 {register}, {value};");
+        let strides = self.strides.unwrap_or_default();
+        let stride = |axis: usize| format!("mov.b64 {register}, {};", strides[axis]);
+        Some(match hole {
+            "update" => word(self.update as u32),
+            "fixed_strides" => word(self.strides.is_some().into()),
+            "stride_y" => stride(1),
+            "stride_z" => stride(2),
+            "tile_width" => word(self.tile?.width),
+            "tile_height" => word(self.tile?.height),
+            // An issuer without a field would not hold the others back.
+            "issuers" => word(ISSUERS.min(self.tile?.inputs)),
+            "tensor_maps" => {
+                format!("mov.b64 {register}, tensor_maps; cvta.param.u64 {register}, {register};")
+            }
+            _ => return None,
+        })
+    }
+}

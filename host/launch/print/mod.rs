@@ -1,0 +1,10 @@
+//! Prints a program into the holes of a built-in entry: loads, arithmetic and stores, but no loop
+//! and no thread index.
+
+mod asm;
+mod filling;
+mod footprint;
+mod holes;
+mod memory;
+
+pub(crate) use filling::{Entry, MAX_LANES, ProgramFilling, Specialisation, Tiling, VECTOR, cost};
