@@ -5,15 +5,16 @@ use std::path::Path;
 use std::str::FromStr;
 
 use super::checkpoint_format::{
-    CHECKSUM_BYTES, Entry, Index, MAX_INDEX_BYTES, field_checksum, header, number,
+    CHECKSUM_BYTES, FieldRecord, Index, MAX_INDEX_BYTES, field_checksum, header, number,
 };
-use super::encoding::Encoding;
-use super::part::Part;
-use super::shared::{Input, Output, cannot, require_distinct};
+use super::draft::{Draft, require_distinct};
+use super::encoding::{Encoding, to_bytes};
+use super::reader::{Reader, cannot};
+use super::spread::Spread;
 use crate::comm::World;
 use crate::error::{Result, err};
 use crate::grid::Field;
-use crate::tensor::Element;
+use crate::tensor::{Element, Order};
 
 /// Named fields and values in one file, from which a run restarts with the same bits on any number
 /// of ranks and any device.
@@ -40,7 +41,7 @@ use crate::tensor::Element;
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 pub struct Checkpoint {
-    input: Input,
+    reader: Reader,
     index: Index,
     offsets: Vec<u64>,
 }
@@ -50,12 +51,11 @@ pub struct Checkpoint {
 pub struct CheckpointBuilder<'a> {
     world: World,
     index: Index,
-    sources: Vec<Source<'a>>,
+    fields: Vec<FieldToSave<'a>>,
 }
 
-struct Source<'a> {
-    ranks: usize,
-    part: Part,
+struct FieldToSave<'a> {
+    spread: Spread,
     encoding: Encoding,
     bytes: Box<dyn Fn() -> Result<Vec<u8>> + 'a>,
 }
@@ -66,7 +66,7 @@ impl Checkpoint {
         CheckpointBuilder {
             world: world.clone(),
             index: Index::default(),
-            sources: Vec::new(),
+            fields: Vec::new(),
         }
     }
 
@@ -74,11 +74,12 @@ impl Checkpoint {
     ///
     /// # Errors
     /// On every rank, if the file is missing, cut short, of a later format, or no checkpoint.
+    #[track_caller]
     pub fn open(world: &World, path: impl AsRef<Path>) -> Result<Self> {
-        let input = Input::open(world, path.as_ref())?;
-        let (index, offsets) = world.agree(Index::read(&input))?;
+        let reader = Reader::open(world, path.as_ref())?;
+        let (index, offsets) = world.agree(Index::read(&reader))?;
         Ok(Self {
-            input,
+            reader,
             index,
             offsets,
         })
@@ -92,12 +93,12 @@ impl Checkpoint {
         let Some(text) = self.index.values.get(name) else {
             let names = self.index.values.keys();
             return Err(self
-                .input
+                .reader
                 .error(format_args!("it has no value {name:?}, only {names:?}")));
         };
         text.parse().map_err(|cause| {
             let wanted = std::any::type_name::<V>();
-            self.input.error(format_args!(
+            self.reader.error(format_args!(
                 "its value {name:?} is {text:?}, which is no {wanted}: {cause}"
             ))
         })
@@ -108,7 +109,7 @@ impl Checkpoint {
         self.index
             .fields
             .iter()
-            .map(|entry| (&entry.name[..], &entry.shape[..]))
+            .map(|record| (&record.name[..], &record.shape[..]))
     }
 
     /// Fills `field` with the one saved under `name`. Its ghosts become stale. Collective.
@@ -116,44 +117,49 @@ impl Checkpoint {
     /// # Errors
     /// On every rank, if there is no such field, if it has another shape or element type, or if
     /// its checksum is wrong. `field` is then unchanged.
+    #[track_caller]
     pub fn restore<T: Element, const N: usize>(
         &self,
         name: &str,
         field: &mut Field<T, N>,
     ) -> Result<()> {
-        let (grid, encoding) = (field.grid(), Encoding::of::<T>());
-        let bytes = self.read(name, grid.world(), &Part::of(field.lattice()), encoding)?;
-        field.fill_with(encoding.decode(&bytes))
+        let (spread, encoding) = (Spread::of(field.lattice()), Encoding::of::<T>());
+        let bytes = self.read(name, &spread, encoding)?;
+        let elements = bytes.chunks(encoding.bytes());
+        let stored = field.edit_local(|view| encoding.store(view, Order::ColumnMajor, elements));
+        spread.world.agree(stored)
     }
 
-    fn read(&self, name: &str, world: &World, part: &Part, encoding: Encoding) -> Result<Vec<u8>> {
+    #[track_caller]
+    fn read(&self, name: &str, spread: &Spread, encoding: Encoding) -> Result<Vec<u8>> {
+        let world = &spread.world;
         world.require_same("the field to restore", &(name, encoding.code()))?;
-        let input = &self.input;
+        let reader = &self.reader;
         let Some(place) = self
             .index
             .fields
             .iter()
-            .position(|entry| entry.name == name)
+            .position(|record| record.name == name)
         else {
             let names = Vec::from_iter(self.fields().map(|(name, _)| name));
-            return Err(input.error(format_args!("it has no field {name:?}, only {names:?}")));
+            return Err(reader.error(format_args!("it has no field {name:?}, only {names:?}")));
         };
-        let (Entry { code, shape, .. }, wanted) = (&self.index.fields[place], part.whole_shape());
+        let (FieldRecord { code, shape, .. }, wanted) = (&self.index.fields[place], &spread.shape);
         if let Some(saved) =
-            Encoding::from_code(code).filter(|&saved| saved != encoding || *shape != wanted)
+            Encoding::from_code(code).filter(|&saved| saved != encoding || shape != wanted)
         {
-            return Err(input.error(format_args!(
+            return Err(reader.error(format_args!(
                 "its field {name:?} is {shape:?} of {saved}, but the one to restore is {wanted:?} \
                  of {encoding}; restart with the same grid shape and element type"
             )));
         }
 
-        let bytes = world.agree(input.read_part(self.offsets[place], part, encoding.bytes()))?;
-        let found = field_checksum(world, part, encoding, &bytes)?;
-        let stored = input.read_at(self.offsets[place + 1] - CHECKSUM_BYTES, CHECKSUM_BYTES);
+        let bytes = world.agree(reader.share(self.offsets[place], spread, encoding.bytes()))?;
+        let found = field_checksum(spread, encoding, &bytes)?;
+        let stored = reader.bytes_at(self.offsets[place + 1] - CHECKSUM_BYTES, size_of::<u64>());
         world.agree(stored.and_then(|stored| {
             (number(&stored) == found).then_some(bytes).ok_or_else(|| {
-                input.error(format_args!(
+                reader.error(format_args!(
                     "its field {name:?} is damaged, as its checksum shows; restart from another \
                      checkpoint"
                 ))
@@ -176,18 +182,16 @@ impl<'a> CheckpointBuilder<'a> {
         name: impl Into<String>,
         field: &'a Field<T, N>,
     ) -> Self {
-        let (part, encoding) = (Part::of(field.lattice()), Encoding::of::<T>());
-        self.index.fields.push(Entry {
+        let (spread, encoding) = (Spread::of(field.lattice()), Encoding::of::<T>());
+        self.index.fields.push(FieldRecord {
             name: name.into(),
             code: encoding.code(),
-            shape: part.whole_shape(),
+            shape: spread.shape.clone(),
         });
-        let ranks = field.grid().world().size();
-        self.sources.push(Source {
-            ranks,
-            part,
+        self.fields.push(FieldToSave {
+            spread,
             encoding,
-            bytes: Box::new(|| field.to_bytes()),
+            bytes: Box::new(|| to_bytes(field.local())),
         });
         self
     }
@@ -198,40 +202,46 @@ impl<'a> CheckpointBuilder<'a> {
     /// # Errors
     /// On every rank, if the file cannot be written, if a field's name is empty or repeated, or if
     /// names and values take more than 16 MiB. An earlier file is then unchanged.
+    #[track_caller]
     pub fn write(self, path: impl AsRef<Path>) -> Result<()> {
         self.write_to(path.as_ref())
     }
 
+    #[track_caller]
     fn write_to(&self, path: &Path) -> Result<()> {
         let (world, fields) = (&self.world, &self.index.fields);
         world.require_same("the fields to save", fields)?;
-        require_distinct(path, fields.iter().map(|entry| &entry.name[..]))?;
+        require_distinct(path, fields.iter().map(|record| &record.name[..]))?;
         let text = self.index.to_text();
         world.agree(self.check(path, &text))?;
         let header = header(&world.broadcast_text(&text, 0)?);
         let offsets = self.index.offsets(header.len() as u64);
         let offsets = offsets.ok_or_else(|| cannot("write", path, "it would be too large"))?;
 
-        let mut output = Output::create(world, path, offsets[fields.len()])?;
-        output.write_once(0, &header)?;
-        for (source, span) in self.sources.iter().zip(offsets.windows(2)) {
-            let bytes = world.agree((source.bytes)())?;
-            output.write_part(span[0], &source.part, &bytes)?;
-            let checksum = field_checksum(world, &source.part, source.encoding, &bytes)?;
-            output.write_once(span[1] - CHECKSUM_BYTES, &checksum.to_le_bytes())?;
+        let draft = Draft::create(world, path, offsets[fields.len()])?;
+        draft.write_once(0, &header)?;
+        for (field, span) in self.fields.iter().zip(offsets.windows(2)) {
+            let bytes = world.agree((field.bytes)())?;
+            draft.write_share(span[0], &field.spread, &bytes)?;
+            let checksum = field_checksum(&field.spread, field.encoding, &bytes)?;
+            draft.write_once(span[1] - CHECKSUM_BYTES, &checksum.to_le_bytes())?;
         }
-        output.commit()
+        draft.commit()
     }
 
     fn check(&self, path: &Path, text: &str) -> Result<()> {
         let (path, size) = (path.display(), self.world.size());
-        if let Some(place) = self.sources.iter().position(|source| source.ranks != size) {
+        if let Some(place) = self
+            .fields
+            .iter()
+            .position(|field| field.spread.world.size() != size)
+        {
             return Err(err!(
                 InvalidArgument,
                 "cannot write {path}: the field {:?} is spread over {} ranks, but the checkpoint's \
                  world has {size}; use the world of its grid",
                 self.index.fields[place].name,
-                self.sources[place].ranks
+                self.fields[place].spread.world.size()
             ));
         }
         if text.len() > MAX_INDEX_BYTES {

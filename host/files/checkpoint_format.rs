@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::encoding::Encoding;
-use super::part::Part;
-use super::shared::Input;
-use crate::comm::World;
+use super::reader::Reader;
+use super::spread::Spread;
 use crate::error::Result;
 
 const MAGIC: &[u8; 8] = b"FERROGRD";
@@ -21,11 +20,11 @@ pub(super) const MAX_INDEX_BYTES: usize = 16 << 20;
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub(super) struct Index {
     pub values: BTreeMap<String, String>,
-    pub fields: Vec<Entry>,
+    pub fields: Vec<FieldRecord>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
-pub(super) struct Entry {
+pub(super) struct FieldRecord {
     pub name: String,
     /// NumPy's code for the elements.
     #[serde(rename = "type")]
@@ -42,9 +41,9 @@ impl Index {
     /// `None` for an unknown element type or a size that overflows.
     pub fn offsets(&self, header_len: u64) -> Option<Vec<u64>> {
         let mut offsets = vec![header_len];
-        for entry in &self.fields {
-            let element = Encoding::from_code(&entry.code)?.bytes() as u64;
-            let bytes = entry
+        for record in &self.fields {
+            let element = Encoding::from_code(&record.code)?.bytes() as u64;
+            let bytes = record
                 .shape
                 .iter()
                 .try_fold(element, |bytes, &n| bytes.checked_mul(n as u64))?;
@@ -59,35 +58,49 @@ impl Index {
     }
 
     /// Reads and checks a file's header and length, and returns its index and its offsets.
-    pub fn read(input: &Input) -> Result<(Self, Vec<u64>)> {
-        let prefix = input.read_at(0, PREFIX_BYTES)?;
+    pub fn read(reader: &Reader) -> Result<(Self, Vec<u64>)> {
+        let prefix = reader.bytes_at(0, PREFIX_BYTES as usize)?;
         if !prefix
             .iter()
             .zip(MAGIC)
             .all(|(found, expected)| found == expected)
         {
-            return Err(input.error("it is not a Ferrogrid checkpoint"));
+            return Err(reader.error("it is not a Ferrogrid checkpoint"));
         }
-        input.require_at_least(PREFIX_BYTES)?;
+        let wrong_length = |state: &str, expected: u64| {
+            let len = reader.len;
+            reader.error(format_args!(
+                "it is {state}: it has {len} bytes, but its header describes {expected}"
+            ))
+        };
+        let require = |len: u64| match reader.len < len {
+            true => Err(wrong_length("cut short", len)),
+            false => Ok(()),
+        };
+        require(PREFIX_BYTES)?;
         let (version, len) = (number(&prefix[8..12]), number(&prefix[12..16]));
         if version != u64::from(VERSION) {
-            return Err(input.error(format_args!(
+            return Err(reader.error(format_args!(
                 "it has format version {version}, and this release of Ferrogrid reads version \
                  {VERSION}; use the release that wrote it, or a later one"
             )));
         }
-        let damaged = || input.error("its header is damaged; restart from another checkpoint");
+        let damaged = || reader.error("its header is damaged; restart from another checkpoint");
         if len > MAX_INDEX_BYTES as u64 {
             return Err(damaged());
         }
-        input.require_at_least(PREFIX_BYTES + len)?;
-        let text = input.read_at(PREFIX_BYTES, len)?;
+        require(PREFIX_BYTES + len)?;
+        let text = reader.bytes_at(PREFIX_BYTES, len as usize)?;
         if checksum(0, &text, 1) != number(&prefix[16..]) {
             return Err(damaged());
         }
         let index: Self = toml::from_slice(&text).map_err(|_| damaged())?;
         let offsets = index.offsets(PREFIX_BYTES + len).ok_or_else(damaged)?;
-        input.require_len(offsets[index.fields.len()])?;
+        let end = offsets[index.fields.len()];
+        if reader.len > end {
+            return Err(wrong_length("damaged", end));
+        }
+        require(end)?;
         Ok((index, offsets))
     }
 }
@@ -106,20 +119,16 @@ pub(super) fn header(text: &str) -> Vec<u8> {
 }
 
 /// The checksum of a whole field, of which each rank has a part. Collective.
-pub(super) fn field_checksum(
-    world: &World,
-    part: &Part,
-    encoding: Encoding,
-    bytes: &[u8],
-) -> Result<u64> {
-    let (run, starts) = part.runs();
+#[track_caller]
+pub(super) fn field_checksum(spread: &Spread, encoding: Encoding, bytes: &[u8]) -> Result<u64> {
+    let (run, starts) = spread.runs();
     let runs = starts.zip(bytes.chunks(run * encoding.bytes()));
     let sums =
         runs.map(|(start, run)| checksum(start * encoding.parts as u64, run, encoding.part.size()));
-    Ok(world
-        .all_gather(&[sums.fold(0, u64::wrapping_add)])?
-        .into_iter()
-        .fold(0, u64::wrapping_add))
+    let all = spread
+        .world
+        .all_gather(&[sums.fold(0, u64::wrapping_add)])?;
+    Ok(all.into_iter().fold(0, u64::wrapping_add))
 }
 
 /// A sum over words that are numbered from `first`, so that ranks can add up their parts in any

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use crate::error::Result;
-use crate::grid::Field;
-use crate::tensor::{Element, Tensor, Type, View};
+use crate::error::{Result, err};
+use crate::tensor::{Element, Order, Tensor, Type, View, ViewMut};
 
 /// An element type, as a value.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +50,12 @@ impl Encoding {
         format!("{class}{}", self.bytes())
     }
 
+    /// The code with NumPy's mark for little-endian, which is how files are written.
+    pub fn descriptor(self) -> String {
+        let order = if self.bytes() == 1 { '|' } else { '<' };
+        format!("'{order}{}'", self.code())
+    }
+
     pub fn bytes(self) -> usize {
         self.part.size() * self.parts
     }
@@ -68,13 +73,35 @@ impl Encoding {
             .for_each(<[u8]>::reverse);
     }
 
-    /// The values of little-endian `bytes`. This must [convert](Self::converts_to) to `T`.
-    pub fn decode<T: Element>(self, bytes: &[u8]) -> Vec<T> {
-        let element = |bytes: &[u8]| {
-            let (first, second) = bytes.split_at(self.part.size());
-            T::from_wide([self.widen(first), self.widen(second)])
-        };
-        bytes.chunks_exact(self.bytes()).map(element).collect()
+    /// The value of one element's little-endian `bytes`. This must [convert](Self::converts_to)
+    /// to `T`.
+    #[inline]
+    fn decode<T: Element>(self, bytes: &[u8]) -> T {
+        // Widening and narrowing again would change the bits of a signalling NaN.
+        if self == Self::of::<T>() && !T::IS_BOOL && cfg!(target_endian = "little") {
+            // SAFETY: the slice is as long as a `T`, and any bits are a number.
+            return unsafe {
+                bytes[..size_of::<T>()]
+                    .as_ptr()
+                    .cast::<T>()
+                    .read_unaligned()
+            };
+        }
+        let (first, second) = bytes.split_at(self.part.size());
+        T::from_wide([self.widen(first), self.widen(second)])
+    }
+
+    /// Fills `view` from the little-endian bytes of its `elements`, which come in `order`.
+    pub fn store<'a, T: Element, const N: usize>(
+        self,
+        mut view: ViewMut<'_, T, N>,
+        order: Order,
+        elements: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<()> {
+        let mut values = with_room(view.len())?;
+        values.extend(elements.map(|bytes| self.decode::<T>(bytes)));
+        let dense = Tensor::builder(view.device(), view.shape()).order(order);
+        view.assign(&dense.from_slice(&values)?)
     }
 
     /// The bits of a number as `f64` or `i64`, or 0 if `bytes` is empty.
@@ -106,26 +133,22 @@ impl fmt::Display for Encoding {
 
 /// The elements, little-endian and with the first axis fastest.
 pub(super) fn to_bytes<T: Element, const N: usize>(values: View<'_, T, N>) -> Result<Vec<u8>> {
-    let mut bytes = bytemuck::cast_slice(&values.to_vec()?).to_vec();
+    let mut bytes = with_room(values.len() * size_of::<T>())?;
+    bytes.extend_from_slice(bytemuck::cast_slice(&values.to_vec()?));
     if cfg!(target_endian = "big") {
         Encoding::of::<T>().swap_bytes(&mut bytes);
     }
     Ok(bytes)
 }
 
-impl<T: Element, const N: usize> Field<T, N> {
-    /// This rank's interior, little-endian and with the first axis fastest.
-    pub(super) fn to_bytes(&self) -> Result<Vec<u8>> {
-        to_bytes(self.local())
-    }
-
-    /// Replaces this rank's interior by `values`, which have the first axis fastest. Collective.
-    pub(super) fn fill_with(&mut self, values: Vec<T>) -> Result<()> {
-        let grid = self.grid().clone();
-        let source =
-            grid.world()
-                .agree(Tensor::from_vec(grid.device(), grid.local_shape(), values))?;
-        grid.world()
-            .agree(self.edit_local(|mut interior| interior.assign(&source)))
+/// An empty vector that takes `len` values without growing, which could abort the process.
+pub(super) fn with_room<T>(len: usize) -> Result<Vec<T>> {
+    let (mut values, bytes) = (Vec::new(), len * size_of::<T>());
+    match values.try_reserve_exact(len) {
+        Ok(()) => Ok(values),
+        Err(_) => Err(err!(
+            OutOfMemory,
+            "the host has no room for {bytes} bytes of a file"
+        )),
     }
 }

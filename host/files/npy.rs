@@ -1,47 +1,105 @@
-//! NumPy's `.npy` files.
+//! Tensors, fields and stacks of fields as NumPy's `.npy` files.
 
 use std::path::Path;
 
-use ndarray::{ArrayD, Axis, ShapeBuilder};
-use ndarray_npy::npy::header::{Header, Layout};
-
-use super::encoding::Encoding;
-use super::part::Part;
-use super::shared::{Input, Output, cannot};
+use super::encoding::{Encoding, to_bytes};
+use super::npy_format::{NpyFile, write};
+use super::spread::Spread;
 use crate::comm::World;
+use crate::device::Device;
 use crate::error::Result;
 use crate::grid::{Field, Grid};
-use crate::interop::header_bytes;
-use crate::tensor::Element;
+use crate::tensor::{Element, Order, Tensor, View, ViewMut};
 
 /// How a file's indices map to a grid's.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Indexing {
     /// `a[i, j, k]`
     Field,
-    /// `a[w, k, j, i]`, for this many fields.
-    Stack(usize),
+    /// `a[w, k, j, i]`
+    Stack,
 }
 
 impl Indexing {
-    /// NumPy's shape, and the order in which the grid's first axis is the fastest.
-    fn array(self, part: &Part) -> (Vec<usize>, Layout) {
+    /// NumPy's shape for `count` fields, and the order in which the grid's first axis is the fastest.
+    fn array(self, shape: &[usize], count: usize) -> (Vec<usize>, Order) {
+        let stacked = [&count].into_iter().chain(shape.iter().rev());
         match self {
-            Self::Field => (part.whole_shape(), Layout::Fortran),
-            Self::Stack(count) => (
-                part.clone().stacked(count).reversed().whole_shape(),
-                Layout::Standard,
-            ),
-        }
-    }
-
-    fn count(self) -> usize {
-        match self {
-            Self::Field => 1,
-            Self::Stack(count) => count,
+            Self::Field => (shape.to_vec(), Order::ColumnMajor),
+            Self::Stack => (stacked.copied().collect(), Order::RowMajor),
         }
     }
 }
+
+impl<T: Element, const N: usize> Tensor<T, N> {
+    /// Reads a `.npy` file of this element type and rank, in either memory order and either byte
+    /// order. Elements have the indices that they have in NumPy, and the tensor has the default
+    /// order.
+    ///
+    /// ```
+    /// use ferrogrid::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("u.npy");
+    /// let device = Device::auto()?;
+    /// let u = Tensor::from_vec(&device, [2, 2], vec![11.0, 21.0, 12.0, 22.0])?;
+    /// u.write_npy(&path)?;
+    /// assert_eq!(Tensor::<f64, 2>::read_npy(&device, &path)?, u);
+    /// assert!(Tensor::<f32, 2>::read_npy(&device, &path).is_err());
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, is damaged, or has another element type or rank.
+    pub fn read_npy(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
+        let file = NpyFile::open(
+            &World::single(),
+            path.as_ref(),
+            "tensor",
+            Encoding::of::<T>(),
+        )?;
+        let Ok(shape) = file.shape[..].try_into() else {
+            let (shape, rank) = (&file.shape, file.shape.len());
+            let cause = format!("its shape {shape:?} has rank {rank}, not {N}");
+            return Err(file.reader.error(cause));
+        };
+        let mut tensor = Self::zeros(device, shape)?;
+        let bytes = file.share(&Spread::alone(&[tensor.len()]), 0, 1)?;
+        let elements = bytes.chunks(file.encoding.bytes());
+        file.encoding
+            .store(tensor.view_mut(), file.order, elements)?;
+        Ok(tensor)
+    }
+}
+
+macro_rules! writers {
+    ($($source:ty),*) => {$(
+        impl<T: Element, const N: usize> $source {
+            /// Writes a `.npy` file, in the order nearest to the elements' own. An existing file
+            /// is replaced only once the new one is complete.
+            ///
+            /// # Errors
+            ///
+            /// If the folder cannot be written to, or `path` is read-only or not a regular file.
+            pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
+                self.write_npy_in(self.layout().order(), path)
+            }
+
+            /// Like [`write_npy`](Self::write_npy), with the file's elements in `order`.
+            pub fn write_npy_in(&self, order: Order, path: impl AsRef<Path>) -> Result<()> {
+                let view = match order {
+                    Order::ColumnMajor => View::from(self),
+                    Order::RowMajor => View::from(self).transpose(),
+                };
+                let header = (self.shape().to_vec(), order, Encoding::of::<T>());
+                let spread = Spread::alone(&view.shape());
+                write(path.as_ref(), header, (&spread, 1), &|_| to_bytes(view))
+            }
+        }
+    )*};
+}
+writers!(Tensor<T, N>, View<'_, T, N>, ViewMut<'_, T, N>);
 
 impl<T: Element, const N: usize> Field<T, N> {
     /// Writes the whole field, without ghosts, as an array that NumPy indexes as `a[i, j, k]`.
@@ -63,6 +121,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     ///
     /// # Errors
     /// On every rank, if the file cannot be written. An earlier one is then unchanged.
+    #[track_caller]
     pub fn write_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         self.grid()
             .write_arrays(path.as_ref(), Indexing::Field, &[self])
@@ -75,6 +134,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// # Errors
     /// On every rank, if the file is missing or damaged, or has another shape or element type.
     /// The field is then unchanged.
+    #[track_caller]
     pub fn read_npy(&mut self, path: impl AsRef<Path>) -> Result<()> {
         self.grid()
             .clone()
@@ -89,175 +149,79 @@ impl<const N: usize> Grid<N> {
     ///
     /// # Errors
     /// On every rank, if a field is of another grid, or the file cannot be written.
+    #[track_caller]
     pub fn write_npy_stack<'a, T: Element>(
         &self,
         path: impl AsRef<Path>,
         fields: impl IntoIterator<Item = &'a Field<T, N>>,
     ) -> Result<()> {
         let fields = Vec::from_iter(fields);
-        self.write_arrays(path.as_ref(), Indexing::Stack(fields.len()), &fields)
+        self.write_arrays(path.as_ref(), Indexing::Stack, &fields)
     }
 
     /// Reads all the fields of an array `a[w, k, j, i]`, with the freedoms and errors of
     /// [`Field::read_npy`]. Collective.
+    #[track_caller]
     pub fn read_npy_stack<'a, T: Element>(
         &self,
         path: impl AsRef<Path>,
         fields: impl IntoIterator<Item = &'a mut Field<T, N>>,
     ) -> Result<()> {
         let fields = Vec::from_iter(fields);
-        self.read_arrays(path.as_ref(), Indexing::Stack(fields.len()), fields)
+        self.read_arrays(path.as_ref(), Indexing::Stack, fields)
     }
 
+    #[track_caller]
     fn write_arrays<T: Element>(
         &self,
         path: &Path,
         indexing: Indexing,
         fields: &[&Field<T, N>],
     ) -> Result<()> {
-        self.world()
-            .agree(fields.iter().try_for_each(|field| self.check_owns(field)))?;
-        let bytes = |index: usize| fields[index].to_bytes();
-        write(
-            self.world(),
-            path,
-            &Part::of(self.lattice()),
-            indexing,
-            Encoding::of::<T>(),
-            &bytes,
-        )
+        (self.world()).agree(fields.iter().try_for_each(|field| self.check_owns(field)))?;
+        let spread = Spread::of(self.lattice());
+        let (shape, order) = indexing.array(&spread.shape, fields.len());
+        let header = (shape, order, Encoding::of::<T>());
+        let share = |index: usize| to_bytes(fields[index].local());
+        write(path, header, (&spread, fields.len()), &share)
     }
 
+    #[track_caller]
     fn read_arrays<T: Element>(
         &self,
         path: &Path,
         indexing: Indexing,
         fields: Vec<&mut Field<T, N>>,
     ) -> Result<()> {
-        self.world()
-            .agree(fields.iter().try_for_each(|field| self.check_owns(field)))?;
-        let input = Input::open(self.world(), path)?;
-        let share = self.world().agree(read(
-            &input,
-            &Part::of(self.lattice()),
-            indexing,
-            Encoding::of::<T>(),
-        ))?;
+        let (world, spread, count) = (self.world(), Spread::of(self.lattice()), fields.len());
+        world.agree(fields.iter().try_for_each(|field| self.check_owns(field)))?;
+        let file = NpyFile::open(world, path, "field", Encoding::of::<T>())?;
+        let (shape, natural) = indexing.array(&spread.shape, count);
+        if file.shape != shape {
+            let advice = match indexing {
+                _ if file.shape.iter().rev().eq(&shape) => "save its transpose",
+                Indexing::Field => "that is the grid's shape, without ghosts",
+                Indexing::Stack => {
+                    "that is the number of fields, then the grid's axes from last to first"
+                }
+            };
+            let found = &file.shape;
+            let cause = format!("its shape is {found:?}, but {shape:?} is needed; {advice}");
+            return Err(file.reader.error(cause));
+        }
 
-        let values = share.encoding.decode::<T>(&share.bytes);
-        drop(share.bytes);
-        let values = ArrayD::from_shape_vec(share.part.shape().f(), values);
-        let values = values.map_err(|cause| input.error(cause))?;
-        // Now `[w, k, j, i]`, so that the standard layout has the grid's first axis fastest.
-        let values = if share.transposed {
-            values
-        } else {
-            values.reversed_axes()
+        // In the other order the grid's last axis is the fastest, and fields alternate at each point.
+        let (spread, order, width) = match file.order == natural {
+            true => (spread, Order::ColumnMajor, 1),
+            false => (spread.reversed(), Order::RowMajor, count.max(1)),
         };
-        for (field, values) in fields.into_iter().zip(values.axis_iter(Axis(0))) {
-            field.fill_with(
-                values
-                    .as_standard_layout()
-                    .into_owned()
-                    .into_raw_vec_and_offset()
-                    .0,
-            )?;
+        let shares = (0..count / width).map(|index| file.share(&spread, index, width));
+        let shares: Vec<_> = world.agree(shares.collect())?;
+        for (index, field) in fields.into_iter().enumerate() {
+            let elements = shares[index / width].chunks(file.encoding.bytes());
+            let elements = elements.skip(index % width).step_by(width);
+            world.agree(field.edit_local(|view| file.encoding.store(view, order, elements)))?;
         }
         Ok(())
     }
-}
-
-fn write(
-    world: &World,
-    path: &Path,
-    part: &Part,
-    indexing: Indexing,
-    encoding: Encoding,
-    bytes: &dyn Fn(usize) -> Result<Vec<u8>>,
-) -> Result<()> {
-    world.require_same("the fields to write", &(indexing, encoding.code()))?;
-    let (shape, layout) = indexing.array(part);
-    let order = if encoding.bytes() == 1 { '|' } else { '<' };
-    let type_descriptor = format!("'{order}{}'", encoding.code())
-        .parse()
-        .expect("a Python string");
-    let header = Header {
-        type_descriptor,
-        layout,
-        shape,
-    }
-    .to_bytes();
-    let header = header.map_err(|cause| cannot("write", path, cause))?;
-
-    let offset = |index: usize| {
-        header.len() as u64 + index as u64 * part.whole_len() * encoding.bytes() as u64
-    };
-    let mut output = Output::create(world, path, offset(indexing.count()))?;
-    output.write_once(0, &header)?;
-    for index in 0..indexing.count() {
-        output.write_part(offset(index), part, &world.agree(bytes(index))?)?;
-    }
-    output.commit()
-}
-
-/// A rank's share of all the fields of a file, little-endian and in the file's order.
-struct Share {
-    bytes: Vec<u8>,
-    encoding: Encoding,
-    part: Part,
-    /// Whether the grid's first axis is the file's slowest.
-    transposed: bool,
-}
-
-fn read(input: &Input, part: &Part, indexing: Indexing, wanted: Encoding) -> Result<Share> {
-    let (header, offset) = read_header(input)?;
-    let descriptor = header
-        .type_descriptor
-        .as_string()
-        .map_or("", String::as_str);
-    let encoding = Encoding::from_code(descriptor.trim_start_matches(['<', '>', '|', '=']));
-    let Some(encoding) = encoding.filter(|encoding| encoding.converts_to(wanted)) else {
-        return Err(input.error(format_args!(
-            "its elements are {}, but the field's are {wanted}; convert it with `astype('{}')`",
-            header.type_descriptor,
-            wanted.code()
-        )));
-    };
-    let (shape, layout) = indexing.array(part);
-    if header.shape != shape {
-        let advice = match indexing {
-            _ if header.shape.iter().rev().eq(&shape) => "save its transpose",
-            Indexing::Field => "that is the grid's shape, without ghosts",
-            Indexing::Stack(_) => {
-                "that is the number of fields, then the grid's axes from last to first"
-            }
-        };
-        let found = &header.shape;
-        return Err(input.error(format_args!(
-            "its shape is {found:?}, but {shape:?} is needed; {advice}"
-        )));
-    }
-
-    let transposed = header.layout.is_fortran() != layout.is_fortran();
-    let part = part.clone().stacked(indexing.count());
-    let part = if transposed { part.reversed() } else { part };
-    input.require_len(offset + part.whole_len() * encoding.bytes() as u64)?;
-    let mut bytes = input.read_part(offset, &part, encoding.bytes())?;
-    if descriptor.starts_with('>') || (cfg!(target_endian = "big") && !descriptor.starts_with('<'))
-    {
-        encoding.swap_bytes(&mut bytes);
-    }
-    Ok(Share {
-        bytes,
-        encoding,
-        part,
-        transposed,
-    })
-}
-
-/// The header, and its length.
-fn read_header(input: &Input) -> Result<(Header, u64)> {
-    let bytes = input.read_start(header_bytes)?;
-    let header = Header::from_reader(&mut &bytes[..]).map_err(|cause| input.error(cause))?;
-    Ok((header, bytes.len() as u64))
 }

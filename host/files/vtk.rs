@@ -4,10 +4,9 @@ use std::fmt::Display;
 use std::panic::Location;
 use std::path::Path;
 
+use super::draft::{Draft, require_distinct};
 use super::encoding::{Encoding, to_bytes};
-use super::part::Part;
-use super::shared::{Output, require_distinct};
-use crate::comm::World;
+use super::spread::Spread;
 use crate::error::{Result, err};
 use crate::expr::Operand;
 use crate::grid::{Axis, Grid, OnGrid};
@@ -57,15 +56,10 @@ impl<const N: usize> Grid<N> {
             names: &names,
             encoding: Encoding::of::<T>(),
         };
-        image.write(
-            self.world(),
-            path.as_ref(),
-            &Part::of(self.lattice()),
-            &|index| {
-                let dense = Tensor::builder(self.device(), self.local_shape());
-                to_bytes(dense.from_expr(&fields[index])?.view())
-            },
-        )
+        image.write(path.as_ref(), &Spread::of(self.lattice()), &|index| {
+            let dense = Tensor::builder(self.device(), self.local_shape());
+            to_bytes(dense.from_expr(&fields[index])?.view())
+        })
     }
 }
 
@@ -76,30 +70,31 @@ struct Image<'a> {
 }
 
 impl Image<'_> {
+    #[track_caller]
     fn write(
         &self,
-        world: &World,
         path: &Path,
-        part: &Part,
+        spread: &Spread,
         bytes: &dyn Fn(usize) -> Result<Vec<u8>>,
     ) -> Result<()> {
+        let world = &spread.world;
         world.require_same("the fields to write", &(self.names, self.encoding.code()))?;
         require_distinct(path, self.names.iter().map(String::as_str))?;
         // Each array follows its own length in bytes.
-        let len = part.whole_len() * self.encoding.bytes() as u64;
+        let len = spread.len() * self.encoding.bytes() as u64;
         let stride = size_of_val(&len) as u64 + len;
         let header = self.header(path, stride)?;
         let offset = |index: usize| header.len() as u64 + index as u64 * stride;
 
         let end = offset(self.names.len());
-        let mut output = Output::create(world, path, end + FOOTER.len() as u64)?;
-        output.write_once(0, header.as_bytes())?;
+        let draft = Draft::create(world, path, end + FOOTER.len() as u64)?;
+        draft.write_once(0, header.as_bytes())?;
         for index in 0..self.names.len() {
-            output.write_once(offset(index), &len.to_le_bytes())?;
-            output.write_part(offset(index + 1) - len, part, &world.agree(bytes(index))?)?;
+            draft.write_once(offset(index), &len.to_le_bytes())?;
+            draft.write_share(offset(index + 1) - len, spread, &world.agree(bytes(index))?)?;
         }
-        output.write_once(end, FOOTER.as_bytes())?;
-        output.commit()
+        draft.write_once(end, FOOTER.as_bytes())?;
+        draft.commit()
     }
 
     fn header(&self, path: &Path, stride: u64) -> Result<String> {
