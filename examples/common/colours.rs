@@ -1,31 +1,17 @@
 //! Colour scales.
 
+use colorous::Gradient;
+
 type Rgb = [u8; 3];
 
-/// Dark to bright, for values of one sign.
-const SEQUENTIAL: &[Rgb] = &[
-    [8, 6, 32],
-    [84, 24, 116],
-    [190, 56, 84],
-    [246, 142, 28],
-    [252, 246, 180],
-];
-/// Blue through white to red, for values of both signs.
-const DIVERGING: &[Rgb] = &[
-    [16, 44, 112],
-    [84, 156, 204],
-    [246, 246, 246],
-    [228, 116, 80],
-    [120, 8, 36],
-];
 /// For NaN and the infinities. Neither scale has it.
 const NOT_FINITE: Rgb = [0, 255, 0];
 
 /// A map from values to colours.
 pub struct Scale {
-    stops: &'static [Rgb],
-    low: f64,
-    high: f64,
+    gradient: Gradient,
+    /// The values at the gradient's start and at its end.
+    ends: [f64; 2],
 }
 
 impl Scale {
@@ -38,16 +24,15 @@ impl Scale {
             });
         let largest = high.max(-low);
         if high.min(-low) > 0.05 * largest {
+            // This gradient starts at red, which is for the positive values.
             Self {
-                stops: DIVERGING,
-                low: -largest,
-                high: largest,
+                gradient: colorous::RED_BLUE,
+                ends: [largest, -largest],
             }
         } else {
             Self {
-                stops: SEQUENTIAL,
-                low,
-                high,
+                gradient: colorous::INFERNO,
+                ends: [low, high],
             }
         }
     }
@@ -56,11 +41,12 @@ impl Scale {
         if !value.is_finite() {
             return NOT_FINITE;
         }
-        let share = (value - self.low) / (self.high - self.low).max(f64::MIN_POSITIVE);
-        let place = share * (self.stops.len() - 1) as f64;
-        let stop = (place as usize).min(self.stops.len() - 2);
-        let (from, to) = (self.stops[stop], self.stops[stop + 1]);
-        let blend = |from: f64, to: f64| (from + (to - from) * (place - stop as f64)).round() as u8;
-        [0, 1, 2].map(|channel| blend(from[channel].into(), to[channel].into()))
+        let [start, end] = self.ends;
+        let share = if start == end {
+            0.0
+        } else {
+            (value - start) / (end - start)
+        };
+        self.gradient.eval_continuous(share).into_array()
     }
 }
