@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use ferrogrid::prelude::*;
 
-use crate::table::{self, Row};
+use crate::table::{self, Row, Target};
 
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -63,6 +63,11 @@ impl Bench {
     /// One value for a GPU and another for the CPU.
     pub fn pick<T>(&self, gpu: T, cpu: T) -> T {
         if self.device.is_cpu() { cpu } else { gpu }
+    }
+
+    /// A target that does not apply to the CPU.
+    pub fn on_gpu(&self, target: Target) -> Option<Target> {
+        self.pick(Some(target), None)
     }
 
     /// Repeats `work` until tuning has settled.
@@ -138,6 +143,7 @@ impl Bench {
         if let Some(bytes) = row.bytes {
             row.share_of_copy = Some(bytes as f64 / row.seconds / self.copy()?);
         }
+        row.judge();
         row.print();
         self.rows.push(row);
         Ok(())

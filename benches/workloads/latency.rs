@@ -7,7 +7,7 @@ use ferrogrid::prelude::*;
 use crate::harness::{Bench, Outcome};
 use crate::host;
 use crate::stencils::{check, derivative, heat_step, moved};
-use crate::table::Row;
+use crate::table::{Row, Target};
 
 /// Must come before anything else is compiled, so the data is made on the CPU.
 pub fn first_evaluation(bench: &mut Bench) -> Outcome {
@@ -27,7 +27,7 @@ pub fn first_evaluation(bench: &mut Bench) -> Outcome {
         start.elapsed().as_secs_f64(),
     );
     check(&host::heat(), moved(next.view(), 1, 0, 0), &[u.view()])?;
-    bench.report(row.note("target 60 ms"))
+    bench.report(row.target(Target::Milliseconds(60.0)))
 }
 
 pub fn small_launches(bench: &mut Bench) -> Outcome {
@@ -52,5 +52,5 @@ pub fn small_launches(bench: &mut Bench) -> Outcome {
         &[z.insert_axis(1)],
     )?;
     let row = Row::new("W5", "W1a on 68 × 64, built anew each time", seconds[1]);
-    bench.report(row.note(bench.pick("target 0.006 ms", "")))
+    bench.report(row.target(bench.on_gpu(Target::Milliseconds(0.006))))
 }

@@ -7,7 +7,7 @@ use ferrogrid_kernels::point::{Point, export_kernels};
 use mhd_kernels::{Gauge, Mhd, Parameters};
 
 use crate::harness::{Bench, Outcome};
-use crate::table::Row;
+use crate::table::{Row, Target};
 
 const GHOSTS: usize = 3;
 const DT: f64 = 1e-4;
@@ -95,12 +95,12 @@ pub fn run(bench: &mut Bench) -> Outcome {
     if bench.device.is_cpu() {
         return beside_a_scalar_loop(bench);
     }
-    on_a_gpu::<f64>(bench, "W7a", 256, "targets 6.5 ms and 10%")?;
-    on_a_gpu::<f32>(bench, "W7b", 256, "targets 3.6 ms and 10%")?;
-    on_a_gpu::<f64>(bench, "W7c", 128, "targets 0.90 ms and 10%")?;
+    on_a_gpu::<f64>(bench, "W7a", 256, Some(6.5))?;
+    on_a_gpu::<f32>(bench, "W7b", 256, Some(3.6))?;
+    on_a_gpu::<f64>(bench, "W7c", 128, Some(0.9))?;
     [64, 101, 250, 384]
         .into_iter()
-        .try_for_each(|n| on_a_gpu::<f64>(bench, &format!("S/mhd-{n}"), n, ""))
+        .try_for_each(|n| on_a_gpu::<f64>(bench, &format!("S/mhd-{n}"), n, None))
 }
 
 fn row<T>(id: &str, n: usize, seconds: f64) -> Row {
@@ -109,7 +109,7 @@ fn row<T>(id: &str, n: usize, seconds: f64) -> Row {
     Row::new(id, what, seconds).bytes(64 * n.pow(3) * size_of::<T>())
 }
 
-fn on_a_gpu<T: Real>(bench: &mut Bench, id: &str, n: usize, target: &str) -> Outcome
+fn on_a_gpu<T: Real>(bench: &mut Bench, id: &str, n: usize, target_ms: Option<f64>) -> Outcome
 where
     Mhd: Exported<T>,
 {
@@ -128,7 +128,15 @@ where
         return Err(format!("{id}: the GPU's result is not the CPU's").into());
     }
     let memory = format!("two buffers a field plus {:.2}%", 100.0 * extra);
-    bench.report(row::<T>(id, n, seconds).note(memory).note(target))
+    let mut row = row::<T>(id, n, seconds).note(memory);
+    if let Some(most) = target_ms {
+        let memory = Target::ExtraMemory {
+            limit: 10.0,
+            found: 100.0 * extra,
+        };
+        row = row.target(Target::Milliseconds(most)).target(memory);
+    }
+    bench.report(row)
 }
 
 fn beside_a_scalar_loop(bench: &mut Bench) -> Outcome {
@@ -145,6 +153,9 @@ fn beside_a_scalar_loop(bench: &mut Bench) -> Outcome {
     bench.report(
         row::<f64>("W7", n, seconds)
             .beside("a scalar loop", scalar)
-            .note("target 0.5×"),
+            .target(Target::Beside {
+                times: 0.5,
+                seconds: scalar,
+            }),
     )
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use ferrogrid::prelude::*;
 
 use crate::harness::{Bench, Outcome, median};
-use crate::table::Row;
+use crate::table::{Row, Target};
 
 /// Few enough calls that the driver's queue never fills, which would make the host wait.
 const BATCH: u32 = 100;
@@ -43,7 +43,7 @@ pub fn run(bench: &mut Bench) -> Outcome {
         );
         bench.report(
             Row::new(id, what, with - without)
-                .note("target 5 µs")
+                .target(Target::Milliseconds(0.005))
                 .note(calls),
         )?;
     }

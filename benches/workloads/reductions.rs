@@ -5,12 +5,12 @@ use ndarray::Zip;
 
 use crate::harness::{Bench, Outcome, time_host};
 use crate::stencils::download;
-use crate::table::Row;
+use crate::table::{Row, Target};
 
 /// Times `reduce`, and checks it against `fused`, the same on the host.
 fn measure(
     bench: &mut Bench,
-    (id, what, bytes, target): (&str, String, usize, &str),
+    (id, what, bytes, target): (&str, String, usize, Target),
     reduce: impl Fn() -> ferrogrid::Result<f64>,
     [fused, operators]: [&dyn Fn() -> f64; 2],
 ) -> Outcome<f64> {
@@ -21,7 +21,7 @@ fn measure(
     }
     let mut row = Row::new(id, what, seconds)
         .bytes(bytes)
-        .note(bench.pick(target, ""));
+        .target(bench.on_gpu(target));
     if bench.device.is_cpu() {
         let [fused, operators] =
             [fused, operators].map(|f| time_host(|| _ = std::hint::black_box(f())));
@@ -41,7 +41,7 @@ fn sum(bench: &mut Bench) -> Outcome {
         "W4a",
         format!("sum of 2^{power} f64"),
         8 << power,
-        "target 101%",
+        Target::PercentOfCopy(101.0),
     );
     let plain = measure(bench, case, || a.sum(), [&fused, &|| host.sum()])?;
 
@@ -50,7 +50,11 @@ fn sum(bench: &mut Bench) -> Outcome {
         return Err("wrong reproducible sum".into());
     }
     let row = Row::new("W4a/exact", "the reproducible sum of the same", seconds).bytes(8 << power);
-    bench.report(row.beside("W4a", plain).note(bench.pick("target 2.2×", "")))
+    let target = bench.on_gpu(Target::Beside {
+        times: 2.2,
+        seconds: plain,
+    });
+    bench.report(row.beside("W4a", plain).target(target))
 }
 
 fn squared_distance(bench: &mut Bench) -> Outcome {
@@ -69,7 +73,7 @@ fn squared_distance(bench: &mut Bench) -> Outcome {
         "W4b",
         format!("sum_squares(a − b), {n}², f64"),
         16 * n * n,
-        "target 97%",
+        Target::PercentOfCopy(97.0),
     );
     measure(
         bench,
@@ -107,7 +111,7 @@ fn largest_length(bench: &mut Bench) -> Outcome {
         "W4c",
         "largest vector length, 256³ of 262³, f64".into(),
         24 * a.len(),
-        "target 82%",
+        Target::PercentOfCopy(82.0),
     );
     measure(
         bench,

@@ -5,7 +5,7 @@ use ndarray::Array3;
 
 use crate::harness::{Bench, Outcome, time_host};
 use crate::host::{self, DERIVATIVE_SCALE, Float, Formula, HEAT_RATE, WAVE_WEIGHTS};
-use crate::table::Row;
+use crate::table::{Row, Target};
 
 pub fn derivative(z: View<'_, f64, 2>, axis: usize) -> Expr<'_, f64, 2> {
     let at = |range: Slice| z.slice_axis(axis, range);
@@ -88,7 +88,7 @@ pub fn check<T: Float>(
 /// Checks a result, and reports it: on the CPU beside the baselines, on a GPU with its target.
 fn report<T: Float>(
     bench: &mut Bench,
-    (row, target): (Row, &str),
+    (row, target): (Row, impl Into<Option<Target>>),
     formula: &Formula<T>,
     result: View<'_, T, 3>,
     inputs: &[View<'_, T, 3>],
@@ -96,7 +96,7 @@ fn report<T: Float>(
     check(formula, result, inputs)?;
     let row = row.bytes((1 + inputs.len()) * result.len() * size_of::<T>());
     if !bench.device.is_cpu() {
-        return bench.report(row.note(target));
+        return bench.report(row.target(target));
     }
     let inputs = inputs
         .iter()
@@ -120,9 +120,15 @@ fn derivatives(bench: &mut Bench) -> Outcome {
             0,
             "contiguous",
             host::derivative::<2>(),
-            "target 98%",
+            Target::PercentOfCopy(98.0),
         ),
-        ("W1b", 1, "strided", host::derivative::<0>(), "target 95%"),
+        (
+            "W1b",
+            1,
+            "strided",
+            host::derivative::<0>(),
+            Target::PercentOfCopy(95.0),
+        ),
     ];
     for (id, axis, name, formula, target) in cases {
         if bench.wants(id) {
@@ -150,7 +156,7 @@ fn derivatives(bench: &mut Bench) -> Outcome {
     Ok(())
 }
 
-fn heat<T: Float>(bench: &mut Bench, id: &str, target: &str) -> Outcome {
+fn heat<T: Float>(bench: &mut Bench, id: &str, target: Target) -> Outcome {
     let (n, name) = (bench.pick(512, 256), std::any::type_name::<T>());
     let dense = Tensor::<T, 3>::builder(&bench.device, [n + 2; 3]);
     let aligned = (
@@ -184,8 +190,13 @@ fn heat<T: Float>(bench: &mut Bench, id: &str, target: &str) -> Outcome {
 fn heat_with_fields(bench: &mut Bench) -> Outcome {
     let n = bench.pick(512, 256);
     let cases = [
-        ("W2a/fields", false, "fields", "target 92%"),
-        ("W2a/fields-exchanged", true, "fields, ghosts filled", ""),
+        (
+            "W2a/fields",
+            false,
+            "fields",
+            Some(Target::PercentOfCopy(92.0)),
+        ),
+        ("W2a/fields-exchanged", true, "fields, ghosts filled", None),
     ];
     for (id, exchange, how, target) in cases {
         if bench.wants(id) {
@@ -214,7 +225,7 @@ fn heat_with_fields(bench: &mut Bench) -> Outcome {
     Ok(())
 }
 
-fn wave<T: Float>(bench: &mut Bench, id: &str, target: &str) -> Outcome {
+fn wave<T: Float>(bench: &mut Bench, id: &str, target: Target) -> Outcome {
     if !bench.wants(id) {
         return Ok(());
     }
@@ -254,15 +265,18 @@ fn transposition(bench: &mut Bench) -> Outcome {
         return Err("wrong transposition".into());
     }
     let row = Row::new("W6", format!("transposing assignment, {n}², f64"), seconds);
-    bench.report(row.bytes(16 * n * n).note(bench.pick("target 95%", "")))
+    bench.report(
+        row.bytes(16 * n * n)
+            .target(bench.on_gpu(Target::PercentOfCopy(95.0))),
+    )
 }
 
 pub fn run(bench: &mut Bench) -> Outcome {
     derivatives(bench)?;
-    heat::<f64>(bench, "W2a", "target 92%")?;
+    heat::<f64>(bench, "W2a", Target::PercentOfCopy(92.0))?;
     heat_with_fields(bench)?;
-    heat::<f32>(bench, "W2b", "target 88%")?;
-    wave::<f64>(bench, "W3a", "target 78%")?;
-    wave::<f32>(bench, "W3b", "target 80%")?;
+    heat::<f32>(bench, "W2b", Target::PercentOfCopy(88.0))?;
+    wave::<f64>(bench, "W3a", Target::PercentOfCopy(78.0))?;
+    wave::<f32>(bench, "W3b", Target::PercentOfCopy(80.0))?;
     transposition(bench)
 }
