@@ -32,6 +32,8 @@ pub mod exact;
 #[doc(hidden)]
 pub mod expression;
 #[doc(hidden)]
+pub mod holes;
+#[doc(hidden)]
 pub mod pack;
 
 /// The built-in kernels. Empty without the `cuda` feature.

@@ -5,6 +5,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+/// The name of the kernel in the PTX.
+pub const ENTRY: &str = "pack";
 /// Threads in a block.
 pub const THREADS: u32 = 256;
 /// Words that a thread loads before it stores any.

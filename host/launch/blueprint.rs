@@ -1,7 +1,10 @@
 //! Names each kernel that Ferrogrid can compile, and prints it. That needs no GPU.
 
+use ferrogrid_kernels::holes::Entry;
+use ferrogrid_kernels::pack;
+
 use super::point::PointFilling;
-use super::print::{Entry, ProgramFilling, Specialisation};
+use super::print::{ProgramFilling, Specialisation};
 use super::ptx::{Additions, Library, Printed};
 use crate::Result;
 use crate::expr::Lowered;
@@ -34,7 +37,7 @@ impl<'a> Blueprint<'a> {
         match self {
             Self::Program(filling) => filling.print(),
             Self::Point(filling) => filling.print(),
-            Self::Pack => Library::builtin().fill("pack", &Additions::default(), |_, _| None),
+            Self::Pack => Library::builtin().fill(pack::ENTRY, &Additions::default(), |_, _| None),
         }
     }
 }

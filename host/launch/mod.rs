@@ -12,6 +12,8 @@ mod point;
 mod print;
 mod ptx;
 mod store;
+#[cfg(test)]
+mod tests;
 mod tuner;
 
 pub use diagnostics::{Diagnostics, NumericsCheck, Profile, ProfileRow};
@@ -21,7 +23,8 @@ pub use store::KernelStats;
 pub(crate) use blueprint::Blueprint;
 pub(crate) use command::{Command, LaunchShape, Prepared};
 pub(crate) use diagnostics::{Evaluation, check_numerics, observe, trimmed};
+pub(crate) use ferrogrid_kernels::holes::Entry;
 pub(crate) use point::{PointCode, PointFilling};
-pub(crate) use print::{Entry, MAX_LANES, Specialisation, Tiling, VECTOR, cost};
+pub(crate) use print::{MAX_LANES, Specialisation, Tiling, VECTOR, cost};
 pub(crate) use store::{stored, stored_by_spelling};
 pub(crate) use tuner::Candidates;

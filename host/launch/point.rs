@@ -3,9 +3,10 @@
 use std::any::TypeId;
 use std::hash::{Hash, Hasher};
 
+use ferrogrid_kernels::holes::{PointConstant, PointEntry};
 use ferrogrid_kernels::point::internal::{Tile, Update};
 
-use super::ptx::{Additions, Library, Printed, require_version};
+use super::ptx::{Additions, Library, Printed};
 use crate::Result;
 use crate::device::TensorMap;
 
@@ -47,11 +48,7 @@ pub(crate) struct PointFilling {
 
 impl PointFilling {
     pub(super) fn print(&self) -> Result<Printed> {
-        let kind = if self.tile.is_some() {
-            "tiled"
-        } else {
-            "direct"
-        };
+        let entry = self.tile.map_or(PointEntry::Direct, |_| PointEntry::Tiled);
         let tensor_maps = |tile: Tile| {
             let bytes = (tile.inputs + tile.outputs) as usize * size_of::<TensorMap>();
             let align = align_of::<TensorMap>();
@@ -59,39 +56,35 @@ impl PointFilling {
         };
         let additions = Additions {
             parameter: self.tile.map(tensor_maps),
-            ..Additions::default()
+            declarations: String::new(),
+            version: self.tile.and(Some(TILED_VERSION)),
+            target: self.tile.and(Some("sm_90")),
         };
-        let name = format!("point_{kind}_{}", self.code.name);
-        let fill = |hole: &str, registers: &[&str]| self.fill(hole, &registers.concat());
-        let mut printed = Library::parse(self.code.ptx).fill(&name, &additions, fill)?;
-        if self.tile.is_some() {
-            let text = &mut printed.text;
-            require_version(text, TILED_VERSION);
-            if let Some(target) = text.lines().find(|line| line.starts_with(".target")) {
-                *text = text.replacen(target, ".target sm_90", 1);
-            }
-        }
+        let name = [entry.prefix(), self.code.name].concat();
+        let mut printed =
+            Library::parse(self.code.ptx).fill(&name, &additions, |hole, registers| {
+                self.constant(PointConstant::find(entry, hole)?, &registers.concat())
+            })?;
         printed.max_registers = Some(self.max_registers);
         Ok(printed)
     }
 
-    fn fill(&self, hole: &str, register: &str) -> Option<String> {
+    fn constant(&self, hole: PointConstant, register: &str) -> Option<String> {
         let word = |value: u32| format!("mov.b32 {register}, {value};");
         let strides = self.strides.unwrap_or_default();
         let stride = |axis: usize| format!("mov.b64 {register}, {};", strides[axis]);
         Some(match hole {
-            "update" => word(self.update as u32),
-            "fixed_strides" => word(self.strides.is_some().into()),
-            "stride_y" => stride(1),
-            "stride_z" => stride(2),
-            "tile_width" => word(self.tile?.width),
-            "tile_height" => word(self.tile?.height),
+            PointConstant::Update => word(self.update as u32),
+            PointConstant::FixedStrides => word(self.strides.is_some().into()),
+            PointConstant::StrideY => stride(1),
+            PointConstant::StrideZ => stride(2),
+            PointConstant::TileWidth => word(self.tile?.width),
+            PointConstant::TileHeight => word(self.tile?.height),
             // An issuer without a field would not hold the others back.
-            "issuers" => word(ISSUERS.min(self.tile?.inputs)),
-            "tensor_maps" => {
+            PointConstant::Issuers => word(ISSUERS.min(self.tile?.inputs)),
+            PointConstant::TensorMaps => {
                 format!("mov.b64 {register}, tensor_maps; cvta.param.u64 {register}, {register};")
             }
-            _ => return None,
         })
     }
 }

@@ -5,17 +5,17 @@
 
 use std::sync::LazyLock;
 
+use ferrogrid_kernels::holes::MARKER;
 use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::error::err;
 
-const MARKER: &str = "ferrogrid.hole";
-
 /// The top-level items of a module, by name.
+#[derive(Default)]
 pub(super) struct Library<'p> {
     /// The `.version`, `.target` and `.address_size` lines.
-    header: String,
+    header: Vec<&'p str>,
     items: Vec<&'p str>,
     /// A function can have two items: a declaration and a definition.
     names: FxHashMap<&'p str, Vec<usize>>,
@@ -28,6 +28,10 @@ pub(super) struct Additions {
     pub(super) parameter: Option<String>,
     /// Declarations for the start of the body.
     pub(super) declarations: String,
+    /// The least PTX version that the filled entry needs.
+    pub(super) version: Option<(u32, u32)>,
+    /// The architecture that it needs, in place of the module's own.
+    pub(super) target: Option<&'static str>,
 }
 
 /// A module of one entry with its holes filled, ready for the driver's compiler.
@@ -62,11 +66,7 @@ impl<'p> Library<'p> {
 
     /// Splits a compiler's output, in which top-level lines are not indented.
     pub(super) fn parse(ptx: &'p str) -> Self {
-        let mut library = Self {
-            header: String::new(),
-            items: Vec::new(),
-            names: FxHashMap::default(),
-        };
+        let mut library = Self::default();
         let (mut start, mut end, mut depth) = (None, 0, 0usize);
         for line in ptx.split_inclusive('\n') {
             end += line.len();
@@ -76,7 +76,7 @@ impl<'p> Library<'p> {
                     .iter()
                     .any(|d| code.starts_with(d))
             {
-                library.header += line;
+                library.header.push(line);
             } else if !code.is_empty() {
                 let first = *start.get_or_insert(end - line.len());
                 for byte in code.bytes() {
@@ -147,10 +147,13 @@ impl<'p> Library<'p> {
         if let Some((end, parameter)) = main.find(')').zip(additions.parameter.as_ref()) {
             main.insert_str(end, &format!(", {parameter}\n"));
         }
-        let used: String = texts.into_iter().flatten().collect();
+        let header = self.header.iter().map(|line| additions.header_line(line));
         Ok(Printed {
             entry: entry.to_owned(),
-            text: format!("{}{used}{main}", self.header),
+            text: header
+                .chain(texts.into_iter().flatten())
+                .chain([main])
+                .collect(),
             max_registers: None,
         })
     }
@@ -179,14 +182,18 @@ fn filled(item: &str, fill: impl Fn(&str, &[&str]) -> Result<String>) -> Result<
     Ok(text)
 }
 
-/// Raises the PTX version in the header of `module` to at least `version`.
-pub(super) fn require_version(module: &mut String, version: (u32, u32)) {
-    let Some(line) = module.lines().find(|line| line.starts_with(".version")) else {
-        return;
-    };
-    let numbers = code(line).trim_start_matches(".version ").split_once('.');
-    if numbers.and_then(|(major, minor)| major.parse().ok().zip(minor.parse().ok())) < Some(version)
-    {
-        *module = module.replacen(line, &format!(".version {}.{}", version.0, version.1), 1);
+impl Additions {
+    fn header_line(&self, line: &str) -> String {
+        let numbers = |text: &str| {
+            let (major, minor) = text.split_once('.')?;
+            major.parse().ok().zip(minor.parse().ok())
+        };
+        match (code(line).split_once(' '), self.version, self.target) {
+            (Some((".version", own)), Some((major, minor)), _) if numbers(own) < self.version => {
+                format!(".version {major}.{minor}\n")
+            }
+            (Some((".target", _)), _, Some(target)) => format!(".target {target}\n"),
+            _ => line.to_owned(),
+        }
     }
 }

@@ -32,6 +32,7 @@ fn alone(test: impl FnOnce() -> Result<()>) -> Result<()> {
 }
 
 #[test]
+#[ignore = "needs a GPU"]
 fn a_thousand_small_shapes_need_a_handful_of_compilations() -> Result<()> {
     alone(|| {
         let before = device().kernel_stats().compilations;
@@ -42,7 +43,11 @@ fn a_thousand_small_shapes_need_a_handful_of_compilations() -> Result<()> {
             assert_eq!(a.max()?, crate::reduce::largest(&x));
         }
         let compilations = device().kernel_stats().compilations - before;
-        assert!(compilations <= 10, "{compilations} compilations");
+        assert!(
+            (1..=10).contains(&compilations),
+            "{compilations} compilations on {}",
+            device()
+        );
         Ok(())
     })
 }

@@ -8,7 +8,7 @@ use core::ops::Range;
 
 use super::Equations;
 use super::direct::distance;
-use super::launch::{Launch, Update};
+use super::launch::{PointArgs, Update};
 use super::unroll::{array, each};
 use crate::Real;
 
@@ -23,7 +23,7 @@ const PLANES: usize = 32;
 pub struct CpuSweep<'a, L, const D: usize>(pub &'a L);
 
 impl<T, E, const D: usize, const N: usize, const AUX: usize, const OUT: usize>
-    CpuSweep<'_, Launch<E, T, N, AUX, OUT>, D>
+    CpuSweep<'_, PointArgs<E, T, N, AUX, OUT>, D>
 where
     T: Real,
     E: Equations<T, N, AUX, OUT>,

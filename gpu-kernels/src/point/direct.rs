@@ -3,8 +3,8 @@
 use core::marker::PhantomData;
 
 use super::Equations;
-use super::launch::{Launch, Site};
-use super::local::Source;
+use super::launch::{Neighbourhood, PointArgs};
+use super::local::FieldReader;
 use super::unroll::array;
 use crate::Real;
 
@@ -16,7 +16,7 @@ pub(super) fn distance(offset: [i32; 3], strides: [isize; 3]) -> isize {
 }
 
 /// Carries the radius of the equations `E` to a source.
-pub(super) struct Reach<E, const N: usize, const AUX: usize, const OUT: usize>(PhantomData<E>);
+pub(super) struct RadiusOf<E, const N: usize, const AUX: usize, const OUT: usize>(PhantomData<E>);
 
 /// A radius as a type.
 pub(super) trait Radius<T> {
@@ -24,7 +24,7 @@ pub(super) trait Radius<T> {
 }
 
 impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, const OUT: usize>
-    Radius<T> for Reach<E, N, AUX, OUT>
+    Radius<T> for RadiusOf<E, N, AUX, OUT>
 {
     const RADIUS: usize = E::RADIUS;
 }
@@ -44,7 +44,7 @@ impl<T, R> Clone for Direct<T, R> {
 
 impl<T, R> Copy for Direct<T, R> {}
 
-impl<T: Real, R: Radius<T>> Source<T> for Direct<T, R> {
+impl<T: Real, R: Radius<T>> FieldReader<T> for Direct<T, R> {
     const RADIUS: usize = R::RADIUS;
 
     #[inline]
@@ -60,7 +60,7 @@ impl<T: Real, R: Radius<T>> Source<T> for Direct<T, R> {
 }
 
 impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, const OUT: usize>
-    Launch<E, T, N, AUX, OUT>
+    PointArgs<E, T, N, AUX, OUT>
 {
     /// The first interior point of a field or, counting on, of a read-only one.
     #[inline(always)]
@@ -83,13 +83,13 @@ impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, co
         index: [u32; 3],
         centre: impl Fn(usize) -> *const T,
         strides: [isize; 3],
-    ) -> Site<'_, T, Direct<T, Reach<E, N, AUX, OUT>>, N, AUX> {
+    ) -> Neighbourhood<'_, T, Direct<T, RadiusOf<E, N, AUX, OUT>>, N, AUX> {
         let source = |input| Direct {
             centre: centre(input),
             strides,
             radius: PhantomData,
         };
-        Site {
+        Neighbourhood {
             sweep: &self.sweep,
             index,
             fields: array(source),

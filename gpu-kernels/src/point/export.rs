@@ -23,7 +23,7 @@ pub unsafe trait Exported<T: Real> {
 }
 
 /// The parameters of an implementation of [`Equations`], as values.
-pub struct Signature {
+pub struct Arity {
     /// The size of `T`.
     pub bytes: usize,
     /// `N`.
@@ -35,12 +35,12 @@ pub struct Signature {
 }
 
 /// Lets the compiler infer the parameters with which `E` implements [`Equations`].
-pub const fn signature<E, T, const N: usize, const AUX: usize, const OUT: usize>() -> Signature
+pub const fn arity<E, T, const N: usize, const AUX: usize, const OUT: usize>() -> Arity
 where
     T: Real,
     E: Equations<T, N, AUX, OUT>,
 {
-    Signature {
+    Arity {
         bytes: size_of::<T>(),
         fields: N,
         aux: AUX,
@@ -49,7 +49,7 @@ where
 }
 
 /// The size of a floating-point type.
-pub struct Bytes<const SIZE: usize>;
+pub struct RealOfSize<const SIZE: usize>;
 
 /// Leads from a size back to the type.
 pub trait Precision {
@@ -57,11 +57,11 @@ pub trait Precision {
     type Real: Real;
 }
 
-impl Precision for Bytes<4> {
+impl Precision for RealOfSize<4> {
     type Real = f32;
 }
 
-impl Precision for Bytes<8> {
+impl Precision for RealOfSize<8> {
     type Real = f64;
 }
 
@@ -106,15 +106,15 @@ macro_rules! __export_kernel {
         const _: () = {
             use $crate::point::internal as __internal;
 
-            const __SIGNATURE: __internal::Signature = __internal::signature::<$name, $given, _, _, _>();
-            type __Real = <__internal::Bytes<{ __SIGNATURE.bytes }> as __internal::Precision>::Real;
+            const __ARITY: __internal::Arity = __internal::arity::<$name, $given, _, _, _>();
+            type __Real = <__internal::RealOfSize<{ __ARITY.bytes }> as __internal::Precision>::Real;
             #[cfg(target_arch = "nvptx64")]
-            type __Launch = __internal::Launch<
+            type __Args = __internal::PointArgs<
                 $name,
                 __Real,
-                { __SIGNATURE.fields },
-                { __SIGNATURE.aux },
-                { __SIGNATURE.outputs },
+                { __ARITY.fields },
+                { __ARITY.aux },
+                { __ARITY.outputs },
             >;
 
             // SAFETY: the entries below are these equations', under this name.
@@ -126,12 +126,12 @@ macro_rules! __export_kernel {
             $crate::entry!(
                 concat!("point_direct_", stringify!($name) $(, "_", stringify!($label))?),
                 // SAFETY: the host makes valid launches.
-                |launch: &__Launch| unsafe { __internal::direct(launch) }
+                |launch: &__Args| unsafe { __internal::direct(launch) }
             );
             $crate::entry!(
                 concat!("point_tiled_", stringify!($name) $(, "_", stringify!($label))?),
                 // SAFETY: the host makes valid launches, of tiles that fit the shared memory.
-                |launch: &__Launch| unsafe { __internal::tiled(launch) }
+                |launch: &__Args| unsafe { __internal::tiled(launch) }
             );
         };
     };

@@ -1,7 +1,7 @@
 //! The arguments of a launch, and what every kernel does at a point.
 
 use super::differences::Scales;
-use super::local::{Probe, Source};
+use super::local::{FieldReader, Probe};
 use super::sealed::Sealed;
 use super::unroll::array;
 use super::{Equations, LocalField, Point, Vector};
@@ -57,7 +57,7 @@ pub struct Sweep<T> {
 /// `RADIUS` points around the sweep's points, and nothing else accesses the outputs at those points.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Launch<E, T, const N: usize, const AUX: usize, const OUT: usize> {
+pub struct PointArgs<E, T, const N: usize, const AUX: usize, const OUT: usize> {
     /// The points and the stage.
     pub sweep: Sweep<T>,
     /// What [`Point::fields`] reads.
@@ -72,18 +72,18 @@ pub struct Launch<E, T, const N: usize, const AUX: usize, const OUT: usize> {
 
 // SAFETY: the pointers are only followed by unsafe functions, whose callers keep the threads apart.
 unsafe impl<E: Sync, T: Sync, const N: usize, const AUX: usize, const OUT: usize> Sync
-    for Launch<E, T, N, AUX, OUT>
+    for PointArgs<E, T, N, AUX, OUT>
 {
 }
 
 impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, const OUT: usize>
-    Launch<E, T, N, AUX, OUT>
+    PointArgs<E, T, N, AUX, OUT>
 {
     /// What to store at `site`. `previous` is what the outputs hold there, or 0 in the first stage.
     #[inline(always)]
-    pub(super) fn results<S: Source<T>>(
+    pub(super) fn results<S: FieldReader<T>>(
         &self,
-        site: &Site<T, S, N, AUX>,
+        site: &Neighbourhood<T, S, N, AUX>,
         previous: [T; OUT],
         stepping: bool,
     ) -> [T; OUT] {
@@ -104,15 +104,15 @@ impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, co
     }
 }
 
-/// The [`Point`] of every kernel. They differ in the source.
-pub(super) struct Site<'a, T, S, const N: usize, const AUX: usize> {
+/// The [`Point`] of every kernel. They differ in how they read the fields.
+pub(super) struct Neighbourhood<'a, T, S, const N: usize, const AUX: usize> {
     pub(super) sweep: &'a Sweep<T>,
     pub(super) index: [u32; 3],
     pub(super) fields: [S; N],
     pub(super) aux: [S; AUX],
 }
 
-impl<T: Real, S: Source<T>, const N: usize, const AUX: usize> Site<'_, T, S, N, AUX> {
+impl<T: Real, S: FieldReader<T>, const N: usize, const AUX: usize> Neighbourhood<'_, T, S, N, AUX> {
     #[inline(always)]
     fn probes<const K: usize>(&self, sources: &[S; K]) -> [Probe<'_, T, S, 0>; K] {
         array(
@@ -125,10 +125,10 @@ impl<T: Real, S: Source<T>, const N: usize, const AUX: usize> Site<'_, T, S, N, 
     }
 }
 
-impl<T, S, const N: usize, const AUX: usize> Sealed for Site<'_, T, S, N, AUX> {}
+impl<T, S, const N: usize, const AUX: usize> Sealed for Neighbourhood<'_, T, S, N, AUX> {}
 
-impl<T: Real, S: Source<T>, const N: usize, const AUX: usize> Point<T, N, AUX>
-    for Site<'_, T, S, N, AUX>
+impl<T: Real, S: FieldReader<T>, const N: usize, const AUX: usize> Point<T, N, AUX>
+    for Neighbourhood<'_, T, S, N, AUX>
 {
     #[inline(always)]
     fn fields(&self) -> [impl LocalField<T>; N] {

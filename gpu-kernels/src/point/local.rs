@@ -143,7 +143,7 @@ impl<T: Real, F: LocalField<T>> LocalVector<T> for [F; 3] {
 }
 
 /// Where a kernel keeps the values of one field around a point.
-pub(super) trait Source<T: Real>: Copy {
+pub(super) trait FieldReader<T: Real>: Copy {
     /// How far it can be read.
     const RADIUS: usize;
 
@@ -201,7 +201,7 @@ fn beyond_radius(_: i32, _: i32, _: i32, _: usize) -> ! {
 /// `width` may be at most the source's radius, `side` is 1 or -1, and `a` is not `b`.
 #[inline(always)]
 pub(super) unsafe fn diagonals<T: Real>(
-    source: impl Source<T>,
+    source: impl FieldReader<T>,
     width: usize,
     a: Direction,
     b: Direction,
@@ -223,7 +223,7 @@ pub(super) struct Probe<'a, T, S, const ORDER: usize> {
     pub(super) scales: &'a Scales<T>,
 }
 
-impl<T: Real, S: Source<T>, const ORDER: usize> Probe<'_, T, S, ORDER> {
+impl<T: Real, S: FieldReader<T>, const ORDER: usize> Probe<'_, T, S, ORDER> {
     /// The half-width of the formulas, which is at most the radius.
     const WIDTH: usize = {
         assert!(S::RADIUS > 0, "derivatives need a RADIUS of at least 1");
@@ -245,7 +245,7 @@ impl<T: Real, S: Source<T>, const ORDER: usize> Probe<'_, T, S, ORDER> {
 
 impl<T, S, const ORDER: usize> Sealed for Probe<'_, T, S, ORDER> {}
 
-impl<T: Real, S: Source<T>, const ORDER: usize> LocalField<T> for Probe<'_, T, S, ORDER> {
+impl<T: Real, S: FieldReader<T>, const ORDER: usize> LocalField<T> for Probe<'_, T, S, ORDER> {
     #[inline(always)]
     fn value(self) -> T {
         self.along(X, 0)

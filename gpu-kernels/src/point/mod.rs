@@ -49,10 +49,10 @@ pub use vector::{Direction, Matrix, Vector};
 pub mod internal {
     pub use super::cpu::CpuSweep;
     pub use super::differences::Scales;
-    pub use super::export::{Bytes, Precision, Signature, signature};
+    pub use super::export::{Arity, Precision, RealOfSize, arity};
     #[cfg(target_arch = "nvptx64")]
     pub use super::gpu::{direct, tiled};
-    pub use super::launch::{Launch, Sweep, Update};
+    pub use super::launch::{PointArgs, Sweep, Update};
     pub use super::tile::{TILE_RADIUS, Tile};
 }
 

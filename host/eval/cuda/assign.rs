@@ -115,7 +115,11 @@ impl Recipe {
     }
 }
 
-fn prepare(device: &Device, arranged: &Arranged, variant: Variant) -> Result<Prepared<Traversal>> {
+pub(super) fn prepare(
+    device: &Device,
+    arranged: &Arranged,
+    variant: Variant,
+) -> Result<Prepared<Traversal>> {
     let special = arranged.specialisation(variant);
     let kernel = Blueprint::program(variant.entry(), &arranged.lowered, &special).kernel(device)?;
     let (shape, cover) = plan::assignment(arranged, variant, kernel.max_threads())?;

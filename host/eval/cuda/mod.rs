@@ -5,6 +5,8 @@ mod arranged;
 mod assign;
 mod plan;
 mod reduce;
+#[cfg(test)]
+mod tests;
 mod variants;
 
 pub(super) use assign::assign;

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use ferrogrid_kernels::Real;
-use ferrogrid_kernels::point::internal::{CpuSweep, Launch};
+use ferrogrid_kernels::point::internal::{CpuSweep, PointArgs};
 use pulp::{Simd, WithSimd};
 use rayon::prelude::*;
 
@@ -20,7 +20,7 @@ thread_local! {
 struct Task<'a, L, T, const D: usize>(CpuSweep<'a, L, D>, Block, &'a mut [T]);
 
 impl<T, E, const D: usize, const N: usize, const AUX: usize, const OUT: usize> WithSimd
-    for Task<'_, Launch<E, T, N, AUX, OUT>, T, D>
+    for Task<'_, PointArgs<E, T, N, AUX, OUT>, T, D>
 where
     T: Real,
     E: Equations<T, N, AUX, OUT>,
@@ -39,13 +39,13 @@ where
 ///
 /// The launch must be valid, on a grid of `D` axes.
 pub(super) unsafe fn run<T, E, const D: usize, const N: usize, const AUX: usize, const OUT: usize>(
-    launch: &Launch<E, T, N, AUX, OUT>,
+    launch: &PointArgs<E, T, N, AUX, OUT>,
 ) where
     T: Real,
     E: Equations<T, N, AUX, OUT>,
 {
-    let most = CpuSweep::<Launch<E, T, N, AUX, OUT>, D>::BOX;
-    let scratch_bytes = CpuSweep::<Launch<E, T, N, AUX, OUT>, D>::SCRATCH * size_of::<T>();
+    let most = CpuSweep::<PointArgs<E, T, N, AUX, OUT>, D>::BOX;
+    let scratch_bytes = CpuSweep::<PointArgs<E, T, N, AUX, OUT>, D>::SCRATCH * size_of::<T>();
     let (start, end) = (launch.sweep.start, launch.sweep.end);
     let points = Block::from_iter((0..3).map(|axis| start[axis] as usize..end[axis] as usize));
     let boxes = Boxes::new(points, most, N + AUX + OUT, rayon::current_num_threads());

@@ -3,7 +3,7 @@
 use std::array;
 use std::sync::Arc;
 
-use ferrogrid_kernels::point::internal::{Launch, Sweep, TILE_RADIUS, Tile, Update};
+use ferrogrid_kernels::point::internal::{PointArgs, Sweep, TILE_RADIUS, Tile, Update};
 
 use super::variants::{Columns, GpuLimits, PointVariant, Problem};
 use crate::Result;
@@ -46,7 +46,7 @@ pub(super) unsafe fn run<E, T, const N: usize, const AUX: usize, const OUT: usiz
     stream: &Stream,
     code: PointCode,
     arrays: &Arrays<'_>,
-    launch: &mut Launch<E, T, N, AUX, OUT>,
+    launch: &mut PointArgs<E, T, N, AUX, OUT>,
 ) -> Result<()> {
     let job = &Job::new(stream.device(), code, arrays, &launch.sweep);
     let (candidates, prepare) = (job.candidates()?, |variant| job.prepare(variant));

@@ -6,6 +6,8 @@ mod cpu;
 mod cuda;
 mod pass;
 mod rk3;
+#[cfg(test)]
+mod tests;
 mod variants;
 
 pub use apply::PointKernel;

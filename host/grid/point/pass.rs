@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::array;
 use std::panic::Location;
 
-use ferrogrid_kernels::point::internal::{Launch, Scales, Sweep, Update};
+use ferrogrid_kernels::point::internal::{PointArgs, Scales, Sweep, Update};
 
 use super::cuda::Arrays;
 use super::{Equations, Exported, cpu, cuda};
@@ -65,7 +65,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         };
         let (grid, at) = (self.grid, Location::caller());
         grid.check_owns_all(&outputs)?;
-        self.check(&code, size_of::<Launch<E, T, N, AUX, OUT>>())?;
+        self.check(&code, size_of::<PointArgs<E, T, N, AUX, OUT>>())?;
 
         let stream = grid.device().current_stream();
         let local = outputs[0].lattice().own().share_of(self.region);
@@ -161,7 +161,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         let (lattice, layout) = (outputs[0].lattice(), outputs[0].layout());
         let first =
             |field: &Field<T, D>| field.buffer().ptr().cast::<T>().wrapping_add(layout.offset);
-        let mut launch = Launch {
+        let mut launch = PointArgs {
             sweep: sweep(lattice, layout.strides, block, self.action),
             fields: self.fields.map(|field| first(field).cast_const()),
             aux: self.aux.map(|field| first(field).cast_const()),

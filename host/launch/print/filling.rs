@@ -1,5 +1,7 @@
 //! What a program's kernel is printed from.
 
+use ferrogrid_kernels::holes::Entry;
+
 use crate::expr::{Code, Inst, Op, Program};
 use crate::tensor::Strides;
 
@@ -8,27 +10,6 @@ pub(crate) const VECTOR: usize = 16;
 
 /// The most elements in one access.
 pub(crate) const MAX_LANES: usize = 4;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Entry {
-    Assign,
-    AssignCrossed,
-    Reduce,
-    ReduceAxis,
-    ExactSum,
-}
-
-impl Entry {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Assign => "assign",
-            Self::AssignCrossed => "assign_crossed",
-            Self::Reduce => "reduce",
-            Self::ReduceAxis => "reduce_axis",
-            Self::ExactSum => "exact_sum",
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, Hash)]
 pub(crate) struct Tiling {

@@ -1,14 +1,15 @@
 //! The text of each hole.
 
 use ferrogrid_kernels::expression::{RANK, WORDS};
+use ferrogrid_kernels::holes::{Entry, ProgramConstant, ProgramPart};
 
 use super::asm::{Asm, Reg, emit};
-use super::filling::{Entry, ProgramFilling, cost};
+use super::filling::{ProgramFilling, cost};
 use super::footprint::points;
 use super::memory::{ARGUMENTS, Memory, argument};
 use crate::Result;
 use crate::expr::Code;
-use crate::launch::ptx::{Additions, Library, Printed, require_version};
+use crate::launch::ptx::{Additions, Library, Printed};
 use crate::tensor::Type;
 
 /// Parameters past this size, the entry's own included, need PTX 8.1.
@@ -31,37 +32,37 @@ impl ProgramFilling<'_> {
         let additions = Additions {
             parameter: Some(format!(".param .align 8 .b8 {ARGUMENTS}[{bytes}]")),
             declarations: Memory::new(self, self.tiling().tile, &[]).declarations(),
+            version: (bytes > SMALL_PARAMETERS).then_some((8, 1)),
+            target: None,
         };
-        let fill = |hole: &str, registers: &[&str]| Some(self.fill(hole, registers));
-        let mut printed = Library::builtin().fill(self.entry.name(), &additions, fill)?;
-        if bytes > SMALL_PARAMETERS {
-            require_version(&mut printed.text, (8, 1));
-        }
-        Ok(printed)
-    }
-
-    fn constant(&self, name: &str) -> Option<u32> {
-        let tiling = self.tiling();
-        Some(match name {
-            "rank" => self.rank as u32,
-            "tile_x" => tiling.tile[0],
-            "tile_y" => tiling.tile[1],
-            "tile_z" => tiling.tile[2],
-            "marches" => tiling.marches.into(),
-            "banded" => tiling.banded.into(),
-            "edges" => tiling.edges.into(),
-            "unrolls" => (cost(self.program) < 100).into(),
-            "words" if self.entry == Entry::ExactSum => tiling.tile.iter().product(),
-            "words" if self.entry == Entry::AssignCrossed => self.staged().len() as u32,
-            "words" => self.program.terms.len() as u32,
-            _ => return None,
+        Library::builtin().fill(self.entry.name(), &additions, |name, registers| {
+            Some(match ProgramConstant::find(self.entry, name) {
+                Some(hole) => format!("mov.u32 {}, {};", registers[0], self.constant(hole)),
+                None => self.part(ProgramPart::find(self.entry, name)?, registers),
+            })
         })
     }
 
-    fn fill(&self, hole: &str, registers: &[&str]) -> String {
-        if let Some(value) = self.constant(hole) {
-            return format!("mov.u32 {}, {value};", registers[0]);
+    fn constant(&self, hole: ProgramConstant) -> u32 {
+        let tiling = self.tiling();
+        match hole {
+            ProgramConstant::Rank => self.rank as u32,
+            ProgramConstant::TileX => tiling.tile[0],
+            ProgramConstant::TileY => tiling.tile[1],
+            ProgramConstant::TileZ => tiling.tile[2],
+            ProgramConstant::Marches => tiling.marches.into(),
+            ProgramConstant::Banded => tiling.banded.into(),
+            ProgramConstant::Edges => tiling.edges.into(),
+            ProgramConstant::Unrolls => (cost(self.program) < 100).into(),
+            ProgramConstant::Words => match self.entry {
+                Entry::ExactSum => tiling.tile.iter().product(),
+                Entry::AssignCrossed => self.staged().len() as u32,
+                _ => self.program.terms.len() as u32,
+            },
         }
+    }
+
+    fn part(&self, hole: ProgramPart, registers: &[&str]) -> String {
         let (folds, tiling) = (&self.program.folds, self.tiling());
         let (words, inputs) = registers.split_at(WORDS);
         let mut asm = Asm::default();
@@ -72,7 +73,7 @@ impl ProgramFilling<'_> {
                 .collect()
         };
         let results = match hole {
-            "identity" => {
+            ProgramPart::Identity => {
                 let identity = folds
                     .iter()
                     .flat_map(|fold| fold.identity().into_iter().take(fold.words()));
@@ -80,35 +81,29 @@ impl ProgramFilling<'_> {
                     .map(|word| asm.copy(Type::I64, format_args!("{word:#x}")))
                     .collect()
             }
-            "merge" => {
+            ProgramPart::Merge => {
                 let (state, other) = (take(&mut asm, words), take(&mut asm, inputs));
                 asm.merge(folds, &state, &other)
             }
-            "prime" => {
+            ProgramPart::Prime => {
                 Memory::new(self, tiling.tile, inputs).prime(&mut asm);
                 Vec::new()
             }
-            "store" => {
+            ProgramPart::Store | ProgramPart::Finish => {
+                // A fold has a state in the words and stages nothing; a transposition, the reverse.
                 let (state, mut memory) =
                     (take(&mut asm, words), Memory::new(self, [1; 3], inputs));
+                memory.receive(&mut asm, words);
                 let stores = self.stores(&mut asm, &mut memory, [0; 3], &state);
                 memory.write(&mut asm, &stores, None, None);
                 Vec::new()
             }
-            "fetch" => Memory::new(self, [1; 3], inputs).fetch(&mut asm),
-            "finish" => {
-                let mut memory = Memory::new(self, [1; 3], inputs);
-                memory.receive(&mut asm, words);
-                let stores = self.stores(&mut asm, &mut memory, [0; 3], &[]);
-                memory.write(&mut asm, &stores, None, None);
-                Vec::new()
-            }
-            "row" if !tiling.edges => Vec::new(),
-            "tile" | "row" => {
+            ProgramPart::Fetch => Memory::new(self, [1; 3], inputs).fetch(&mut asm),
+            ProgramPart::Row if !tiling.edges => Vec::new(),
+            ProgramPart::Tile | ProgramPart::Row => {
                 let state = take(&mut asm, words);
-                self.tile(&mut asm, hole == "tile", inputs, state)
+                self.tile(&mut asm, hole == ProgramPart::Tile, inputs, state)
             }
-            _ => unreachable!("the built-in kernels have no hole `{hole}`"),
         };
         for (word, result) in words.iter().zip(results) {
             emit!(asm, "mov.b64 {word}, {result}");

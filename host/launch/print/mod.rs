@@ -7,4 +7,4 @@ mod footprint;
 mod holes;
 mod memory;
 
-pub(crate) use filling::{Entry, MAX_LANES, ProgramFilling, Specialisation, Tiling, VECTOR, cost};
+pub(crate) use filling::{MAX_LANES, ProgramFilling, Specialisation, Tiling, VECTOR, cost};

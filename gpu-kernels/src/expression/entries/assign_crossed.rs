@@ -2,9 +2,10 @@
 //! x. A block turns one square of those inputs over in shared memory, so that both are accessed in
 //! whole cache lines.
 
-use super::hole::{self, Point, constant, for_each_word};
+use super::hole::{self, Indices, for_each_word};
 use super::traverse::locate;
 use crate::expression::{Traversal, WORDS};
+use crate::holes::{ProgramConstant, constant};
 use crate::{arch, entry};
 
 entry!(assign_crossed, |traversal: &Traversal| {
@@ -14,14 +15,14 @@ entry!(assign_crossed, |traversal: &Traversal| {
     // The last point of the square that lies within the box.
     let last =
         [0, 1].map(|axis| (traversal.extent[axis] - corner[axis]).min(side.into()) as u32 - 1);
-    let point = |x: u32, y: u32| -> Point {
+    let point = |x: u32, y: u32| -> Indices {
         let mut at = block;
         (at[0], at[1]) = (corner[0] + i64::from(x), corner[1] + i64::from(y));
         at
     };
     // The spare slot in each row puts a column into distinct banks.
     let slot = |x: u32, y: u32, w: usize| (w as u32 * side + y) * (side + 1) + x;
-    let (mut words, turns) = ([0; WORDS], constant!("tile_y"));
+    let (mut words, turns) = ([0; WORDS], constant!(ProgramConstant::TileY));
 
     for x in (0..turns).map(|turn| row + turn * rows) {
         // Points past the box read its edge. With no branch, all the loads are in flight at once.

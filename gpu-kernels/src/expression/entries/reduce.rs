@@ -3,9 +3,10 @@
 //! Which thread folds which point, and in what order, depends only on the launch's shape. So a
 //! result is the same from run to run.
 
-use super::hole::{self, Point, Words, constant, for_each_word};
+use super::hole::{self, Indices, Words, for_each_word};
 use super::traverse::visit;
 use crate::expression::{AxisArgs, RANK, ReduceArgs, WORDS};
+use crate::holes::{ProgramConstant, constant};
 use crate::{arch, entry};
 
 /// This thread's number within its block, and the block's size.
@@ -73,8 +74,8 @@ entry!(reduce, |args: &ReduceArgs| {
 
 /// The point of result number `result`, at index 0 of the folded axis.
 #[inline(always)]
-fn locate(shape: &[u64; RANK], mut result: u64) -> Point {
-    let rank = constant!("rank");
+fn locate(shape: &[u64; RANK], mut result: u64) -> Indices {
+    let rank = constant!(ProgramConstant::Rank);
     let mut take = |axis: usize| {
         let index;
         (result, index) = match shape[axis] {
@@ -103,13 +104,13 @@ entry!(reduce_axis, |args: &AxisArgs| {
         0
     };
     at[0] = start as i64 + i64::from(member);
-    let mut fold = |at: &mut Point| {
+    let mut fold = |at: &mut Indices| {
         // SAFETY: the loops below keep the point within the shape, and folding stores nothing.
         unsafe { hole::tile(&mut words, at, [0, 1]) };
         at[0] += step;
     };
     // Four points with no branch between them keep four loads in flight.
-    while constant!("unrolls") != 0 && at[0] + 3 * step < end {
+    while constant!(ProgramConstant::Unrolls) != 0 && at[0] + 3 * step < end {
         fold(&mut at);
         fold(&mut at);
         fold(&mut at);

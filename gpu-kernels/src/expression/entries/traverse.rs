@@ -1,18 +1,19 @@
 //! Walks one block's tiles.
 
-use super::hole::{self, Point, Words, constant};
+use super::hole::{self, Indices, Words};
 use crate::arch;
 use crate::expression::{RANK, Traversal};
+use crate::holes::{ProgramConstant, constant};
 
 /// The position of block number `block` along each axis.
 #[inline(always)]
 pub fn locate(traversal: &Traversal, block: u32) -> [u32; RANK] {
-    let (band, mut block) = if constant!("banded") != 0 {
+    let (band, mut block) = if constant!(ProgramConstant::Banded) != 0 {
         traversal.band.split(block)
     } else {
         (0, block)
     };
-    let rank = constant!("rank");
+    let rank = constant!(ProgramConstant::Rank);
     let mut take = |axis: usize| {
         let position;
         (block, position) = match traversal.blocks.get(axis) {
@@ -46,11 +47,11 @@ pub unsafe fn visit(
     mut after: impl FnMut(&Words),
 ) {
     let tile = [
-        constant!("tile_x"),
-        constant!("tile_y"),
-        constant!("tile_z"),
+        constant!(ProgramConstant::TileX),
+        constant!(ProgramConstant::TileY),
+        constant!(ProgramConstant::TileZ),
     ];
-    let march = if constant!("marches") != 0 {
+    let march = if constant!(ProgramConstant::Marches) != 0 {
         traversal.march
     } else {
         1
@@ -70,7 +71,7 @@ pub unsafe fn visit(
     if x >= nx || y >= ny {
         return;
     }
-    let point = |y: i64, z: i64| -> Point {
+    let point = |y: i64, z: i64| -> Indices {
         [
             x,
             y,
@@ -94,12 +95,12 @@ pub unsafe fn visit(
             unsafe { hole::tile(words, &point(y, z), lanes(nx)) };
             after(words);
             z += i64::from(tile[2]);
-            if constant!("marches") == 0 || z > last_start {
+            if constant!(ProgramConstant::Marches) == 0 || z > last_start {
                 break;
             }
         }
     }
-    if constant!("edges") == 0 {
+    if constant!(ProgramConstant::Edges) == 0 {
         return;
     }
     // What is left of tiles that stick out of the box.

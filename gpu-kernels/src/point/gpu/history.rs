@@ -2,7 +2,7 @@
 
 use crate::Real;
 use crate::point::differences::{self, WIDEST};
-use crate::point::local::{Source, offset};
+use crate::point::local::{FieldReader, offset};
 use crate::point::unroll::{array, each};
 use crate::point::{Direction, Z};
 
@@ -28,7 +28,7 @@ impl<T: Real> History<T> {
 
     /// The history one plane further on, where `source` is the present point.
     #[inline(always)]
-    pub(super) fn next<S: Source<T>>(&self, source: S) -> Self {
+    pub(super) fn next<S: FieldReader<T>>(&self, source: S) -> Self {
         let mut next = *self;
         next.values = array(
             #[inline(always)]
@@ -65,7 +65,7 @@ impl<T: Real> History<T> {
 #[inline(always)]
 unsafe fn add_plane<T: Real>(
     sums: &[T; WIDEST],
-    source: impl Source<T>,
+    source: impl FieldReader<T>,
     width: usize,
     along: Direction,
 ) -> [T; WIDEST] {

@@ -8,43 +8,27 @@ mod tiled;
 
 use super::Equations;
 use super::direct::distance;
-use super::launch::{Launch, Sweep, Update};
+use super::launch::{PointArgs, Sweep, Update};
 use super::unroll::{array, each};
+use crate::holes::{PointConstant, constant};
 use crate::{Real, arch};
 
 pub use tiled::tiled;
 
-/// A hole that the host fills with a number, which the driver's compiler then folds away.
-macro_rules! constant {
-    ($name:literal, $class:ident: $Type:ty) => {{
-        let value: $Type;
-        // SAFETY: the host fills the hole with a move into the register.
-        unsafe {
-            ::core::arch::asm!(
-                concat!("ferrogrid.hole ", $name, " {};"),
-                out($class) value,
-                options(pure, nomem, nostack),
-            );
-        }
-        value
-    }};
-}
-use constant;
-
 /// Whether the launch makes this update, as a constant.
 #[inline(always)]
 fn does(update: Update) -> bool {
-    constant!("update", reg32: u32) == update as u32
+    constant!(PointConstant::Update) == update as u32
 }
 
 /// The sweep's strides, as constants if the host knows them.
 #[inline(always)]
 fn strides<T>(sweep: &Sweep<T>) -> [isize; 3] {
-    let fixed = constant!("fixed_strides", reg32: u32) != 0;
+    let fixed = constant!(PointConstant::FixedStrides) != 0;
     let known = [
         1,
-        constant!("stride_y", reg64: isize),
-        constant!("stride_z", reg64: isize),
+        constant!(PointConstant::StrideY, reg64: isize),
+        constant!(PointConstant::StrideZ, reg64: isize),
     ];
     if fixed { known } else { sweep.strides }
 }
@@ -73,7 +57,7 @@ fn in_sweep<T>(sweep: &Sweep<T>, x: u32, y: u32) -> bool {
 }
 
 impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, const OUT: usize>
-    Launch<E, T, N, AUX, OUT>
+    PointArgs<E, T, N, AUX, OUT>
 {
     /// What the outputs hold at `place`, if this stage needs that.
     ///
@@ -109,7 +93,7 @@ impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, co
 /// The launch must be valid, and have the blocks that its sweep says.
 #[inline(always)]
 pub unsafe fn direct<T, E, const N: usize, const AUX: usize, const OUT: usize>(
-    launch: &Launch<E, T, N, AUX, OUT>,
+    launch: &PointArgs<E, T, N, AUX, OUT>,
 ) where
     T: Real,
     E: Equations<T, N, AUX, OUT>,

@@ -5,8 +5,9 @@
 
 use core::arch::asm;
 
-use super::{constant, memory};
+use super::memory;
 use crate::arch;
+use crate::holes::{PointConstant, constant};
 use crate::point::tile::{TILE_RADIUS, Tile};
 use crate::point::unroll::array;
 
@@ -41,7 +42,7 @@ impl Ring {
             end,
             free: 0,
             warp: first_lane(thread / 32),
-            issuers: constant!("issuers", reg32: u32),
+            issuers: constant!(PointConstant::Issuers),
         };
         let first = corner[2] as i32 - tile.radius as i32;
         // SAFETY: the `mbarrier` has its own place and is ready before its use. No slot is in use.
@@ -187,7 +188,7 @@ impl Ring {
                 "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes \
                  [{}], [{}, {{{}, {}, {}}}], [{}];",
                 in(reg32) memory::shared_base() + target,
-                in(reg64) constant!("tensor_maps", reg64: u64) + u64::from(map) * MAP_BYTES,
+                in(reg64) constant!(PointConstant::TensorMaps, reg64: u64) + u64::from(map) * MAP_BYTES,
                 in(reg32) x,
                 in(reg32) y,
                 in(reg32) z,

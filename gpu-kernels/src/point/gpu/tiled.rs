@@ -5,10 +5,11 @@ use core::marker::PhantomData;
 
 use super::history::History;
 use super::ring::Ring;
-use super::{constant, corner, does, in_sweep, memory};
-use crate::point::direct::{Radius, Reach, distance};
-use crate::point::launch::{Launch, Site, Update};
-use crate::point::local::{Source, diagonals};
+use super::{corner, does, in_sweep, memory};
+use crate::holes::{PointConstant, constant};
+use crate::point::direct::{Radius, RadiusOf, distance};
+use crate::point::launch::{Neighbourhood, PointArgs, Update};
+use crate::point::local::{FieldReader, diagonals};
 use crate::point::tile::{TILE_RADIUS, Tile};
 use crate::point::unroll::array;
 use crate::point::{Direction, Equations, Z};
@@ -36,7 +37,7 @@ impl<T, R> Clone for Tiled<'_, T, R> {
 
 impl<T, R> Copy for Tiled<'_, T, R> {}
 
-impl<T: Real, R: Radius<T>> Source<T> for Tiled<'_, T, R> {
+impl<T: Real, R: Radius<T>> FieldReader<T> for Tiled<'_, T, R> {
     const RADIUS: usize = R::RADIUS;
 
     #[inline(always)]
@@ -84,10 +85,10 @@ impl<T: Real, const N: usize, const AUX: usize> Column<T, N, AUX> {
     #[inline(always)]
     fn pass<E: Equations<T, N, AUX, OUT>, const OUT: usize, V>(
         &mut self,
-        launch: &Launch<E, T, N, AUX, OUT>,
+        launch: &PointArgs<E, T, N, AUX, OUT>,
         slots: [u32; TILE_RADIUS + 1],
         z: i32,
-        visit: impl FnOnce(&Site<T, Tiled<T, Reach<E, N, AUX, OUT>>, N, AUX>) -> V,
+        visit: impl FnOnce(&Neighbourhood<T, Tiled<T, RadiusOf<E, N, AUX, OUT>>, N, AUX>) -> V,
     ) -> V {
         let strides = launch.sweep.strides;
         let place = self.place(z, strides);
@@ -101,7 +102,7 @@ impl<T: Real, const N: usize, const AUX: usize> Column<T, N, AUX> {
             strides,
             radius: PhantomData,
         };
-        let site = Site {
+        let site = Neighbourhood {
             sweep: &launch.sweep,
             index: [self.x, self.y, z as u32],
             fields: array(|i| source(i, launch.fields[i], &self.fields[i])),
@@ -134,7 +135,7 @@ fn remember<T: Real, R: Radius<T>, const K: usize>(sources: &[Tiled<T, R>; K]) -
 /// says, one thread a point of the tile, and the shared memory and tensor maps that [`Tile`] says.
 #[inline(always)]
 pub unsafe fn tiled<T, E, const N: usize, const AUX: usize, const OUT: usize>(
-    launch: &Launch<E, T, N, AUX, OUT>,
+    launch: &PointArgs<E, T, N, AUX, OUT>,
 ) where
     T: Real,
     E: Equations<T, N, AUX, OUT>,
@@ -145,8 +146,8 @@ pub unsafe fn tiled<T, E, const N: usize, const AUX: usize, const OUT: usize>(
     let sweep = &launch.sweep;
     let later = does(Update::LaterStage);
     let tile = Tile {
-        width: constant!("tile_width", reg32: u32),
-        height: constant!("tile_height", reg32: u32),
+        width: constant!(PointConstant::TileWidth),
+        height: constant!(PointConstant::TileHeight),
         radius: E::RADIUS as u32,
         value_bytes: size_of::<T>() as u32,
         inputs: (N + AUX) as u32,

@@ -1,0 +1,19 @@
+//! Prints the table of holes for `scripts/check-toolchain`: a line for each entry, with a pattern of
+//! its name and then its holes.
+
+use ferrogrid_kernels::holes::{Entry, PointConstant, PointEntry, ProgramConstant, ProgramPart};
+
+fn names<H>(holes: impl Iterator<Item = (H, &'static str)>) -> String {
+    holes.flat_map(|(_, name)| [" ", name]).collect()
+}
+
+fn main() {
+    for entry in Entry::ALL {
+        let (constants, parts) = (ProgramConstant::of(entry), ProgramPart::of(entry));
+        println!("{}{}{}", entry.name(), names(constants), names(parts));
+    }
+    println!("{}", ferrogrid_kernels::pack::ENTRY);
+    for entry in [PointEntry::Direct, PointEntry::Tiled] {
+        println!("{}*{}", entry.prefix(), names(PointConstant::of(entry)));
+    }
+}
