@@ -1,12 +1,13 @@
 //! Assignment, and updates in place.
 
+use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::dispatch::CallSite;
-use super::numerics::check_leaves;
+use super::numerics::check_finite;
 use crate::Result;
 use crate::device::{Buffer, Device};
 use crate::error::err;
@@ -136,17 +137,15 @@ pub(crate) fn assign_terms(
         axis: None,
     };
     site.observe(work, || site.assign(work))?;
-    if let [only] = outputs {
-        return check_leaves(&only.leaves, &shape[..rank], "the result", at);
+    let check = |output: &Output, what: fmt::Arguments<'_>| {
+        check_finite(output.leaves.iter().cloned(), &shape[..rank], what, at)
+    };
+    match outputs {
+        [only] => check(only, format_args!("the result")),
+        _ => {
+            (outputs.iter().zip(0..)).try_for_each(|(to, k)| check(to, format_args!("output {k}")))
+        }
     }
-    outputs.iter().enumerate().try_for_each(|(k, output)| {
-        check_leaves(
-            &output.leaves,
-            &shape[..rank],
-            format_args!("output {k}"),
-            at,
-        )
-    })
 }
 
 /// Assigns several expressions in one kernel, which computes what they share once. The outputs

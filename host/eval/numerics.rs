@@ -8,50 +8,28 @@ use super::fold::Folding;
 use crate::Result;
 use crate::expr::{Fold, Leaf, Node, Op};
 use crate::launch::{check_numerics, trimmed};
-use crate::tensor::{Dims, Element, Type, View, padded};
+use crate::tensor::{Dims, Type, padded};
 
 /// The values that are not finite, in the order of the codes that [`first_bad`] gives them.
 const CLASSES: [&str; 3] = ["NaN", "inf", "-inf"];
 
-/// Checks a view that the user's line `at` has just written. `what` names it in the complaint.
+/// Checks the `parts` of an output that the user's line `at` has just written. `what` names it in
+/// the complaint.
 #[inline]
-pub(crate) fn check_finite<T: Element, const N: usize>(
-    view: View<'_, T, N>,
+pub(crate) fn check_finite(
+    mut parts: impl Iterator<Item = Leaf>,
+    shape: &[usize],
     what: impl Display,
     at: &'static Location<'static>,
 ) -> Result<()> {
     check_numerics(at, || {
-        let leaves: Vec<_> = Leaf::parts::<T, N>(view.buffer(), view.layout()).collect();
-        complaint(&leaves, &view.shape(), what, at)
+        let mut parts: Vec<Leaf> = parts.by_ref().collect();
+        parts.iter_mut().for_each(|leaf| leaf.update = None);
+        let stream = parts[0].buffer.device().current_stream();
+        let loads = parts.into_iter().map(Node::load).collect();
+        let found = first_bad(&CallSite { stream, at }, shape, loads)?;
+        Ok(found.map(|found| format!("{what} holds {found}")))
     })
-}
-
-/// The same for the parts of an output.
-#[inline]
-pub(super) fn check_leaves(
-    leaves: &[Leaf],
-    shape: &[usize],
-    what: impl Display,
-    at: &'static Location<'static>,
-) -> Result<()> {
-    check_numerics(at, || complaint(leaves, shape, what, at))
-}
-
-fn complaint(
-    leaves: &[Leaf],
-    shape: &[usize],
-    what: impl Display,
-    at: &'static Location<'static>,
-) -> Result<Option<String>> {
-    let stream = leaves[0].buffer.device().current_stream();
-    let load = |leaf: &Leaf| {
-        Node::load(Leaf {
-            update: None,
-            ..leaf.clone()
-        })
-    };
-    let found = first_bad(&CallSite { stream, at }, shape, leaves.iter().map(load))?;
-    Ok(found.map(|found| format!("{what} holds {found}")))
 }
 
 /// Checks the `result` of reducing `term` over `shape`, and blames the first bad operand.
@@ -71,23 +49,16 @@ pub(super) fn check_reduced(
         if result.is_finite() {
             return Ok(None);
         }
-        Ok(Some(
-            match first_bad(site, trimmed(shape), [term.clone()].into_iter())? {
-                Some(found) => format!("the reduction gives {result}, from {found}"),
-                None => {
-                    format!("the reduction overflows to {result}, though every operand is finite")
-                }
-            },
-        ))
+        let found = first_bad(site, trimmed(shape), vec![term.clone()])?;
+        Ok(Some(match found {
+            Some(found) => format!("the reduction gives {result}, from {found}"),
+            None => format!("the reduction overflows to {result}, though every operand is finite"),
+        }))
     })
 }
 
 /// The first value of `parts` that is not finite, and its index, in words.
-fn first_bad(
-    site: &CallSite,
-    shape: &[usize],
-    parts: impl Iterator<Item = Node>,
-) -> Result<Option<String>> {
+fn first_bad(site: &CallSite, shape: &[usize], parts: Vec<Node>) -> Result<Option<String>> {
     let stride = |axis: usize| shape.iter().take(axis).product::<usize>();
     let strides = std::array::from_fn(|axis| (stride(axis) * CLASSES.len()) as isize);
     // A bad value's key is its position times 3 plus its class, so the least key is the first.
@@ -101,11 +72,9 @@ fn first_bad(
             .compare(Op::Equal, x.clone())
             .select(ordered, class(0))
     };
-    let keys = parts.filter(|part| part.ty().is_float()).map(key);
-    let Some(least) = keys
-        .reduce(|a, b| a.binary(Op::Minimum, b))
-        .filter(|_| !shape.contains(&0))
-    else {
+    let floats = parts.into_iter().filter(|part| part.ty().is_float());
+    let least = floats.map(key).reduce(|a, b| a.binary(Op::Minimum, b));
+    let Some(least) = least.filter(|_| !shape.contains(&0)) else {
         return Ok(None);
     };
     let folds = [Fold::Plain(Op::Minimum, Type::I64)];

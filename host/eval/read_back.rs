@@ -1,7 +1,8 @@
 //! The values of tensors, views and expressions, as new tensors or on the host.
 
+use super::transfer::packed_on;
 use crate::Result;
-use crate::device::Access;
+use crate::device::{Access, Device};
 use crate::error::err;
 use crate::expr::{AsExpr, Expr, home};
 use crate::tensor::{Element, Order, Tensor, View, ViewMut, point};
@@ -57,6 +58,12 @@ macro_rules! sources {
             #[track_caller]
             pub fn to_tensor(&self) -> Result<Tensor<T, N>> {
                 self.expr().to_tensor()
+            }
+
+            /// Copies the elements to a new, contiguous tensor in the memory of `device`.
+            #[track_caller]
+            pub fn to_device(&self, device: &Device) -> Result<Tensor<T, N>> {
+                packed_on(device, self.into(), self.layout().order())
             }
 
             /// Copies the elements to a vector, in which the first axis varies fastest. It waits

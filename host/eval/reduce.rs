@@ -113,9 +113,8 @@ pub trait Reduce<'s, 'a, T: Element, const N: usize, S: Space>: AsExpr<'s, 'a, T
         T: Ordered,
     {
         let all = self.expr();
-        Reduction::argmin(&all)
-            .eval()
-            .and_then(|position| unravel(all, position))
+        let position = Reduction::argmin(&all).eval()?;
+        unravel(all, position)
     }
 
     /// The index of the largest value, or of a NaN. Of several, it is the first when the first
@@ -126,9 +125,8 @@ pub trait Reduce<'s, 'a, T: Element, const N: usize, S: Space>: AsExpr<'s, 'a, T
         T: Ordered,
     {
         let all = self.expr();
-        Reduction::argmax(&all)
-            .eval()
-            .and_then(|position| unravel(all, position))
+        let position = Reduction::argmax(&all).eval()?;
+        unravel(all, position)
     }
 
     /// The exact sum, rounded once. So it has the same bits for any order, layout, device and

@@ -6,12 +6,12 @@ use std::panic::Location;
 
 use super::assign::Output;
 use super::dispatch::CallSite;
-use super::numerics::{check_finite, check_leaves};
+use super::numerics::check_finite;
 use super::request::{Method, Request};
 use super::to_host::evaluate;
 use crate::Result;
 use crate::error::err;
-use crate::expr::{Expr, Local, Node, Op, Operand, Space, SpaceHooks, Value, home, located};
+use crate::expr::{Expr, Local, Node, Op, Operand, Space, Value, home, located};
 use crate::tensor::{
     Element, Inexact, Logical, Number, Ordered, Precedes, Rank, Remap, Tensor, Type, ViewMut,
     check_axis,
@@ -148,14 +148,23 @@ impl<R: Element, const N: usize, S: Space> Reduction<'_, R, N, S> {
         if self.input.space.is_distributed() {
             return output.assign(self.eval()?);
         }
-        let (request, space) = self.request()?;
-        let (output, site) = (Output::of(&mut output), CallSite::new(output.device()));
-        request.check_device(&site)?;
-        let prepared = request.prepare(&space.placement(&request.term.shape), None, site.at)?;
-        prepared
-            .folding()
-            .over_all(&site, &prepared.stores::<R>(&output, &Remap::IDENTITY))?;
-        check_leaves(&output.leaves, &[], "the result", site.at)
+        self.store(Output::of(&mut output), &[], None)
+    }
+
+    /// Reduces into `output`, of `shape`: along `axis`, or else over all points.
+    #[track_caller]
+    fn store(self, output: Output, shape: &[usize], axis: Option<usize>) -> Result<()> {
+        let ((request, space), site) = (self.request()?, CallSite::new(output.device()));
+        let placed = request.place(&space.placement(&request.term.shape), axis, &site)?;
+        let stores = |spread: &Remap| placed.stores::<R>(&output, spread);
+        match axis {
+            None => placed.folding().over_all(&site, &stores(&Remap::IDENTITY)),
+            Some(axis) => {
+                let (spread, _) = Remap::insert_axis(shape, axis)?;
+                placed.folding().along(&site, axis, &stores(&spread))
+            }
+        }?;
+        check_finite(output.leaves.into_iter(), shape, "the result", site.at)
     }
 }
 
@@ -196,26 +205,14 @@ impl<R: Element, const N: usize> Reduction<'_, R, N> {
         Rank<M>: Precedes<N>,
     {
         let (mut output, shape) = (output.into(), self.shape_without::<M>(axis)?);
-        let site = CallSite::new(output.device());
         if output.shape() != shape {
-            let given = output.shape();
+            let (given, at) = (output.shape(), Location::caller());
             return Err(err!(
                 Shape,
-                "the reduction along axis {axis} at {} has shape {shape:?}, but its output {given:?}",
-                site.at
+                "the reduction along axis {axis} at {at} has shape {shape:?}, but its output {given:?}"
             ));
         }
-        let (request, space) = self.request()?;
-        request.check_device(&site)?;
-        let prepared =
-            request.prepare(&space.placement(&request.term.shape), Some(axis), site.at)?;
-        let (spread, _) = Remap::insert_axis(&shape, axis)?;
-        prepared.folding().along(
-            &site,
-            axis,
-            &prepared.stores::<R>(&Output::of(&mut output), &spread),
-        )?;
-        check_finite(output.view(), "the result", site.at)
+        self.store(Output::of(&mut output), &shape, Some(axis))
     }
 
     #[track_caller]

@@ -1,7 +1,5 @@
 //! What each reduction folds, and how its result follows from the folds' state.
 
-use std::panic::Location;
-
 use super::assign::Output;
 use super::dispatch::CallSite;
 use super::fold::Folding;
@@ -42,19 +40,15 @@ pub(super) struct PlacedRequest {
 }
 
 impl Request {
-    pub(super) fn check_device(&self, site: &CallSite) -> Result<()> {
-        self.term
-            .device
-            .iter()
-            .try_for_each(|own| same_device(site.device(), own, site.at))
-    }
-
-    pub(super) fn prepare(
+    /// Fits it to this rank's points, to be reduced along `axis` or else over all of them.
+    pub(super) fn place(
         &self,
         place: &Placement,
         axis: Option<usize>,
-        at: &Location<'_>,
+        site: &CallSite,
     ) -> Result<PlacedRequest> {
+        let at = site.at;
+        (self.term.device.iter()).try_for_each(|own| same_device(site.device(), own, at))?;
         let reduced = |a: usize| axis.is_none_or(|axis| axis == a);
         let lengths: Dims = std::array::from_fn(|a| if reduced(a) { place.whole[a] } else { 1 });
         let count: usize = lengths.iter().product();

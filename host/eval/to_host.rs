@@ -39,7 +39,7 @@ fn evaluate_placed(
     gather: &dyn Fn(&[u64]) -> Result<Vec<u64>>,
 ) -> Result<Vec<[u64; 2]>> {
     let site = CallSite::new(&home(requests.iter().map(|request| &request.term)));
-    let prepare = |request: &Request| {
+    let fit = |request: &Request| {
         let [first, own] = [&requests[0], request].map(|r| &r.term.shape[..r.rank]);
         if own != first {
             let at = site.at;
@@ -48,15 +48,14 @@ fn evaluate_placed(
                 "reductions of shapes {first:?} and {own:?} met at {at}: one pass has one shape"
             ));
         }
-        request.check_device(&site)?;
-        request.prepare(place, None, site.at)
+        request.place(place, None, &site)
     };
-    let prepared: Vec<PlacedRequest> = requests.iter().map(prepare).collect::<Result<_>>()?;
-    let folds: Vec<Fold> = prepared
+    let placed: Vec<PlacedRequest> = requests.iter().map(fit).collect::<Result<_>>()?;
+    let folds: Vec<Fold> = placed
         .iter()
         .flat_map(|p| p.folds.iter().copied())
         .collect();
-    let terms: Vec<Node> = prepared
+    let terms: Vec<Node> = placed
         .iter()
         .flat_map(|p| p.terms.iter().cloned())
         .collect();
@@ -66,7 +65,7 @@ fn evaluate_placed(
     let finish = |rest: &mut &[u64], p: &PlacedRequest| {
         rest.split_off(..p.terms.len()).map(|own| p.finish(own))
     };
-    Ok(prepared.iter().scan(&state[..], finish).collect())
+    Ok(placed.iter().scan(&state[..], finish).collect())
 }
 
 /// The words of all `folds` over this rank's points, in as few passes as hold them.

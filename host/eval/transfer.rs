@@ -39,7 +39,7 @@ fn copy<T: Element, const N: usize>(mut to: ViewMut<'_, T, N>, from: View<'_, T,
 }
 
 #[track_caller]
-fn packed_on<T: Element, const N: usize>(
+pub(super) fn packed_on<T: Element, const N: usize>(
     device: &Device,
     from: View<'_, T, N>,
     order: Order,
@@ -73,16 +73,3 @@ macro_rules! destinations {
     )*};
 }
 destinations!(Tensor<T, N>, ViewMut<'_, T, N>);
-
-macro_rules! sources {
-    ($($source:ty),*) => {$(
-        impl<T: Element, const N: usize> $source {
-            /// Copies the elements to a new, contiguous tensor in the memory of `device`.
-            #[track_caller]
-            pub fn to_device(&self, device: &Device) -> Result<Tensor<T, N>> {
-                packed_on(device, self.into(), self.layout().order())
-            }
-        }
-    )*};
-}
-sources!(Tensor<T, N>, View<'_, T, N>, ViewMut<'_, T, N>);

@@ -104,6 +104,14 @@ pub(crate) struct Prepared<C> {
 }
 
 impl<C> Prepared<C> {
+    pub fn new(kernel: Kernel, (shape, cover): (LaunchShape, C)) -> Self {
+        Self {
+            kernel,
+            shape,
+            cover,
+        }
+    }
+
     #[inline]
     pub fn command<P, B>(&self, parameters: P, reads: B, writes: B) -> Command<&Kernel, P, B> {
         Command {

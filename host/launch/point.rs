@@ -21,7 +21,7 @@ const TILED_VERSION: (u32, u32) = (8, 1);
 /// What `export_kernels!` made of one type of equations in one precision.
 #[derive(Clone, Copy)]
 pub(crate) struct PointCode {
-    /// Stands for all the rest.
+    /// Of the equations and the precision. It determines the other fields, so only it is hashed.
     pub id: TypeId,
     pub name: &'static str,
     pub ptx: &'static str,
@@ -80,7 +80,7 @@ impl PointFilling {
             PointConstant::StrideZ => stride(2),
             PointConstant::TileWidth => word(self.tile?.width),
             PointConstant::TileHeight => word(self.tile?.height),
-            // An issuer without a field would not hold the others back.
+            // An issuer with no field to copy is never waited for, so others could run ahead of it.
             PointConstant::Issuers => word(ISSUERS.min(self.tile?.inputs)),
             PointConstant::TensorMaps => {
                 format!("mov.b64 {register}, tensor_maps; cvta.param.u64 {register}, {register};")

@@ -10,29 +10,29 @@ use pulp::{Simd, WithSimd};
 use crate::tensor::Type;
 
 /// An index into the table of strip pointers.
-pub(super) type Slot = usize;
+pub(super) type StripIndex = usize;
 
-/// One step on the running value `a`, with a strip `p` or the bits of a scalar `c`.
+/// One operation on the running value `a`, with a strip `p` or the bits of a scalar `c`.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum ChainOp {
+pub(super) enum ChainLink {
     /// `a = p`
-    Get(Slot),
+    Get(StripIndex),
     /// `p = a`
-    Put(Slot),
-    Add(Slot),
-    Sub(Slot),
+    Put(StripIndex),
+    Add(StripIndex),
+    Sub(StripIndex),
     /// `a = p - a`
-    SubFrom(Slot),
-    Mul(Slot),
-    Div(Slot),
+    SubFrom(StripIndex),
+    Mul(StripIndex),
+    Div(StripIndex),
     /// `a = p / a`
-    DivInto(Slot),
+    DivInto(StripIndex),
     /// `a = a + c * p`, rounded twice
-    AddScaled(Slot, u64),
+    AddScaled(StripIndex, u64),
     /// `a = a + c * (p + q)`: one ring of a centred stencil
-    AddScaledSum(Slot, Slot, u64),
+    AddScaledSum(StripIndex, StripIndex, u64),
     /// `a = a + c * (p - q)`
-    AddScaledDifference(Slot, Slot, u64),
+    AddScaledDifference(StripIndex, StripIndex, u64),
     AddScalar(u64),
     SubFromScalar(u64),
     MulScalar(u64),
@@ -55,7 +55,7 @@ trait Float: Pod {
 }
 
 macro_rules! float {
-    ($float:ty, $vector:ident, $splat:ident, $sqrt:ident, $($name:ident = $method:ident),*) => {
+    ($float:ty, $vector:ident, $splat:ident, $sqrt:ident; $($name:ident = $method:ident),*) => {
         impl Float for $float {
             type Vector<S: Simd> = S::$vector;
 
@@ -76,30 +76,14 @@ macro_rules! float {
         }
     };
 }
-float!(
-    f32,
-    f32s,
-    splat_f32s,
-    sqrt_f32s,
-    add = add_f32s,
-    sub = sub_f32s,
-    mul = mul_f32s,
-    div = div_f32s
-);
-float!(
-    f64,
-    f64s,
-    splat_f64s,
-    sqrt_f64s,
-    add = add_f64s,
-    sub = sub_f64s,
-    mul = mul_f64s,
-    div = div_f64s
-);
+float!(f32, f32s, splat_f32s, sqrt_f32s;
+    add = add_f32s, sub = sub_f32s, mul = mul_f32s, div = div_f32s);
+float!(f64, f64s, splat_f64s, sqrt_f64s;
+    add = add_f64s, sub = sub_f64s, mul = mul_f64s, div = div_f64s);
 
 struct Chain<'a> {
     ty: Type,
-    links: &'a [ChainOp],
+    links: &'a [ChainLink],
     strips: &'a [*mut u8],
     len: usize,
 }
@@ -110,7 +94,7 @@ struct Chain<'a> {
 ///
 /// Each strip that the links name must hold `len` values of `ty`. One that they write may overlap
 /// another only exactly.
-pub(super) unsafe fn run(ty: Type, links: &[ChainOp], strips: &[*mut u8], len: usize) {
+pub(super) unsafe fn run(ty: Type, links: &[ChainLink], strips: &[*mut u8], len: usize) {
     pulp::Arch::new().dispatch(Chain {
         ty,
         links,
@@ -146,7 +130,7 @@ impl Chain<'_> {
         let width = K * size_of::<T::Vector<S>>() / size_of::<T>();
         while start + width <= self.len {
             let mut running: [T::Vector<S>; K] = bytemuck::Zeroable::zeroed();
-            let vectors = |p: Slot| {
+            let vectors = |p: StripIndex| {
                 self.strips[p]
                     .cast::<T>()
                     .wrapping_add(start)
@@ -185,33 +169,33 @@ impl Chain<'_> {
             }
             for link in self.links {
                 match *link {
-                    ChainOp::Get(p) => with_strip!(p, |_, b| b),
-                    ChainOp::Put(p) => {
+                    ChainLink::Get(p) => with_strip!(p, |_, b| b),
+                    ChainLink::Put(p) => {
                         let vectors = vectors(p);
                         for (k, value) in running.into_iter().enumerate() {
                             // SAFETY: the block lies within the strip, as `run` was promised.
                             unsafe { vectors.add(k).write_unaligned(value) };
                         }
                     }
-                    ChainOp::Add(p) => with_strip!(p, |a, b| T::add(simd, a, b)),
-                    ChainOp::Sub(p) => with_strip!(p, |a, b| T::sub(simd, a, b)),
-                    ChainOp::SubFrom(p) => with_strip!(p, |a, b| T::sub(simd, b, a)),
-                    ChainOp::Mul(p) => with_strip!(p, |a, b| T::mul(simd, a, b)),
-                    ChainOp::Div(p) => with_strip!(p, |a, b| T::div(simd, a, b)),
-                    ChainOp::DivInto(p) => with_strip!(p, |a, b| T::div(simd, b, a)),
-                    ChainOp::AddScaled(p, c) => {
+                    ChainLink::Add(p) => with_strip!(p, |a, b| T::add(simd, a, b)),
+                    ChainLink::Sub(p) => with_strip!(p, |a, b| T::sub(simd, a, b)),
+                    ChainLink::SubFrom(p) => with_strip!(p, |a, b| T::sub(simd, b, a)),
+                    ChainLink::Mul(p) => with_strip!(p, |a, b| T::mul(simd, a, b)),
+                    ChainLink::Div(p) => with_strip!(p, |a, b| T::div(simd, a, b)),
+                    ChainLink::DivInto(p) => with_strip!(p, |a, b| T::div(simd, b, a)),
+                    ChainLink::AddScaled(p, c) => {
                         let c = T::splat(simd, c);
                         with_strip!(p, |a, b| T::add(simd, a, T::mul(simd, c, b)));
                     }
-                    ChainOp::AddScaledSum(p, q, c) => with_pair!(p, q, c, T::add),
-                    ChainOp::AddScaledDifference(p, q, c) => with_pair!(p, q, c, T::sub),
-                    ChainOp::AddScalar(c) => with_scalar!(c, |a, b| T::add(simd, a, b)),
-                    ChainOp::SubFromScalar(c) => with_scalar!(c, |a, b| T::sub(simd, b, a)),
-                    ChainOp::MulScalar(c) => with_scalar!(c, |a, b| T::mul(simd, a, b)),
-                    ChainOp::DivScalar(c) => with_scalar!(c, |a, b| T::div(simd, a, b)),
-                    ChainOp::DivIntoScalar(c) => with_scalar!(c, |a, b| T::div(simd, b, a)),
-                    ChainOp::Square => with_scalar!(0, |a, _| T::mul(simd, a, a)),
-                    ChainOp::Sqrt => with_scalar!(0, |a, _| T::sqrt(simd, a)),
+                    ChainLink::AddScaledSum(p, q, c) => with_pair!(p, q, c, T::add),
+                    ChainLink::AddScaledDifference(p, q, c) => with_pair!(p, q, c, T::sub),
+                    ChainLink::AddScalar(c) => with_scalar!(c, |a, b| T::add(simd, a, b)),
+                    ChainLink::SubFromScalar(c) => with_scalar!(c, |a, b| T::sub(simd, b, a)),
+                    ChainLink::MulScalar(c) => with_scalar!(c, |a, b| T::mul(simd, a, b)),
+                    ChainLink::DivScalar(c) => with_scalar!(c, |a, b| T::div(simd, a, b)),
+                    ChainLink::DivIntoScalar(c) => with_scalar!(c, |a, b| T::div(simd, b, a)),
+                    ChainLink::Square => with_scalar!(0, |a, _| T::mul(simd, a, a)),
+                    ChainLink::Sqrt => with_scalar!(0, |a, _| T::sqrt(simd, a)),
                 }
             }
             start += width;

@@ -1,6 +1,6 @@
-//! Turns a program into steps over strips.
+//! Turns a program into operations on strips.
 
-use super::chain::{ChainOp, Slot};
+use super::chain::{ChainLink, StripIndex};
 use super::loops::{self, Loop};
 use crate::expr::{Code, Lowered, Op, Role, UnaryFn};
 use crate::tensor::Type;
@@ -11,36 +11,36 @@ pub(super) enum StripOp {
     /// Reads a tap that is not contiguous, or counts an index.
     Gather {
         tap: usize,
-        to: Slot,
+        to: StripIndex,
     },
     Fill {
         ty: Type,
         bits: u64,
-        to: Slot,
+        to: StripIndex,
     },
     Loop {
         run: Loop,
-        operands: [Slot; 3],
-        to: Slot,
+        operands: [StripIndex; 3],
+        to: StripIndex,
     },
     Chain {
         ty: Type,
-        links: Vec<ChainOp>,
+        links: Vec<ChainLink>,
     },
     Scatter {
-        from: Slot,
+        from: StripIndex,
         tap: usize,
     },
 }
 
-/// Steps for strips along one axis. The places are the taps, then the words of the folds' state,
+/// Operations on strips along one axis. The places are the taps, then the words of the folds' state,
 /// then temporaries.
 pub(super) struct Routine {
     pub(super) axis: usize,
-    pub(super) steps: Vec<StripOp>,
+    pub(super) ops: Vec<StripOp>,
     pub(super) places: usize,
-    /// Where the terms are after the steps.
-    pub(super) terms: Vec<Slot>,
+    /// Where the terms are after the operations.
+    pub(super) terms: Vec<StripIndex>,
 }
 
 impl Routine {
@@ -64,7 +64,8 @@ impl Routine {
             _ => None,
         };
         compiler.compile(direct);
-        let mut places: Vec<Slot> = values.iter().map(|&value| compiler.place(value)).collect();
+        let mut places: Vec<StripIndex> =
+            values.iter().map(|&value| compiler.place(value)).collect();
         // An output that another copies, as in a swap, must be read before it is overwritten.
         for place in places.iter_mut().filter(|_| values.len() > 1) {
             if program
@@ -75,7 +76,7 @@ impl Routine {
                 let tap = std::mem::replace(place, compiler.temporary());
                 compiler
                     .routine
-                    .steps
+                    .ops
                     .push(StripOp::Gather { tap, to: *place });
             }
         }
@@ -85,7 +86,7 @@ impl Routine {
             .filter(|(from, store)| *from != store.tap);
         compiler
             .routine
-            .steps
+            .ops
             .extend(moves.map(|(from, store)| StripOp::Scatter {
                 from,
                 tap: store.tap,
@@ -108,9 +109,9 @@ struct Compiler<'a> {
     /// The uses of each value that are still to come.
     uses: Vec<usize>,
     /// The strip that holds each value, once one does.
-    homes: Vec<Option<Slot>>,
-    free: Vec<Slot>,
-    first_temporary: Slot,
+    homes: Vec<Option<StripIndex>>,
+    free: Vec<StripIndex>,
+    first_temporary: StripIndex,
     /// The value in the registers of the open chain.
     running: Option<usize>,
 }
@@ -123,7 +124,7 @@ impl<'a> Compiler<'a> {
             lowered,
             routine: Routine {
                 axis,
-                steps: Vec::new(),
+                ops: Vec::new(),
                 places,
                 terms: Vec::new(),
             },
@@ -153,7 +154,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// `direct` is the last value with the tap that it is stored to.
-    fn compile(&mut self, direct: Option<(usize, Slot)>) {
+    fn compile(&mut self, direct: Option<(usize, StripIndex)>) {
         let program = &self.lowered.program;
         let deferred = self.scaled_terms();
         let in_place = program
@@ -172,11 +173,11 @@ impl<'a> Compiler<'a> {
                 .map(|(_, tap)| tap);
             if inst.ty.is_float() && matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div | SQRT) {
                 match op {
-                    SQRT => self.extend(ChainOp::Sqrt, &[a], value),
+                    SQRT => self.extend(ChainLink::Sqrt, &[a], value),
                     _ => self.link(op, [a, b], deferred[b], value),
                 }
                 if let Some(tap) = target {
-                    self.push(inst.ty, ChainOp::Put(tap));
+                    self.push(inst.ty, ChainLink::Put(tap));
                     self.homes[value] = target;
                 }
             } else {
@@ -191,7 +192,7 @@ impl<'a> Compiler<'a> {
                     .filter(|_| !in_place)
                     .unwrap_or_else(|| self.temporary());
                 let run = loops::select(op, from, inst.ty);
-                self.routine.steps.push(StripOp::Loop {
+                self.routine.ops.push(StripOp::Loop {
                     run,
                     operands: places,
                     to,
@@ -263,23 +264,23 @@ impl<'a> Compiler<'a> {
             (Some(Scaled { factor, second, .. }), ..) => {
                 let (p, c) = (self.place(other), signed(factor));
                 match second {
-                    None => ChainOp::AddScaled(p, c),
-                    Some((Op::Add, q)) => ChainOp::AddScaledSum(p, self.place(q), c),
-                    Some((_, q)) => ChainOp::AddScaledDifference(p, self.place(q), c),
+                    None => ChainLink::AddScaled(p, c),
+                    Some((Op::Add, q)) => ChainLink::AddScaledSum(p, self.place(q), c),
+                    Some((_, q)) => ChainLink::AddScaledDifference(p, self.place(q), c),
                 }
             }
-            (_, _, Op::Mul, _) if a == b => ChainOp::Square,
-            (_, Some(c), Op::Sub, true) => ChainOp::SubFromScalar(c),
-            (_, Some(c), Op::Add | Op::Sub, _) => ChainOp::AddScalar(signed(c)),
-            (_, Some(c), Op::Mul, _) => ChainOp::MulScalar(c),
-            (_, Some(c), _, false) => ChainOp::DivScalar(c),
-            (_, Some(c), _, true) => ChainOp::DivIntoScalar(c),
-            (_, _, Op::Add, _) => ChainOp::Add(self.place(other)),
-            (_, _, Op::Mul, _) => ChainOp::Mul(self.place(other)),
-            (_, _, Op::Sub, false) => ChainOp::Sub(self.place(other)),
-            (_, _, Op::Sub, true) => ChainOp::SubFrom(self.place(other)),
-            (.., false) => ChainOp::Div(self.place(other)),
-            (.., true) => ChainOp::DivInto(self.place(other)),
+            (_, _, Op::Mul, _) if a == b => ChainLink::Square,
+            (_, Some(c), Op::Sub, true) => ChainLink::SubFromScalar(c),
+            (_, Some(c), Op::Add | Op::Sub, _) => ChainLink::AddScalar(signed(c)),
+            (_, Some(c), Op::Mul, _) => ChainLink::MulScalar(c),
+            (_, Some(c), _, false) => ChainLink::DivScalar(c),
+            (_, Some(c), _, true) => ChainLink::DivIntoScalar(c),
+            (_, _, Op::Add, _) => ChainLink::Add(self.place(other)),
+            (_, _, Op::Mul, _) => ChainLink::Mul(self.place(other)),
+            (_, _, Op::Sub, false) => ChainLink::Sub(self.place(other)),
+            (_, _, Op::Sub, true) => ChainLink::SubFrom(self.place(other)),
+            (.., false) => ChainLink::Div(self.place(other)),
+            (.., true) => ChainLink::DivInto(self.place(other)),
         };
         match scaled.and_then(|term| term.second) {
             Some((_, second)) => self.extend(link, &[first, other, second], value),
@@ -288,12 +289,12 @@ impl<'a> Compiler<'a> {
     }
 
     /// Adds `link`, which makes `value` of `operands`. The first of them is the running value.
-    fn extend(&mut self, link: ChainOp, operands: &[usize], value: usize) {
+    fn extend(&mut self, link: ChainLink, operands: &[usize], value: usize) {
         let (ty, first) = (self.lowered.program.insts[value].ty, operands[0]);
         if self.running != Some(first) {
             let place = self.place(first);
             self.close();
-            self.push(ty, ChainOp::Get(place));
+            self.push(ty, ChainLink::Get(place));
         } else if self.uses[first] > 1 + usize::from(operands.get(1) == Some(&first)) {
             self.place(first);
         }
@@ -302,10 +303,10 @@ impl<'a> Compiler<'a> {
         self.running = Some(value);
     }
 
-    fn push(&mut self, ty: Type, link: ChainOp) {
-        match self.routine.steps.last_mut() {
+    fn push(&mut self, ty: Type, link: ChainLink) {
+        match self.routine.ops.last_mut() {
             Some(StripOp::Chain { ty: open, links }) if *open == ty => links.push(link),
-            _ => self.routine.steps.push(StripOp::Chain {
+            _ => self.routine.ops.push(StripOp::Chain {
                 ty,
                 links: vec![link],
             }),
@@ -321,7 +322,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// The strip that holds `value`, which is filled now if none does.
-    fn place(&mut self, value: usize) -> Slot {
+    fn place(&mut self, value: usize) -> StripIndex {
         if let Some(home) = self.homes[value] {
             return home;
         }
@@ -333,14 +334,14 @@ impl<'a> Compiler<'a> {
             Code::Apply(..) => {
                 debug_assert_eq!(self.running, Some(value));
                 let to = self.temporary();
-                self.push(ty, ChainOp::Put(to));
+                self.push(ty, ChainLink::Put(to));
                 to
             }
             code => {
-                // The step goes before the open chain, so it takes a strip that the chain has not used.
-                let open = matches!(self.routine.steps.last(), Some(StripOp::Chain { .. }));
+                // This goes before the open chain, so it takes a strip that the chain has not used.
+                let open = matches!(self.routine.ops.last(), Some(StripOp::Chain { .. }));
                 let to = if open { self.fresh() } else { self.temporary() };
-                let step = match code {
+                let op = match code {
                     Code::Read(tap) => StripOp::Gather {
                         tap: tap.into(),
                         to,
@@ -351,19 +352,19 @@ impl<'a> Compiler<'a> {
                         to,
                     },
                 };
-                let steps = &mut self.routine.steps;
-                steps.insert(steps.len() - usize::from(open), step);
+                let ops = &mut self.routine.ops;
+                ops.insert(ops.len() - usize::from(open), op);
                 to
             }
         };
         *self.homes[value].insert(home)
     }
 
-    fn temporary(&mut self) -> Slot {
+    fn temporary(&mut self) -> StripIndex {
         self.free.pop().unwrap_or_else(|| self.fresh())
     }
 
-    fn fresh(&mut self) -> Slot {
+    fn fresh(&mut self) -> StripIndex {
         self.routine.places += 1;
         self.routine.places - 1
     }

@@ -4,15 +4,15 @@ mod chain;
 mod compile;
 mod folds;
 mod loops;
+mod order;
 mod reduce;
-mod sweep;
 mod worker;
 
 pub(super) use folds::merge;
 pub(super) use reduce::{AXIS_PARTS, exact_sum, fold_axis, fold_blocks};
 
 use compile::Routine;
-use sweep::StripOrder;
+use order::StripOrder;
 use worker::Worker;
 
 use crate::Result;
@@ -20,12 +20,12 @@ use crate::expr::Lowered;
 
 /// Runs the stores at every point.
 pub(super) fn assign(mut lowered: Lowered<'_>) -> Result<()> {
-    let sweep = StripOrder::over_all(&mut lowered);
+    let order = StripOrder::over_all(&mut lowered);
     let routine = Routine::storing(&lowered, 0);
-    sweep.run(
-        || Worker::new(&lowered, &routine, sweep.strip()),
-        // SAFETY: the sweep visits each point of the shape once.
-        |worker, task| sweep.visit(task, |at, len| unsafe { worker.run(at, len) }),
+    order.run(
+        || Worker::new(&lowered, &routine, order.strip()),
+        // SAFETY: the tasks visit each point of the shape once.
+        |worker, task| order.visit(task, |at, len| unsafe { worker.run(at, len) }),
     );
     Ok(())
 }

@@ -7,7 +7,7 @@ use ferrogrid_kernels::exact::ExactSum;
 
 use super::compile::Routine;
 use super::folds::{self, FoldState, Strips};
-use super::sweep::{SHORT_ROW, STRIP, StripOrder, TASK};
+use super::order::{SHORT_ROW, STRIP, StripOrder, TASK};
 use super::worker::Worker;
 use crate::Result;
 use crate::device::{Buffer, Stream};
@@ -56,16 +56,16 @@ pub(in crate::eval) fn fold_blocks(
     stream: &Stream,
     mut lowered: Lowered<'_>,
 ) -> Result<(Arc<Buffer>, usize)> {
-    let sweep = StripOrder::over_all(&mut lowered).at_most(MAX_TASKS);
+    let order = StripOrder::over_all(&mut lowered).at_most(MAX_TASKS);
     let (routine, folds) = (Routine::of_terms(&lowered, 0), &lowered.program.folds);
-    let count = sweep.tasks();
+    let count = order.tasks();
     let partials = stream.scratch(count * routine.terms.len() * size_of::<u64>())?;
-    sweep.run(
-        || Worker::new(&lowered, &routine, sweep.strip()),
+    order.run(
+        || Worker::new(&lowered, &routine, order.strip()),
         |worker, task| {
             let mut totals: Vec<FoldState> = folds.iter().map(|fold| fold.identity()).collect();
-            // SAFETY: the sweep stays within the shape, and nothing is stored.
-            sweep.visit(task, |at, len| unsafe {
+            // SAFETY: the strips stay within the shape, and nothing is stored.
+            order.visit(task, |at, len| unsafe {
                 absorb(worker, folds, &mut totals, at, len)
             });
             for ((fold, first), total) in Fold::spread(folds).zip(totals) {
@@ -91,7 +91,7 @@ pub(in crate::eval) fn fold_axis(lowered: Lowered<'_>, part: usize) -> Result<()
     } else {
         STRIP / 2
     };
-    let sweep = StripOrder::new(shape, 1, width, part);
+    let order = StripOrder::new(shape, 1, width, part);
     let (terms, stores) = (
         Routine::of_terms(&lowered, usize::from(!lengthwise)),
         Routine::storing(&lowered, 1),
@@ -99,7 +99,7 @@ pub(in crate::eval) fn fold_axis(lowered: Lowered<'_>, part: usize) -> Result<()
     let term_strip = if lengthwise {
         STRIP.min(part)
     } else {
-        sweep.strip()
+        order.strip()
     };
 
     // Folds the `count` results from index `at` of the second axis, and stores them.
@@ -117,14 +117,14 @@ pub(in crate::eval) fn fold_axis(lowered: Lowered<'_>, part: usize) -> Result<()
             writer.run(at, count);
         }
     };
-    sweep.run(
+    order.run(
         || {
             (
                 Worker::new(&lowered, &terms, term_strip),
-                Worker::new(&lowered, &stores, sweep.strip()),
+                Worker::new(&lowered, &stores, order.strip()),
             )
         },
-        |(reader, writer), task| sweep.visit(task, |at, count| results(reader, writer, at, count)),
+        |(reader, writer), task| order.visit(task, |at, count| results(reader, writer, at, count)),
     );
     Ok(())
 }
@@ -195,14 +195,14 @@ unsafe fn fold_rows_together(
 
 /// The exact sum of the one term, an `f64`.
 pub(in crate::eval) fn exact_sum(mut lowered: Lowered<'_>) -> Result<ExactSum> {
-    let sweep = StripOrder::over_all(&mut lowered).at_most(MAX_TASKS);
+    let order = StripOrder::over_all(&mut lowered).at_most(MAX_TASKS);
     let routine = Routine::of_terms(&lowered, 0);
-    let sums = sweep.run(
-        || Worker::new(&lowered, &routine, sweep.strip()),
+    let sums = order.run(
+        || Worker::new(&lowered, &routine, order.strip()),
         |worker, task| {
             let mut sum = ExactSum::ZERO;
-            sweep.visit(task, |at, len| {
-                // SAFETY: the sweep stays within the shape, and the run leaves `len` values.
+            order.visit(task, |at, len| {
+                // SAFETY: the strips stay within the shape, and the run leaves `len` values.
                 let values = unsafe {
                     worker.run(at, len);
                     std::slice::from_raw_parts(worker.term(0).cast::<f64>(), len)

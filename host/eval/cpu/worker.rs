@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use super::chain::{self, Slot};
+use super::chain::{self, StripIndex};
 use super::compile::{Routine, StripOp};
 use super::loops;
 use crate::expr::{Lowered, Role};
@@ -75,7 +75,7 @@ impl<'a> Worker<'a> {
         self.strips[self.taps.len() + word].cast()
     }
 
-    fn stride(&self, tap: Slot) -> isize {
+    fn stride(&self, tap: StripIndex) -> isize {
         self.lowered.bindings.walks[self.taps[tap].walk][self.routine.axis]
     }
 
@@ -99,12 +99,12 @@ impl<'a> Worker<'a> {
             *strip = std::ptr::with_exposed_provenance_mut(address);
         }
         let strips = &self.strips[..];
-        for step in &self.routine.steps {
+        for op in &self.routine.ops {
             // SAFETY: lowering checked that taps stay in their buffers within the shape, the
             // temporaries hold `len` values of any type, and the routine writes each before it
             // reads it.
             unsafe {
-                match *step {
+                match *op {
                     StripOp::Chain { ty, ref links } => chain::run(ty, links, strips, len),
                     StripOp::Loop { run, operands, to } => {
                         run(operands.map(|p| strips[p]), strips[to], len)

@@ -44,17 +44,12 @@ struct Specialised {
 struct LargeLayouts(Arc<AtomicUsize>);
 
 /// How to launch the assignments of one [form](Signature).
-enum Recipe {
-    Small(Generic),
-    Large {
-        /// Absent if the layout was already past its generic launches.
-        generic: Option<Generic>,
-        special: Arc<Specialised>,
-        arguments: Template,
-    },
+struct Recipe {
+    /// Absent if the layout was already past its generic launches.
+    generic: Option<(Prepared<Traversal>, Template)>,
+    /// Absent if there are few points.
+    special: Option<(Arc<Specialised>, Template)>,
 }
-
-type Generic = (Prepared<Traversal>, Template);
 
 /// Queues `work`. It is lowered only when its form is new, or a kernel is to be compiled.
 pub(in crate::eval) fn assign(stream: &Stream, work: Work<'_>) -> Result<()> {
@@ -66,28 +61,21 @@ pub(in crate::eval) fn assign(stream: &Stream, work: Work<'_>) -> Result<()> {
     };
     let (writes, reads) = signature.buffers.split_at(signature.written);
     let mut words = ArgumentWords::new();
-    let (prepared, arguments) = match &*recipe {
-        Recipe::Small(generic) => generic,
-        Recipe::Large {
-            generic: Some(generic),
-            special,
-            ..
-        } if special.launches.fetch_add(1, Ordering::Relaxed) < special.generic_launches => generic,
-        Recipe::Large {
-            special, arguments, ..
-        } => {
-            arguments.fill(signature, &mut words);
-            let prepare =
-                |variant| prepare(device, &Arranged::new(lower(work)?).specialise(), variant);
-            // SAFETY: as below, for each candidate.
-            return unsafe {
-                special.candidates.submit(stream, prepare, |prepared| {
-                    Ok(prepared.command((&prepared.cover, &words[..]), reads, writes))
-                })
-            };
-        }
-    };
-    arguments.fill(signature, &mut words);
+    if let Some((special, template)) = &recipe.special
+        && (recipe.generic.is_none()
+            || special.launches.fetch_add(1, Ordering::Relaxed) >= special.generic_launches)
+    {
+        template.fill(signature, &mut words);
+        let prepare = |variant| prepare(device, &Arranged::new(lower(work)?).specialise(), variant);
+        // SAFETY: as below, for each candidate.
+        return unsafe {
+            special.candidates.submit(stream, prepare, |prepared| {
+                Ok(prepared.command((&prepared.cover, &words[..]), reads, writes))
+            })
+        };
+    }
+    let (prepared, template) = recipe.generic.as_ref().expect("a recipe has a kernel");
+    template.fill(signature, &mut words);
     let command = prepared.command((&prepared.cover, &words[..]), reads, writes);
     // SAFETY: the kernel, its traversal and the template were made from an assignment of this form,
     // which has the same program, shape and layout, and whose lowering checked the bounds.
@@ -97,21 +85,17 @@ pub(in crate::eval) fn assign(stream: &Stream, work: Work<'_>) -> Result<()> {
 impl Recipe {
     fn new(device: &Device, work: Work<'_>, signature: &Signature<'_>) -> Result<Self> {
         let arranged = Arranged::new(lower(work)?);
-        let generic = || {
-            let arguments = Template::new(&arranged.lowered, false, signature);
-            Ok((prepare(device, &arranged, Variant::GENERIC)?, arguments))
-        };
-        if arranged.lowered.points() < FEW_POINTS {
-            return generic().map(Self::Small);
+        let (mut special, mut is_new) = (None, true);
+        if arranged.lowered.points() >= FEW_POINTS {
+            let folded = arranged.clone().specialise();
+            let kernels = specialised(device, &folded)?;
+            is_new = kernels.launches.load(Ordering::Relaxed) < kernels.generic_launches;
+            special = Some((kernels, Template::new(&folded.lowered, true, signature)));
         }
-        let folded = arranged.clone().specialise();
-        let special = specialised(device, &folded)?;
-        let is_new = special.launches.load(Ordering::Relaxed) < special.generic_launches;
-        Ok(Self::Large {
-            generic: is_new.then(generic).transpose()?,
-            special,
-            arguments: Template::new(&folded.lowered, true, signature),
-        })
+        let generic = is_new.then(|| prepare(device, &arranged, Variant::GENERIC));
+        let template = || Template::new(&arranged.lowered, false, signature);
+        let generic = generic.transpose()?.map(|prepared| (prepared, template()));
+        Ok(Self { generic, special })
     }
 }
 
@@ -122,12 +106,8 @@ pub(super) fn prepare(
 ) -> Result<Prepared<Traversal>> {
     let special = arranged.specialisation(variant);
     let kernel = Blueprint::program(variant.entry(), &arranged.lowered, &special).kernel(device)?;
-    let (shape, cover) = plan::assignment(arranged, variant, kernel.max_threads())?;
-    Ok(Prepared {
-        kernel,
-        shape,
-        cover,
-    })
+    let launch = plan::assignment(arranged, variant, kernel.max_threads())?;
+    Ok(Prepared::new(kernel, launch))
 }
 
 fn specialised(device: &Device, arranged: &Arranged<'_>) -> Result<Arc<Specialised>> {

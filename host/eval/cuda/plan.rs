@@ -71,7 +71,8 @@ impl<'g> FoldPlan<'g> {
             true => SHARED_SUM_WORDS,
             false => arranged.lowered.program.terms.len() * block.iter().product::<u32>() as usize,
         };
-        // An equal share for each block, large enough to outweigh its tree unless the GPU has room.
+        // Each launched block folds an equal share of the traversal's blocks. That is at least 2¹³
+        // points, beside which merging its threads is cheap, unless the GPU would be left idle.
         let blocks = (arranged.lowered.points() >> 13).clamp(BLOCKS.0, BLOCKS.1) as u32;
         let share = traversal.block_count.div_ceil(blocks);
         let plan = Self {

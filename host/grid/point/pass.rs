@@ -11,6 +11,7 @@ use super::{Equations, Exported, cpu, cuda};
 use crate::device::{Buffer, Stream};
 use crate::error::err;
 use crate::eval::check_finite;
+use crate::expr::Leaf;
 use crate::grid::field::Ghosts;
 use crate::grid::{Field, Grid, Lattice};
 use crate::launch::{Evaluation, PointCode, observe};
@@ -82,7 +83,9 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         })?;
         for (index, output) in outputs.iter().enumerate() {
             let written = output.local().slice(local.slices());
-            check_finite(written, format_args!("output {index} of {}", E::NAME), at)?;
+            let parts = Leaf::parts::<T, D>(written.buffer(), written.layout());
+            let what = format_args!("output {index} of {}", E::NAME);
+            check_finite(parts, &written.shape(), what, at)?;
         }
         Ok(())
     }
@@ -183,6 +186,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
             inputs,
             outputs,
             offset: layout.offset,
+            strides: launch.sweep.strides,
             shape: leading(&lattice.own().shape),
         };
         // SAFETY: as above, and the parameter is that of these equations on these arrays.

@@ -119,7 +119,8 @@ impl Problem {
                 direct.push(variant);
             }
         }
-        // A march starts by reading `radius` planes for nothing.
+        // The tiled kernel first reads `radius` planes that it does not compute, which a thin box
+        // does not repay.
         if nz > 2 * self.radius {
             [tiled, direct]
         } else {

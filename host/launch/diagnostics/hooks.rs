@@ -32,16 +32,13 @@ thread_local! {
 pub(crate) fn observe<R>(
     stream: &Stream,
     at: &'static Location<'static>,
-    describe: impl FnOnce() -> Evaluation,
+    describe: impl Fn() -> Evaluation,
     run: impl FnOnce() -> Result<R>,
 ) -> Result<R> {
     let observation = match Diagnostics::possibly_on() {
-        true => Observation::begin()?.map(|observation| (observation, describe())),
+        true => Observation::begin(stream, &describe)?,
         false => None,
     };
-    if let Some((observation, _)) = &observation {
-        observation.start_clock(stream)?;
-    }
     let result = run()?;
     if let Some((observation, evaluation)) = observation {
         observation.finish(stream, at, evaluation)?;
@@ -54,48 +51,38 @@ struct Observation(Diagnostics);
 
 impl Observation {
     #[cold]
-    fn begin() -> Result<Option<Self>> {
+    fn begin(
+        stream: &Stream,
+        describe: &dyn Fn() -> Evaluation,
+    ) -> Result<Option<(Self, Evaluation)>> {
         let diagnostics = current()?;
-        let wanted = diagnostics.trace || diagnostics.recorder.is_some();
-        if !wanted || TALLY.with_borrow(Option::is_some) {
+        let is_timed = diagnostics.recorder.is_some();
+        if !(diagnostics.trace || is_timed) || TALLY.with_borrow(Option::is_some) {
             return Ok(None);
         }
+        // Describing takes a lowering, which must not be timed.
+        let evaluation = describe();
+        let start = is_timed.then(|| stream.record()).transpose()?;
         Launches::take();
         TALLY.set(Some(Tally {
             compilations: 0,
-            start: None,
+            start: start.map(|start| (stream.clone(), start)),
         }));
-        Ok(Some(Self(diagnostics)))
-    }
-
-    fn start_clock(&self, stream: &Stream) -> Result<()> {
-        if self.0.recorder.is_some() {
-            let start = Some((stream.clone(), stream.record()?));
-            TALLY.set(Some(Tally {
-                compilations: 0,
-                start,
-            }));
-        }
-        Ok(())
+        Ok(Some((Self(diagnostics), evaluation)))
     }
 
     #[cold]
-    fn finish(
-        self,
-        stream: &Stream,
-        at: &'static Location<'static>,
-        evaluation: Evaluation,
-    ) -> Result<()> {
+    fn finish(self, stream: &Stream, at: &'static Location, what: Evaluation) -> Result<()> {
         let tally = TALLY.take().expect("an observation keeps its tally");
         let span = match tally.start {
             Some((_, start)) => Some([start, stream.record()?]),
             None => None,
         };
         if self.0.trace {
-            trace(stream, at, &evaluation, tally.compilations);
+            trace(stream, at, &what, tally.compilations);
         }
         match self.0.recorder.as_ref().zip(span) {
-            Some((recorder, span)) => recorder.lock().add(stream.device(), at, evaluation, span),
+            Some((recorder, span)) => recorder.lock().add(stream.device(), at, what, span),
             None => Ok(()),
         }
     }
@@ -132,11 +119,19 @@ fn trace(stream: &Stream, at: &Location<'_>, evaluation: &Evaluation, compilatio
 #[inline]
 pub(crate) fn check_numerics(
     at: &'static Location<'static>,
-    inspect: impl FnOnce() -> Result<Option<String>>,
+    mut inspect: impl FnMut() -> Result<Option<String>>,
 ) -> Result<()> {
-    if !Diagnostics::possibly_on() {
-        return Ok(());
+    match Diagnostics::possibly_on() {
+        true => complain(at, &mut inspect),
+        false => Ok(()),
     }
+}
+
+#[cold]
+fn complain(
+    at: &Location<'static>,
+    inspect: &mut dyn FnMut() -> Result<Option<String>>,
+) -> Result<()> {
     let checker = current()?.numerics;
     let Some((check, warned)) = checker.filter(|(_, warned)| !warned.lock().contains(at)) else {
         return Ok(());

@@ -65,37 +65,29 @@ impl Diagnostics {
 
     /// Reports each evaluation as an `INFO` event of `tracing` with the target `ferrogrid::trace`,
     /// or on standard error if the program has no subscriber.
-    pub fn trace(self) -> Self {
-        Self {
-            trace: true,
-            ..self
-        }
+    pub fn trace(mut self) -> Self {
+        self.trace = true;
+        self
     }
 
     /// Times each evaluation on its device, for [`report`](Self::report).
-    pub fn profile(self) -> Self {
-        Self {
-            recorder: Some(Arc::default()),
-            ..self
-        }
+    pub fn profile(mut self) -> Self {
+        self.recorder = Some(Arc::default());
+        self
     }
 
     /// Looks for NaN and infinity in each result. That takes another pass over the result, and a
     /// wait for the device.
-    pub fn check_numerics(self, check: NumericsCheck) -> Self {
-        Self {
-            numerics: Some((check, Warned::default())),
-            ..self
-        }
+    pub fn check_numerics(mut self, check: NumericsCheck) -> Self {
+        self.numerics = Some((check, Warned::default()));
+        self
     }
 
     /// Writes the PTX of each kernel that is compiled from now on into `folder`, which is created
     /// if need be. The CPU compiles none.
-    pub fn dump_ptx(self, folder: impl Into<PathBuf>) -> Self {
-        Self {
-            ptx_folder: Some(Arc::new(folder.into())),
-            ..self
-        }
+    pub fn dump_ptx(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.ptx_folder = Some(Arc::new(folder.into()));
+        self
     }
 
     /// Runs `work` with these diagnostics, and no others, applying on this thread.

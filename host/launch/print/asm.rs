@@ -21,6 +21,10 @@ impl fmt::Display for Reg {
     }
 }
 
+pub(super) fn list(registers: &[Reg]) -> String {
+    Vec::from_iter(registers.iter().map(Reg::to_string)).join(", ")
+}
+
 /// The untyped PTX type of a register that holds `ty`.
 pub(super) fn bits(ty: Type) -> &'static str {
     CLASSES[ty.size() / 8].0
@@ -120,11 +124,7 @@ impl Asm {
     /// `op`, whose last operand has type `from`. What is one instruction is printed, with explicit
     /// rounding so that nothing is fused. All else calls the Rust function that the CPU runs.
     pub(super) fn apply(&mut self, op: Op, from: Type, to: Type, operands: &[Reg]) -> Reg {
-        let list = operands
-            .iter()
-            .map(Reg::to_string)
-            .collect::<Vec<_>>()
-            .join(", ");
+        let list = list(operands);
         let (name, ty, float) = (op.name(), typed(from), from.is_float());
         match op {
             Op::Add | Op::Sub | Op::Mul | Op::Div | Op::MulAdd if float => {

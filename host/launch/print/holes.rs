@@ -90,7 +90,7 @@ impl ProgramFilling<'_> {
                 Vec::new()
             }
             ProgramPart::Store | ProgramPart::Finish => {
-                // A fold has a state in the words and stages nothing; a transposition, the reverse.
+                // The words hold either the folds' result or the staged taps, never both.
                 let (state, mut memory) =
                     (take(&mut asm, words), Memory::new(self, [1; 3], inputs));
                 memory.receive(&mut asm, words);

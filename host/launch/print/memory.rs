@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::asm::{Asm, Reg, bits, emit};
+use super::asm::{Asm, Reg, bits, emit, list};
 use super::filling::ProgramFilling;
 use super::footprint::Footprint;
 use crate::expr::Role;
@@ -32,7 +32,7 @@ pub(super) struct Memory<'a> {
 }
 
 /// The register that hands a value from one tile to the next.
-fn carrier(source: usize, k: usize) -> String {
+fn carry_register(source: usize, k: usize) -> String {
     format!("%fg_carry{source}_{k}")
 }
 
@@ -51,15 +51,9 @@ fn access_type(ty: Type, len: isize) -> String {
 }
 
 fn vector_of(registers: &[Reg]) -> String {
-    let list = registers
-        .iter()
-        .map(Reg::to_string)
-        .collect::<Vec<_>>()
-        .join(", ");
-    if registers.len() > 1 {
-        format!("{{{list}}}")
-    } else {
-        list
+    match registers {
+        [only] => only.to_string(),
+        _ => format!("{{{}}}", list(registers)),
     }
 }
 
@@ -167,15 +161,21 @@ impl<'a> Memory<'a> {
             ""
         };
         let operand = self.operand(asm, base, first);
-        emit!(
-            asm,
-            "ld.global{read_only}{} {}, {operand}",
-            access_type(source.ty, len),
-            vector_of(&registers)
-        );
+        let (access, values) = (access_type(source.ty, len), vector_of(&registers));
+        emit!(asm, "ld.global{read_only}{access} {values}, {operand}");
         for (offset, register) in (first..).zip(registers) {
             self.values.entry((base, offset)).or_insert(register);
         }
+    }
+
+    fn store(&mut self, asm: &mut Asm, guard: Option<Reg>, (base, at): TapOffset, values: &[Reg]) {
+        let (ty, operand) = (
+            self.filling.program.source_of(base).ty,
+            self.operand(asm, base, at),
+        );
+        let guard = guard.map(|guard| format!("@{guard} ")).unwrap_or_default();
+        let (access, values) = (access_type(ty, values.len() as isize), vector_of(values));
+        emit!(asm, "{guard}st.global{access} {operand}, {values}");
     }
 
     /// Plans the loads of the offsets that `wanted` gives for each source in memory.
@@ -183,19 +183,12 @@ impl<'a> Memory<'a> {
         let Some(footprint) = &self.footprint else {
             return;
         };
-        for (number, source) in footprint
-            .program
-            .sources
-            .iter()
-            .enumerate()
-            .filter(|(_, s)| s.role != Role::Index)
-        {
-            let vectors = footprint.vectors(number, &wanted(footprint, number), false);
-            self.pending.extend(
-                vectors
-                    .into_iter()
-                    .map(|(first, len)| ((source.base, first), len)),
-            );
+        for (number, source) in footprint.program.sources.iter().enumerate() {
+            if source.role != Role::Index {
+                for (first, len) in footprint.vectors(number, &wanted(footprint, number), false) {
+                    self.pending.insert((source.base, first), len);
+                }
+            }
         }
     }
 
@@ -214,7 +207,7 @@ impl<'a> Memory<'a> {
                 let offsets = footprint.carried(number).into_iter().enumerate();
                 offsets.map(move |(k, at)| {
                     (
-                        carrier(number, k),
+                        carry_register(number, k),
                         source.ty,
                         (source.base, at),
                         (source.base, at + advance),
@@ -329,11 +322,10 @@ impl<'a> Memory<'a> {
                 .insert(offset, (point[0] as usize, value));
         }
         for (base, values) in by_base {
-            let (source, ty) = (
+            let (source, offsets) = (
                 self.filling.program.taps[base],
-                self.filling.program.source_of(base).ty,
+                values.keys().copied().collect(),
             );
-            let offsets = values.keys().copied().collect();
             let vectors = self
                 .footprint
                 .as_ref()
@@ -345,18 +337,6 @@ impl<'a> Memory<'a> {
                 }
                 let (lanes, registers): (Vec<usize>, Vec<Reg>) =
                     (first..first + len).map(|at| values[&at]).unzip();
-                let mut store =
-                    |asm: &mut Asm, guard: Option<Reg>, at: isize, registers: &[Reg]| {
-                        let (operand, guard) =
-                            (self.operand(asm, base, at), guard.map(|g| format!("@{g} ")));
-                        let access = access_type(ty, registers.len() as isize);
-                        emit!(
-                            asm,
-                            "{}st.global{access} {operand}, {}",
-                            guard.unwrap_or_default(),
-                            vector_of(registers)
-                        );
-                    };
                 let guards: Vec<Reg> = masks
                     .iter()
                     .flat_map(|masks| lanes.iter().map(|&lane| masks[lane]))
@@ -365,15 +345,18 @@ impl<'a> Memory<'a> {
                     .iter()
                     .copied()
                     .reduce(|a, b| asm.test("and.pred", format_args!("{a}, {b}")));
-                store(asm, whole, first, &registers);
-                for (k, (guard, whole)) in guards
-                    .iter()
-                    .zip(whole.iter().cycle())
-                    .enumerate()
-                    .filter(|_| len > 1)
-                {
-                    let alone = asm.test("xor.pred", format_args!("{guard}, {whole}"));
-                    store(asm, Some(alone), first + k as isize, &registers[k..=k]);
+                self.store(asm, whole, (base, first), &registers);
+                // A vector that sticks out of its row is stored one lane at a time.
+                if let Some(whole) = whole.filter(|_| len > 1) {
+                    for (k, guard) in guards.iter().enumerate() {
+                        let alone = asm.test("xor.pred", format_args!("{guard}, {whole}"));
+                        self.store(
+                            asm,
+                            Some(alone),
+                            (base, first + k as isize),
+                            &registers[k..=k],
+                        );
+                    }
                 }
             }
         }

@@ -36,7 +36,7 @@ fn assignment<T: Element, const N: usize>(check: Check, mut to: ViewMut<T, N>, f
 }
 
 fn laplacian<T: Real>(u: &Tensor<T, 3>) -> Expr<'_, T, 3> {
-    let inner = |view, axis| View::slice_axis(view, axis, 1..-1);
+    let inner = |view, axis: usize| View::slice_axis(view, axis, 1..LARGE[axis] - 1);
     let second = |axis| {
         (1..3)
             .map(|k| (axis + k) % 3)

@@ -58,9 +58,9 @@ impl StripOrder {
             return Self::new(lowered.bindings.shape, 0, STRIP, 1);
         };
         // Short strips, side by side, use the whole of each cache line of a transposed operand.
-        let mut sweep = Self::new(lowered.bindings.shape, 0, STRIP / 8, 1);
-        sweep.order[..=crossed].rotate_right(1);
-        sweep
+        let mut order = Self::new(lowered.bindings.shape, 0, STRIP / 8, 1);
+        order.order[..=crossed].rotate_right(1);
+        order
     }
 
     /// Makes tasks larger until there are at most `limit`.
