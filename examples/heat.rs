@@ -19,13 +19,11 @@ fn analytic(grid: &Grid<3>, time: f64) -> FieldExpr<'static, f64, 3> {
     cooling * cooling.sqrt() * (-r2 / (4.0 * KAPPA * (AGE + time))).exp()
 }
 
-fn main() -> common::Outcome {
-    let Args { n, flags } = Args::parse();
-    let world = World::init()?;
-    let axis = Axis::periodic(n, -0.5..0.5);
+fn run(world: &World, Args { n, flags }: &Args) -> common::Outcome {
+    let axis = Axis::periodic(*n, -0.5..0.5);
     let grid = Grid::builder([axis; 3])
         .transport(flags.transport)
-        .build(&world, &flags.device(&world)?)?;
+        .build(world, &flags.device(world)?)?;
 
     // Forward Euler is stable up to dt = dx² / 6κ.
     let steps = (DURATION * 8.0 * KAPPA / axis.spacing().powi(2)).ceil() as usize;
@@ -33,7 +31,7 @@ fn main() -> common::Outcome {
 
     let mut t = grid.field_from(analytic(&grid, 0.0))?;
     let mut next = grid.field::<f64>()?;
-    for _ in common::progress(&world, steps).wrap_iter(0..steps) {
+    for _ in common::progress(world, steps).wrap_iter(0..steps) {
         next.assign_and_exchange(&t + t.laplacian(Accuracy::Second) * (KAPPA * dt))?;
         std::mem::swap(&mut t, &mut next);
     }
@@ -45,6 +43,11 @@ fn main() -> common::Outcome {
         println!("relative error: {error:.6e}");
     }
     flags.save(&t)
+}
+
+fn main() -> common::Outcome {
+    let args = Args::parse();
+    common::on_ranks(args.flags.ranks, |world| run(world, &args))
 }
 
 /// Diffusion of a hot spot in a periodic cube, against the analytic solution.

@@ -42,17 +42,11 @@ fn solve(u: &mut Field<f64, 2>, f: FieldExpr<f64, 2>, tolerance: f64) -> common:
     Err(format!("no convergence in {limit} iterations: try a larger --tolerance").into())
 }
 
-fn main() -> common::Outcome {
-    let Args {
-        n,
-        tolerance,
-        flags,
-    } = Args::parse();
-    let world = World::init()?;
-    let axis = Axis::cells(n, 0.0..1.0);
+fn run(world: &World, args: &Args) -> common::Outcome {
+    let (axis, flags) = (Axis::cells(args.n, 0.0..1.0), &args.flags);
     let grid = Grid::builder([axis; 2])
         .transport(flags.transport)
-        .build(&world, &flags.device(&world)?)?;
+        .build(world, &flags.device(world)?)?;
 
     // Waves, which the source drives, on a harmonic saddle, which the walls impose.
     let [x, y] = grid.coords::<f64>();
@@ -60,7 +54,7 @@ fn main() -> common::Outcome {
     let exact = &waves + 0.5 * (2.0 * &x - 1.0).exp() * (2.0 * &y + 0.5).cos();
 
     let mut u = grid.field()?.with_boundaries(Boundary::dirichlet(&exact))?;
-    let iterations = solve(&mut u, 13.0 * PI * PI * waves, tolerance)?;
+    let iterations = solve(&mut u, 13.0 * PI * PI * waves, args.tolerance)?;
 
     let error = (&u - &exact).abs().max()? / exact.abs().max()?;
     if world.is_root() {
@@ -68,6 +62,11 @@ fn main() -> common::Outcome {
         println!("relative error: {error:.6e}");
     }
     flags.save(&u)
+}
+
+fn main() -> common::Outcome {
+    let args = Args::parse();
+    common::on_ranks(args.flags.ranks, |world| run(world, &args))
 }
 
 /// Poisson's equation between Dirichlet walls, by conjugate gradients.

@@ -12,8 +12,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 pub use picture::save_png;
 
+/// Any error, which may pass from the thread of a rank to the main one.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
 /// What `main` returns.
-pub type Outcome<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+pub type Outcome<T = ()> = std::result::Result<T, Failure>;
 
 // Where to run, and where to put the results.
 #[derive(clap::Args)]
@@ -21,6 +24,9 @@ pub struct Flags {
     /// auto, cpu, cuda (a GPU chosen by rank) or cuda:N [default: FERROGRID_DEVICE, or else auto]
     #[arg(long)]
     device: Option<String>,
+    /// Run this many ranks as threads of one process, with no MPI
+    #[arg(long, value_name = "N")]
+    pub ranks: Option<usize>,
     /// How ghosts travel between GPUs: auto, staged or direct
     #[arg(long, default_value = "auto")]
     pub transport: Transport,
@@ -56,6 +62,14 @@ impl Flags {
             println!("picture: {}", path.display());
         }
         Ok(())
+    }
+}
+
+/// Runs `program` on that many threads, or else on the ranks that `mpirun` has started, if any.
+pub fn on_ranks(threads: Option<usize>, program: impl Fn(&World) -> Outcome + Sync) -> Outcome {
+    match threads {
+        Some(ranks) => World::spawn(ranks, program).map(drop),
+        None => program(&World::init()?),
     }
 }
 

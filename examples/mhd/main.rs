@@ -8,14 +8,10 @@ mod common;
 use std::process::ExitCode;
 
 use clap::Parser;
-use ferrogrid::World;
 
 fn main() -> ExitCode {
     let args = app::Args::parse();
-    let outcome = World::init()
-        .map_err(Into::into)
-        .and_then(|world| app::run(&world, &args));
-    match outcome {
+    match common::on_ranks(args.ranks, |world| app::run(world, &args)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");

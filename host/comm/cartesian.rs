@@ -7,8 +7,8 @@ use super::{Partition, World};
 use crate::error::{Result, err};
 use crate::tensor::leading;
 
-/// The ranks of a world laid out along `N` axes, on an MPI Cartesian communicator of their own.
-/// Ranks keep their numbers, and the first axis varies fastest.
+/// The ranks of a world laid out along `N` axes, with messages that meet no others. Under MPI, that
+/// is a Cartesian communicator. Ranks keep their numbers, and the first axis varies fastest.
 ///
 /// ```
 /// use ferrogrid::{Cartesian, World};
@@ -43,17 +43,10 @@ impl<const N: usize> Cartesian<N> {
                 world.size()
             ));
         }
-        let link = world
-            .link()
-            .map(|link| link.cartesian(&parts, &periodic))
-            .transpose()?;
-        Ok(Self {
-            world: World::over(link),
-            partition: Partition {
-                parts: parts.into(),
-                periodic: periodic.into(),
-            },
-        })
+        let (parts, periodic) = (parts.into(), periodic.into());
+        let partition = Partition { parts, periodic };
+        let world = world.duplicate(Some(&partition))?;
+        Ok(Self { world, partition })
     }
 
     /// The same ranks, for collective calls on this communicator.
@@ -88,11 +81,6 @@ impl<const N: usize> Cartesian<N> {
     /// The rank that lies `step` away from this one, or `None` beyond a wall.
     pub fn neighbour(&self, step: [isize; N]) -> Option<usize> {
         self.partition.neighbour(self.world.rank(), step)
-    }
-
-    pub(super) fn face_neighbour(&self, axis: usize, step: isize) -> Option<usize> {
-        self.partition
-            .neighbour_along(self.world.rank(), axis, step)
     }
 
     /// The indices that `rank` gets when an array of shape `global` is dealt out as evenly as can

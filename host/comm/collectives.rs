@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use bytemuck::{Pod, cast_slice, cast_slice_mut, zeroed_vec};
 
 use super::World;
-use super::link::{Link, Message, SAME_CALLS, Transfers};
+use super::carrier::{Carrier, SAME_CALLS};
 use crate::error::{Error, ErrorKind, Result, err};
 
 /// A length in bytes, then that much data if it fits. Small values, such as the partial results of
@@ -15,7 +15,7 @@ type Envelope = [u64; 5];
 impl World {
     /// Waits until all ranks have called it. It does not wait for any device. Collective.
     pub fn barrier(&self) -> Result<()> {
-        self.link().map_or(Ok(()), Link::barrier)
+        self.all_gather::<u8>(&[]).map(drop)
     }
 
     /// Turns an error on any rank into the same error on all: that of the lowest rank that has
@@ -90,7 +90,7 @@ impl World {
     /// On every rank, if `root` does not have one part for each rank, and as for
     /// [`broadcast`](Self::broadcast).
     pub fn scatter<T: Pod>(&self, parts: &[Vec<T>], root: usize) -> Result<Vec<T>> {
-        self.lengths::<T>(0, root)?;
+        self.check_root::<T>(root)?;
         let mut lengths: Vec<usize> = parts.iter().map(Vec::len).collect();
         self.broadcast(&mut lengths, root)?;
         if lengths.len() != self.size() {
@@ -175,6 +175,11 @@ impl World {
         ))
     }
 
+    /// Fails on every rank unless all name one valid root, for values of one size. Collective.
+    pub(crate) fn check_root<T>(&self, root: usize) -> Result<()> {
+        self.lengths::<T>(0, root).map(drop)
+    }
+
     /// Every rank's `length`, after checking that they name one valid root and one size of `T`.
     fn lengths<T>(&self, length: usize, root: usize) -> Result<Vec<usize>> {
         let all = self.all_gather(&[[length, root, size_of::<T>()]])?;
@@ -202,23 +207,12 @@ impl World {
         receives: Vec<(usize, &mut [u8])>,
         sends: Vec<(usize, &[u8])>,
     ) -> Result<()> {
-        let Some(link) = self.link() else {
-            return Ok(());
-        };
-        let receives = receives
-            .into_iter()
-            .map(|(peer, data)| Message::incoming(peer, data));
-        let sends = sends
-            .into_iter()
-            .map(|(peer, data)| Message::outgoing(peer, data));
-        let mut transfers = Transfers::default();
-        // SAFETY: the slices stay borrowed until this returns. A thread that may post may wait.
-        unsafe { link.post(&mut transfers, receives, sends)? };
-        link.wait(&mut transfers)
+        self.link()
+            .map_or(Ok(()), |link| link.trade(receives, sends))
     }
 }
 
-fn all_gather_bytes(link: &Link, mine: &[u8], all: &mut [u8]) -> Result<()> {
+fn all_gather_bytes(link: &dyn Carrier, mine: &[u8], all: &mut [u8]) -> Result<()> {
     let mut envelope = Envelope::default();
     envelope[0] = mine.len() as u64;
     let room = cast_slice_mut::<_, u8>(&mut envelope[1..]).get_mut(..mine.len());

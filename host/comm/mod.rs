@@ -1,12 +1,14 @@
-//! Ranks, collectives and halo exchange. No other layer calls MPI.
+//! Ranks, collectives, copy plans and halo exchange. No other layer calls MPI.
 
+mod carrier;
 mod cartesian;
 mod collectives;
+mod copy;
 mod halo;
-mod link;
 mod partition;
 mod placement;
 mod probe;
+mod spawn;
 mod transport;
 mod world;
 
@@ -15,4 +17,5 @@ pub use halo::{Exchange, HaloPlan, HaloPlanBuilder};
 pub use transport::Transport;
 pub use world::World;
 
+pub(crate) use copy::{CopyPlan, Routes};
 pub(crate) use partition::Partition;

@@ -31,7 +31,14 @@ impl World {
         let node = self.link().map_or(Ok(0), |link| link.node())?;
         let visible = FxBuildHasher.hash_one(std::env::var_os("CUDA_VISIBLE_DEVICES"));
         let seats = self.all_gather(&[[node as u64, visible]])?;
-        self.agree(Device::for_local_rank(name, turn(&seats, self.rank())))
+        let device = Device::for_local_rank(name, turn(&seats, self.rank()));
+        self.agree(device.and_then(|device| {
+            // On one stream, a rank's messages would wait behind the other ranks' kernels.
+            if self.link().is_some_and(|link| link.is_in_process()) {
+                device.own_stream_for_this_thread()?;
+            }
+            Ok(device)
+        }))
     }
 }
 

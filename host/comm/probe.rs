@@ -11,7 +11,7 @@
 use std::ops::Range;
 
 use super::World;
-use super::link::{Link, Message, Transfers};
+use super::carrier::{Carrier, Message};
 use crate::device::{Access, Buffer, Device, MemoryKind};
 use crate::error::Result;
 
@@ -25,7 +25,7 @@ const GRANULE: usize = 2 << 20;
 /// rank cannot make the trial safe. Collective; `neighbours` must be mutual.
 pub(super) fn device_pointers_work(
     world: &World,
-    link: &Link,
+    link: &dyn Carrier,
     device: &Device,
     neighbours: &[usize],
 ) -> Result<Option<bool>> {
@@ -58,6 +58,7 @@ pub(super) fn device_pointers_work(
     for bytes in SIZES {
         let message = |index: usize, peer: usize| Message {
             peer,
+            incoming: index > 0,
             data: buffer.ptr().wrapping_add(index * slot + start),
             bytes,
         };
@@ -65,17 +66,12 @@ pub(super) fn device_pointers_work(
             .iter()
             .enumerate()
             .map(|(index, &peer)| message(index + 1, peer));
-        let mut transfers = Transfers::default();
+        let sends = peers.iter().map(|&peer| message(0, peer));
+        let mut transfers = link.transfers(&device.current_stream());
         // SAFETY: the messages lie within the buffer, whose addresses are valid on the device and
         // on the host until the wait is over. A thread that may post may wait.
-        unsafe {
-            link.post(
-                &mut transfers,
-                receives,
-                peers.iter().map(|&peer| message(0, peer)),
-            )?
-        };
-        link.wait(&mut transfers)?;
+        unsafe { transfers.post(&mut receives.chain(sends))? };
+        transfers.wait()?;
         start += bytes;
     }
     drop(decoy);

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{World, link, probe};
+use super::carrier::mpi;
+use super::{World, probe};
 use crate::device::Device;
 use crate::error::{Error, Result, err};
 
@@ -31,14 +32,15 @@ pub enum Transport {
     /// Through pinned host memory, which works with any MPI.
     Staged,
     /// MPI is given device pointers. It is an error if MPI says that it cannot take them, or fails
-    /// the trial. On the CPU this always works.
+    /// the trial. It always works on the CPU, and between the GPUs of threads, where it is what
+    /// `Auto` chooses.
     Direct,
 }
 
 /// What is known, alike on all ranks, about MPI and device pointers.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Support {
-    /// One rank sends nothing, and CPUs have only host pointers.
+    /// One rank sends nothing, CPUs have only host pointers, and threads copy through the driver.
     NotNeeded,
     MixedDevices,
     Denied,
@@ -58,7 +60,10 @@ impl Support {
         if on_cpu.contains(&1) {
             return Ok(Self::MixedDevices);
         }
-        let claim = link::claims_device_pointers();
+        if link.is_in_process() {
+            return Ok(Self::NotNeeded);
+        }
+        let claim = mpi::claims_device_pointers();
         if world.first_rank_where(claim == Some(false))?.is_some() {
             return Ok(Self::Denied);
         }
@@ -121,12 +126,15 @@ impl World {
     /// A line for people that names the MPI library, and says whether it takes pointers to the
     /// memory of `device`. With several ranks on GPUs, that is put to the test. Collective.
     pub fn describe_mpi(&self, device: &Device) -> Result<String> {
-        let Some(library) = link::library() else {
+        if self.link().is_some_and(|link| link.is_in_process()) {
+            return Ok("none (the ranks are threads of one process)".into());
+        }
+        let Some(library) = mpi::library() else {
             return Ok("none (built without the `mpi` feature)".into());
         };
         let ring = [1, self.size() - 1].map(|step| (self.rank() + step) % self.size());
         let verdict = match Support::find(self, device, &ring, false)? {
-            Support::NotNeeded => match link::claims_device_pointers() {
+            Support::NotNeeded => match mpi::claims_device_pointers() {
                 Some(true) => "says that it takes device pointers; two ranks on GPUs can test that",
                 Some(false) => Support::Denied.describe(),
                 None => Support::Unknown.describe(),

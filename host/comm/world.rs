@@ -1,11 +1,14 @@
 //! The ranks that work together.
 
+use std::cell::OnceCell;
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 
-use super::link::Link;
+use super::Partition;
+use super::carrier::{Carrier, Link, mpi};
 use crate::error::Result;
 
-/// The processes that work together: the ranks of an MPI communicator, or one process alone.
+/// The ranks that work together: MPI processes, [threads](Self::spawn), or one process alone.
 /// Cloning it is cheap, and whatever is built on it keeps it alive.
 ///
 /// A *collective* call is one that all ranks make, in the same order. A rank that panics, returns
@@ -24,9 +27,19 @@ pub struct World {
     link: Option<Link>,
 }
 
+// A panic on one rank ends all of them, so none can meet what it has left half done.
+impl UnwindSafe for World {}
+impl RefUnwindSafe for World {}
+
+thread_local! {
+    /// Set on the threads that are ranks.
+    static OWN_WORLD: OnceCell<World> = const { OnceCell::new() };
+}
+
 impl World {
     /// All the processes that the launcher started, or this one alone without a launcher.
-    /// The first call is collective, and later ones return the same world.
+    /// The first call is collective, and later ones return the same world. On a thread that
+    /// [`spawn`](Self::spawn) has started, it gives that rank's world.
     ///
     /// With the `mpi` feature this starts MPI, unless it is running, and then also finalises it
     /// when the process exits.
@@ -35,7 +48,32 @@ impl World {
     /// If `mpirun` or `srun` started several processes that cannot reach each other, because the
     /// `mpi` feature is off or the launcher belongs to another MPI library.
     pub fn init() -> Result<Self> {
-        Link::init().map(Self::over)
+        match OWN_WORLD.try_with(|own| own.get().cloned()) {
+            Ok(Some(world)) => Ok(world),
+            _ => mpi::world().map(Self::over),
+        }
+    }
+
+    /// A world on a copy of `comm`, for a caller that starts and ends MPI itself. Collective over
+    /// `comm`, which is of version 0.8 of the `mpi` crate. Ferrogrid's messages never meet the
+    /// caller's.
+    ///
+    /// Ask MPI for at least `Threading::Funneled`, because CPU work runs on a thread pool. Below
+    /// `Threading::Multiple`, a world of several ranks refuses calls from any thread but MPI's
+    /// main one. It also refuses all calls once MPI is finalised.
+    ///
+    /// ```
+    /// let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled).unwrap();
+    /// let world = ferrogrid::World::from_comm(&universe.world())?;
+    /// world.barrier()?;
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If `comm` is an inter-communicator, or this thread may not call MPI.
+    #[cfg(feature = "mpi")]
+    pub fn from_comm(comm: &impl ::mpi::traits::Communicator) -> Result<Self> {
+        mpi::adopt(comm.as_raw()).map(Self::over)
     }
 
     /// This process alone, however it was started. It does not start MPI.
@@ -47,18 +85,29 @@ impl World {
         Self { link }
     }
 
-    pub(super) fn link(&self) -> Option<&Link> {
-        self.link.as_ref()
+    pub(super) fn link(&self) -> Option<&dyn Carrier> {
+        self.link.as_deref()
     }
 
-    /// This process's number, from 0.
+    /// The same ranks, with messages that meet no others. Collective.
+    pub(super) fn duplicate(&self, layout: Option<&Partition>) -> Result<Self> {
+        let link = self.link().map(|link| link.duplicate(layout));
+        link.transpose().map(Self::over)
+    }
+
+    /// Makes this what [`init`](Self::init) gives on the calling thread, which must be new.
+    pub(super) fn set_for_this_thread(&self) {
+        OWN_WORLD.with(|own| drop(own.set(self.clone())));
+    }
+
+    /// This rank's number, from 0.
     pub fn rank(&self) -> usize {
-        self.link().map_or(0, Link::rank)
+        self.link().map_or(0, Carrier::rank)
     }
 
     /// The number of ranks.
     pub fn size(&self) -> usize {
-        self.link().map_or(1, Link::size)
+        self.link().map_or(1, Carrier::size)
     }
 
     /// Whether this is rank 0, which by custom does the printing.

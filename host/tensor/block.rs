@@ -57,6 +57,12 @@ impl Block {
         self.shape.contains(&0)
     }
 
+    /// This block if `keep`, and else one with no points.
+    pub fn or_empty(mut self, keep: bool) -> Self {
+        self.shape[0] *= usize::from(keep);
+        self
+    }
+
     /// The points in both blocks. If there are none, the start still lies within `self`.
     #[inline]
     pub fn intersect(&self, other: Self) -> Self {

@@ -1,16 +1,17 @@
 //! A runner for tests that all ranks make together, in a binary with `harness = false`.
 //!
-//! The standard harness runs tests on threads in no fixed order, which ranks cannot do. This one
-//! runs them in turn on the main thread, and takes the same filters and flags. The first failure
-//! ends the run, since the ranks may no longer be in step.
+//! The standard harness runs tests side by side in no fixed order, which ranks cannot do. Here they
+//! run in turn. Under `mpirun` each runs on the launcher's ranks, and the first failure ends the
+//! job, since they may no longer be in step. Otherwise each runs alone, and then on threads, once
+//! for each number of ranks in `FERROGRID_TEST_RANKS` (by default, 3 and 4).
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use clap::Parser;
 use ferrogrid::{Result, World};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 /// A test's name and body. The prefix of the name says when it runs:
 ///
@@ -18,67 +19,17 @@ use ferrogrid::{Result, World};
 /// |---|---|
 /// | `gpu_`, `large_` | only with `--ignored` or `--include-ignored` |
 /// | `launch_` | only outside a launcher and with MPI, for it calls [`relaunch`] |
+/// | `spawn_` | only outside a launcher, and once, for it starts its own threads or processes |
 /// | `child_` | only through [`relaunch`] |
 pub type Case = (&'static str, fn(&World) -> Result<()>);
 
 /// Names the case that a relaunched binary runs.
 pub const CHILD: &str = "FERROGRID_TEST_CHILD";
 
-#[derive(Parser)]
-struct Flags {
-    filters: Vec<String>,
-    #[arg(long)]
-    skip: Vec<String>,
-    #[arg(long)]
-    exact: bool,
-    #[arg(long)]
-    list: bool,
-    #[arg(long)]
-    ignored: bool,
-    #[arg(long)]
-    include_ignored: bool,
-    // The rest are accepted for the sake of `cargo test`, and change nothing.
-    #[arg(
-        long,
-        alias = "no-capture",
-        alias = "show-output",
-        overrides_with = "nocapture"
-    )]
-    nocapture: bool,
-    #[arg(long, short)]
-    quiet: bool,
-    #[arg(long)]
-    test_threads: Option<usize>,
-    #[arg(long)]
-    color: Option<String>,
-    #[arg(long)]
-    format: Option<String>,
-}
-
-impl Flags {
-    fn selects(&self, name: &str) -> bool {
-        let matches = |text: &String| {
-            if self.exact {
-                name == text
-            } else {
-                name.contains(text)
-            }
-        };
-        (self.filters.is_empty() || self.filters.iter().any(matches))
-            && !self.skip.iter().any(matches)
-            && !has_prefix(name, "child_")
-            && (!self.ignored || is_costly(name))
-    }
-}
-
 fn has_prefix(name: &str, prefix: &str) -> bool {
     name.rsplit("::")
         .next()
         .is_some_and(|last| last.starts_with(prefix))
-}
-
-fn is_costly(name: &str) -> bool {
-    has_prefix(name, "gpu_") || has_prefix(name, "large_")
 }
 
 /// The case that [`relaunch`] started this process for, if it did.
@@ -95,50 +46,48 @@ pub fn run(cases: &[Case]) {
             .expect("the case is listed");
         return check(case, World::init());
     }
-    let flags = Flags::parse();
-    let selected = cases.iter().filter(|case| flags.selects(case.0));
-    if flags.list {
-        return selected.for_each(|case| println!("{}: test", case.0));
-    }
-
     let launched = ["OMPI_COMM_WORLD_SIZE", "PMI_RANK", "PMIX_RANK"]
         .iter()
         .any(|name| std::env::var_os(name).is_some());
-    // A process that has started MPI cannot start a launcher, and one rank needs no MPI.
-    let world = if launched {
-        World::init().unwrap()
-    } else {
-        World::single()
-    };
-    let report = |line: String| {
-        if world.is_root() {
-            println!("{line}");
+    // A process that has started MPI cannot start a launcher, so MPI starts only under one.
+    let world = launched.then(|| World::init().unwrap());
+    let mut arguments = Arguments::from_args();
+    arguments.test_threads = Some(1);
+    if world.as_ref().is_some_and(|world| !world.is_root()) {
+        arguments.logfile = Some("/dev/null".into());
+    }
+    let trials = cases.iter().flat_map(|&case| trials(case, world.clone()));
+    libtest_mimic::run(&arguments, trials.collect()).exit_if_failed();
+}
+
+/// The runs of one case, on the launcher's `world` if there is one.
+fn trials(case @ (name, body): Case, world: Option<World>) -> Vec<Trial> {
+    let is = |prefix| has_prefix(name, prefix);
+    let starts_ranks = is("launch_") || is("spawn_");
+    let cannot_run = (starts_ranks && world.is_some()) || (is("launch_") && !cfg!(feature = "mpi"));
+    let runs = match world {
+        _ if is("child_") => vec![],
+        _ if cannot_run => vec![Trial::ignorable_test(name, || {
+            Ok(Completion::ignored_with("starts its own ranks"))
+        })],
+        Some(world) => vec![Trial::test(name, move || {
+            check(&case, Ok(world.clone()));
+            Ok(world.barrier()?)
+        })],
+        None => {
+            let alone = Trial::test(name, move || Ok(body(&World::single())?));
+            let counts = std::env::var("FERROGRID_TEST_RANKS").unwrap_or_else(|_| "3 4".into());
+            let counts = counts.split_whitespace().filter(|_| !starts_ranks);
+            let split = counts.map(|count| {
+                let ranks = count.parse().expect("FERROGRID_TEST_RANKS holds numbers");
+                let run = move || World::spawn(ranks, body).map(drop).map_err(Failed::from);
+                Trial::test(format!("{name}::on_{ranks}_threads"), run)
+            });
+            [alone].into_iter().chain(split).collect()
         }
     };
-    report(format!(
-        "\nrunning {} tests on {} ranks",
-        selected.clone().count(),
-        world.size()
-    ));
-    let (mut passed, mut ignored) = (0, 0);
-    for case @ (name, _) in selected {
-        let verdict = if is_costly(name) && !flags.ignored && !flags.include_ignored {
-            ignored += 1;
-            "ignored, needs a GPU or much memory"
-        } else if has_prefix(name, "launch_") && (launched || !cfg!(feature = "mpi")) {
-            ignored += 1;
-            "ignored, starts its own MPI ranks"
-        } else {
-            check(case, Ok(world.clone()));
-            world.barrier().unwrap();
-            passed += 1;
-            "ok"
-        };
-        report(format!("test {name} ... {verdict}"));
-    }
-    report(format!(
-        "\ntest result: ok. {passed} passed; 0 failed; {ignored} ignored\n"
-    ));
+    let is_costly = is("gpu_") || is("large_");
+    Vec::from_iter(runs.into_iter().map(|run| run.with_ignored_flag(is_costly)))
 }
 
 fn check((name, body): &Case, world: Result<World>) {

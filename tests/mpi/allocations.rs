@@ -48,6 +48,8 @@ fn none_after_the_first_round_even_with_swapped_buffers(world: &World) -> Result
         let (mut now, mut next) = (fields()?, fields()?);
         plan.exchange(&mut now)?;
 
+        // Ranks that are threads share the meters, so all must have made their buffers.
+        world.barrier()?;
         split.device.reset_peak_memory();
         let (peaks, allocations) = (usage(), ALLOCATIONS.get());
         for _ in 0..3 {

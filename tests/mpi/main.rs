@@ -25,6 +25,7 @@ mod hosted;
 mod npy;
 mod oracle;
 mod samples;
+mod threads;
 mod vtk;
 
 use ferrogrid::{ErrorKind, Result};
@@ -47,6 +48,7 @@ fn main() -> Result<()> {
         allocations::CASES,
         failures::CASES,
         hosted::CASES,
+        threads::CASES,
         npy::CASES,
         vtk::CASES,
         checkpoints::CASES,

@@ -37,6 +37,9 @@ pub struct Args {
     /// auto, cpu, cuda (a GPU chosen by rank) or cuda:N [default: FERROGRID_DEVICE, or else auto]
     #[arg(long)]
     pub device: Option<String>,
+    /// Run this many ranks as threads of one process, with no MPI
+    #[arg(long, value_name = "N")]
+    pub ranks: Option<usize>,
     /// How ghosts travel between GPUs: auto, staged or direct
     #[arg(long, default_value = "auto")]
     pub transport: Transport,

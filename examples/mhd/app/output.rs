@@ -1,6 +1,5 @@
 //! The files that a run writes, and its closing table.
 
-use std::error::Error;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::num::NonZeroU64;
@@ -12,7 +11,7 @@ use ferrogrid::prelude::*;
 use super::Args;
 use super::reductions::{KINDS, reduce, subjects};
 use super::solver::{NAMES, Solver, squared};
-use crate::common::{Outcome, save_png};
+use crate::common::{Failure, Outcome, save_png};
 
 pub struct Output<'a> {
     args: &'a Args,
@@ -101,7 +100,7 @@ impl<'a> Output<'a> {
     }
 
     /// Adds to an error where the run can be taken up again.
-    pub fn with_way_back(&self, error: Box<dyn Error>) -> Box<dyn Error> {
+    pub fn with_way_back(&self, error: Failure) -> Failure {
         match self.args.checkpoint.as_ref().zip(self.saved) {
             Some((path, step)) => format!("{error}. {} holds step {step}", path.display()).into(),
             None => error,

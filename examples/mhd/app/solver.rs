@@ -9,7 +9,7 @@ use mhd_kernels::{Mhd, Upwinded};
 use super::config::{Config, Rule};
 use super::forcing::Kick;
 use super::time_step;
-use crate::common::Outcome;
+use crate::common::{Failure, Outcome};
 
 /// The fields, in their order everywhere.
 pub const NAMES: [&str; 8] = ["lnrho", "ux", "uy", "uz", "ax", "ay", "az", "ss"];
@@ -158,7 +158,7 @@ impl<T: Real> Solver<T> {
         }
     }
 
-    fn blown_up(&self, cause: &dyn std::fmt::Display) -> Box<dyn std::error::Error> {
+    fn blown_up(&self, cause: &dyn std::fmt::Display) -> Failure {
         let (step, time) = (self.step, self.time);
         let key = if self.config.dt.is_some() {
             "dt"

@@ -1,9 +1,8 @@
 //! Checks a halo's geometry over all ranks, and makes its plan.
 
 use super::HaloPlan;
-use super::round::Channel;
-use super::routes::Routes;
-use crate::comm::{Cartesian, Transport};
+use super::routes::routes;
+use crate::comm::{Cartesian, CopyPlan, Transport};
 use crate::device::Device;
 use crate::error::{Result, err};
 use crate::tensor::{MAX_RANK, element_count};
@@ -24,11 +23,17 @@ pub struct HaloPlanBuilder<const N: usize> {
     padded_rows: bool,
 }
 
-impl<const N: usize> HaloPlanBuilder<N> {
-    pub(super) fn new(ranks: &Cartesian<N>, device: &Device, interior: [usize; N]) -> Self {
+impl<const N: usize> HaloPlan<N> {
+    /// Starts a plan for tensors on `device`, of which this rank has `interior` points, ghosts
+    /// apart. [`Cartesian::block_of`] deals out a global shape.
+    pub fn builder(
+        ranks: &Cartesian<N>,
+        device: &Device,
+        interior: [usize; N],
+    ) -> HaloPlanBuilder<N> {
         const { assert!(N <= MAX_RANK, "ranks run from 0 to 7") };
         let (ranks, device) = (ranks.clone(), device.clone());
-        Self {
+        HaloPlanBuilder {
             ranks,
             device,
             interior,
@@ -37,7 +42,9 @@ impl<const N: usize> HaloPlanBuilder<N> {
             padded_rows: false,
         }
     }
+}
 
+impl<const N: usize> HaloPlanBuilder<N> {
     /// The number of ghost layers on both sides of each axis; 1 by default. It may be 0.
     pub fn ghosts(self, ghosts: [usize; N]) -> Self {
         Self { ghosts, ..self }
@@ -75,15 +82,13 @@ impl<const N: usize> HaloPlanBuilder<N> {
         self.check_parts(&world.all_gather(&[self.interior])?)?;
         let shape = world.agree(self.shape())?;
 
-        let mut routes = Routes::new(&self.ranks, self.interior, ghosts);
+        let mut routes = routes(&self.ranks.partition, world.rank(), &self.interior, &ghosts);
         routes.padded_rows = (self.padded_rows && N > 1).then(|| (self.interior[0], ghosts[0]));
-        let link = world.link().map(|link| link.duplicate()).transpose()?;
         let transport = self
             .transport
             .resolve(world, &self.device, &self.face_neighbours())?;
-        let all_on_cpus = world.first_rank_where(!self.device.is_cpu())?.is_none();
-        let channel = Channel::new(link, &self.device, routes, transport, all_on_cpus);
-        Ok(HaloPlan::new(world.agree(channel)?, shape))
+        let copies = CopyPlan::new(&world.duplicate(None)?, &self.device, routes, transport)?;
+        Ok(HaloPlan { copies, shape })
     }
 
     /// Every rank looks at all parts, and so finds the same fault.
@@ -103,7 +108,7 @@ impl<const N: usize> HaloPlanBuilder<N> {
                         parts[axis]
                     ));
                 }
-                let first = coords[axis] * parts[..axis].iter().product::<usize>();
+                let first = coords[axis] * self.ranks.partition.stride(axis);
                 if points != interiors[first][axis] {
                     return Err(err!(
                         Communication,
@@ -145,8 +150,9 @@ impl<const N: usize> HaloPlanBuilder<N> {
 
     fn face_neighbours(&self) -> Vec<usize> {
         let steps = (0..N).flat_map(|axis| [-1, 1].map(|side| (axis, side)));
+        let (partition, me) = (&self.ranks.partition, self.ranks.world().rank());
         steps
-            .filter_map(|(axis, side)| self.ranks.face_neighbour(axis, side))
+            .filter_map(|(axis, side)| partition.neighbour_along(me, axis, side))
             .collect()
     }
 }

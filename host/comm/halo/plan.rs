@@ -5,10 +5,8 @@ use std::marker::PhantomData;
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::HaloPlanBuilder;
-use super::round::{Channel, Fields, Round};
-use crate::comm::{Cartesian, Transport};
-use crate::device::Device;
+use crate::comm::copy::{Arrays, FROM, Round};
+use crate::comm::{CopyPlan, Transport};
 use crate::error::{Result, err};
 use crate::tensor::{Element, ViewMut};
 
@@ -36,28 +34,11 @@ use crate::tensor::{Element, ViewMut};
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 pub struct HaloPlan<const N: usize> {
-    channel: Arc<Channel>,
-    shape: [usize; N],
+    pub(super) copies: Arc<CopyPlan>,
+    pub(super) shape: [usize; N],
 }
 
 impl<const N: usize> HaloPlan<N> {
-    /// Starts a plan for tensors on `device`, of which this rank has `interior` points, ghosts
-    /// apart. [`Cartesian::block_of`] deals out a global shape.
-    pub fn builder(
-        ranks: &Cartesian<N>,
-        device: &Device,
-        interior: [usize; N],
-    ) -> HaloPlanBuilder<N> {
-        HaloPlanBuilder::new(ranks, device, interior)
-    }
-
-    pub(super) fn new(channel: Channel, shape: [usize; N]) -> Self {
-        Self {
-            channel: Arc::new(channel),
-            shape,
-        }
-    }
-
     /// The shape of this rank's fields: the interior, and the ghosts on both sides.
     pub fn shape(&self) -> [usize; N] {
         self.shape
@@ -65,12 +46,12 @@ impl<const N: usize> HaloPlan<N> {
 
     /// The transport in use, which is never [`Transport::Auto`].
     pub fn transport(&self) -> Transport {
-        self.channel.transport
+        self.copies.transport
     }
 
     /// The points of one field that this rank sends to others in an exchange. It receives as many.
     pub fn sent_points(&self) -> usize {
-        self.channel.routes.sent_points()
+        self.copies.routes.points(FROM)
     }
 
     /// Fills the ghosts of `fields`, which are `&mut` tensors or mutable views. Collective, with as
@@ -87,8 +68,9 @@ impl<const N: usize> HaloPlan<N> {
         fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
     ) -> Result<()> {
         let at = Location::caller();
-        with_fields(&self.channel, self.shape, fields, |fields| {
-            self.channel.begin(fields, at)?.finish(fields, at)
+        with_fields(&self.copies, self.shape, fields, |fields| {
+            // SAFETY: `with_fields` has checked them, and they are borrowed mutably.
+            unsafe { self.copies.begin(fields, at)?.finish(fields, at) }
         })
     }
 
@@ -121,8 +103,9 @@ impl<const N: usize> HaloPlan<N> {
         fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
     ) -> Result<Exchange<T, N>> {
         let at = Location::caller();
-        let round = with_fields(&self.channel, self.shape, fields, |fields| {
-            self.channel.begin(fields, at)
+        let round = with_fields(&self.copies, self.shape, fields, |fields| {
+            // SAFETY: `with_fields` has checked them.
+            unsafe { self.copies.begin(fields, at) }
         })?;
         Ok(Exchange {
             round,
@@ -135,7 +118,7 @@ impl<const N: usize> HaloPlan<N> {
 /// An exchange that [`HaloPlan::begin`] has started. Several may be in flight, if all ranks begin
 /// and finish them in one order.
 ///
-/// It borrows nothing, since MPI touches only the plan's buffers. Dropping it completes the
+/// It borrows nothing, since messages lie in the plan's own buffers. Dropping it completes the
 /// messages and fills no ghosts.
 #[must_use = "the ghosts are filled by `finish`"]
 pub struct Exchange<T, const N: usize> {
@@ -155,21 +138,22 @@ impl<T: Element, const N: usize> Exchange<T, N> {
         self,
         fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
     ) -> Result<()> {
-        let (channel, at) = (self.round.channel().clone(), Location::caller());
-        with_fields(&channel, self.shape, fields, |fields| {
-            self.round.finish(fields, at)
+        let (plan, at) = (self.round.plan.clone(), Location::caller());
+        with_fields(&plan, self.shape, fields, |fields| {
+            // SAFETY: `with_fields` has checked them, and they are borrowed mutably.
+            unsafe { self.round.finish(fields, at) }
         })
     }
 }
 
 /// Checks `views`, and lends them to `body` without their types.
 fn with_fields<'a, T: Element, const N: usize, R>(
-    channel: &Channel,
+    plan: &CopyPlan,
     shape: [usize; N],
     views: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
-    body: impl FnOnce(&Fields) -> Result<R>,
+    body: impl FnOnce(&Arrays) -> Result<R>,
 ) -> Result<R> {
-    let mut fields = channel.empty_fields(size_of::<T>(), T::TYPE.size());
+    plan.with_arrays(|fields| {
     for (index, view) in views.into_iter().map(Into::into).enumerate() {
         if view.shape() != shape {
             return Err(err!(
@@ -178,20 +162,18 @@ fn with_fields<'a, T: Element, const N: usize, R>(
                 view.shape()
             ));
         }
-        if view.device() != &channel.device {
+        if view.device() != &plan.device {
             return Err(err!(
                 DeviceMismatch,
                 "field {index} is on {}, but the halo plan is for {}",
                 view.device(),
-                channel.device
+                plan.device
             ));
         }
-        let layout = view.layout();
-        fields.push(view.buffer(), layout.offset, &layout.strides);
+        fields.push(&[view.view()]);
     }
-    let outcome = body(&fields);
-    channel.recycle(fields);
-    outcome
+    body(fields)
+})
 }
 
 impl<const N: usize> fmt::Debug for HaloPlan<N> {

@@ -1,46 +1,8 @@
 //! Which boxes of a rank's array go where in an exchange.
 
-use std::collections::BTreeMap;
-
-use crate::comm::Cartesian;
-
-/// A box in an array with ghosts.
-#[derive(Clone)]
-pub(super) struct Region {
-    pub start: Vec<usize>,
-    pub shape: Vec<usize>,
-}
-
-impl Region {
-    pub fn len(&self) -> usize {
-        self.shape.iter().product()
-    }
-}
-
-/// All that passes between this rank and one other, in however many directions they are neighbours.
-/// Both list the boxes in the order of the direction of travel.
-#[derive(Default)]
-pub(super) struct Peer {
-    pub sends: Vec<Region>,
-    pub receives: Vec<Region>,
-}
-
-impl Peer {
-    /// The points of a field that are sent, and equally those that are received.
-    pub fn points(&self) -> usize {
-        self.sends.iter().map(Region::len).sum()
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Routes {
-    pub peers: BTreeMap<usize, Peer>,
-    /// Sources and destinations where the rank is its own neighbour. The list is symmetric: the
-    /// copies at equal distances from its two ends go in opposite directions.
-    pub own: Vec<[Region; 2]>,
-    /// The points and ghost layers of the first axis, if the padding of rows may be overwritten.
-    pub padded_rows: Option<(usize, usize)>,
-}
+use crate::comm::copy::{FROM, TO};
+use crate::comm::{Partition, Routes};
+use crate::tensor::Block;
 
 /// Along one axis, what travels `step` ranks: where it starts, where it lands, and how long it is.
 #[derive(Clone, Copy)]
@@ -51,55 +13,39 @@ struct Span {
     len: usize,
 }
 
-impl Routes {
-    /// On axes that are split, `interior` must be no thinner than `ghosts`.
-    pub fn new<const N: usize>(
-        ranks: &Cartesian<N>,
-        interior: [usize; N],
-        ghosts: [usize; N],
-    ) -> Self {
-        let spans: [Vec<Span>; N] = std::array::from_fn(|axis| {
-            let open = [-1, 1].map(|side| ranks.face_neighbour(axis, side).is_some());
-            spans(interior[axis], ghosts[axis], open)
-        });
-
-        let (mut routes, me) = (Self::default(), ranks.world().rank());
-        for mut direction in 0..spans.iter().map(Vec::len).product() {
-            let spans = spans.each_ref().map(|choices| {
-                let span = choices[direction % choices.len()];
-                direction /= choices.len();
-                span
-            });
-            let (step, shape) = (spans.map(|span| span.step), spans.map(|span| span.len));
-            if step == [0; N] || shape.contains(&0) {
-                continue;
-            }
-            let region = |start: [usize; N]| Region {
-                start: start.into(),
-                shape: shape.into(),
-            };
-            let (from, to) = (
-                region(spans.map(|span| span.from)),
-                region(spans.map(|span| span.to)),
-            );
-            match ranks.neighbour(step) {
-                Some(rank) if rank == me => {
-                    routes.own.push([from, to]);
-                    continue;
-                }
-                Some(rank) => routes.peers.entry(rank).or_default().sends.push(from),
-                None => {}
-            }
-            if let Some(rank) = ranks.neighbour(step.map(|step| -step)) {
-                routes.peers.entry(rank).or_default().receives.push(to);
+/// The boxes that fill the ghosts of `me` and of its neighbours, in the order of their direction of
+/// travel. On axes that are split, `interior` must be no thinner than `ghosts`.
+pub(super) fn routes(
+    partition: &Partition,
+    me: usize,
+    interior: &[usize],
+    ghosts: &[usize],
+) -> Routes {
+    let choices = Vec::from_iter((0..interior.len()).map(|axis| {
+        let open = [-1, 1].map(|side| partition.neighbour_along(me, axis, side).is_some());
+        spans(interior[axis], ghosts[axis], open)
+    }));
+    let mut routes = Routes::default();
+    for mut direction in 0..choices.iter().map(Vec::len).product() {
+        let spans = Vec::from_iter(choices.iter().map(|choices| {
+            let span = choices[direction % choices.len()];
+            direction /= choices.len();
+            span
+        }));
+        let from = Block::from_iter(spans.iter().map(|span| span.from..span.from + span.len));
+        let to = Block::from_iter(spans.iter().map(|span| span.to..span.to + span.len));
+        if from.is_empty() || spans.iter().all(|span| span.step == 0) {
+            continue;
+        }
+        for (end, block, sign) in [(FROM, from, 1), (TO, to, -1)] {
+            match partition.neighbour(me, spans.iter().map(|span| sign * span.step)) {
+                Some(rank) if rank != me => routes.peers.entry(rank).or_default()[end].push(block),
+                Some(_) if end == FROM => routes.own.push([from, to]),
+                _ => {}
             }
         }
-        routes
     }
-
-    pub fn sent_points(&self) -> usize {
-        self.peers.values().map(Peer::points).sum()
-    }
+    routes
 }
 
 /// The spans of an axis with `n` points, from the lowest step to the highest. `open` says whether

@@ -31,7 +31,6 @@ impl Device {
 
     /// On a GPU, gives this thread a new stream in place of the default one, until it ends, so that
     /// threads which share the GPU do not queue behind each other. A second call changes nothing.
-    #[allow(dead_code)]
     pub(crate) fn own_stream_for_this_thread(&self) -> Result<()> {
         let unscoped = self.last_in(&UNSCOPED);
         let has_own = unscoped.is_some_and(|stream| stream != self.default_stream());

@@ -1,11 +1,13 @@
-//! Whole fields to and from the host of one rank.
+//! Whole fields to the host of one rank.
 
 use ndarray::{Array, Dim, Dimension, ShapeBuilder};
 
 use super::FieldExpr;
-use crate::tensor::Block;
-use crate::{Element, Result};
+use crate::comm::{CopyPlan, Routes};
+use crate::tensor::leading;
+use crate::{Device, Element, Result, Tensor};
 
+#[track_caller]
 pub(super) fn gather<T: Element, const N: usize>(
     values: FieldExpr<'_, T, N>,
     root: usize,
@@ -13,49 +15,21 @@ pub(super) fn gather<T: Element, const N: usize>(
 where
     Dim<[usize; N]>: Dimension,
 {
-    let site = values.space.site()?;
-    let world = &site.lattice.world;
-    let mine = world.agree(
-        values
-            .local()
-            .to_tensor()
-            .and_then(|tensor| tensor.to_vec()),
-    )?;
-    let block = site.region.share_of(site.lattice.own());
-    let blocks = world.gather(&[block.start, block.shape], root)?;
-    let parts = world.gather(bytemuck::cast_slice::<T, u8>(&mine), root)?;
+    let (site, cpu) = (values.space.site()?, Device::cpu());
+    let (lattice, world) = (&site.lattice, &site.lattice.world);
+    world.check_root::<T>(root)?;
+    let held = |rank| site.region.intersect(lattice.part(rank));
+    let wanted = |rank| site.region.or_empty(rank == root);
+
+    let mine = values.local().to_tensor();
+    let mine = world.agree(mine.and_then(|mine| mine.to_device(&cpu)))?;
+    let mut whole = world.agree(Tensor::zeros(&cpu, leading(&wanted(world.rank()).shape)))?;
+    let routes = Routes::between(world, held, wanted);
+    CopyPlan::copy_on_host(world, routes, mine.view(), whole.view_mut())?;
     drop(mine);
-    Ok(blocks.zip(parts).map(|(blocks, parts)| {
-        let mut shape = Dim::<[usize; N]>::zeros(N);
-        shape.slice_mut().copy_from_slice(&site.region.shape[..N]);
-        let mut whole = Array::default(shape.f());
-        for (block, bytes) in blocks.iter().zip(parts) {
-            let block = Block {
-                start: block[0],
-                shape: block[1],
-            };
-            let part = whole.slice_each_axis_mut(|axis| along(block, axis.axis.index()));
-            // SAFETY: the other rank made these bytes of values of `T`.
-            let values = unsafe { elements(&bytes) };
-            part.reversed_axes()
-                .iter_mut()
-                .zip(values)
-                .for_each(|(slot, value)| *slot = value);
-        }
-        whole
-    }))
-}
 
-fn along(block: Block, axis: usize) -> ndarray::Slice {
-    (block.start[axis]..block.end(axis)).into()
-}
-
-/// # Safety
-///
-/// `bytes` must be those of a slice of `T`. They need not be aligned.
-unsafe fn elements<T: Element>(bytes: &[u8]) -> impl Iterator<Item = T> {
-    // SAFETY: each chunk holds one value of `T`, by the caller's promise.
-    bytes
-        .chunks_exact(size_of::<T>())
-        .map(|chunk| unsafe { chunk.as_ptr().cast::<T>().read_unaligned() })
+    let mut shape = Dim::<[usize; N]>::zeros(N);
+    shape.slice_mut().copy_from_slice(&whole.shape());
+    let array = Array::from_shape_vec(shape.f(), world.agree(whole.to_vec())?);
+    Ok((world.rank() == root).then(|| array.expect("a tensor has a value for each index")))
 }

@@ -99,6 +99,7 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
     /// # Errors
     ///
     /// On every rank, if there is no rank `root` or the values cannot be evaluated.
+    #[track_caller]
     fn gather(&'s self, root: usize) -> Result<Option<Array<T, Dim<[usize; N]>>>>
     where
         Dim<[usize; N]>: Dimension,

@@ -1,11 +1,15 @@
 //! Whole fields from the host of one rank.
 
+use std::sync::Arc;
+
 use ndarray::{ArrayView, Dim, Dimension};
 
 use super::Field;
+use crate::comm::{CopyPlan, Routes};
+use crate::device::Buffer;
 use crate::error::err;
-use crate::tensor::Block;
-use crate::{Element, Result, Tensor};
+use crate::tensor::{Layout, leading, reach};
+use crate::{Device, Element, MemoryKind, Result, Tensor, View};
 
 impl<T: Element, const N: usize> Field<T, N> {
     /// Sets the field from an array of the grid's shape, which rank `root` gives, and exchanges.
@@ -35,10 +39,10 @@ impl<T: Element, const N: usize> Field<T, N> {
     where
         Dim<[usize; N]>: Dimension,
     {
-        let grid = self.grid().clone();
-        let (world, shape) = (grid.world(), grid.shape());
-        let cut = || match whole {
-            _ if world.rank() != root => Ok(Vec::new()),
+        let (lattice, cpu) = (self.lattice().clone(), Device::cpu());
+        let (world, shape) = (&lattice.world, lattice.shape());
+        let whole = world.agree(match &whole {
+            _ if world.rank() != root => Ok(None),
             None => Err(err!(
                 InvalidArgument,
                 "the root of a scatter, rank {root}, gave no array"
@@ -48,35 +52,41 @@ impl<T: Element, const N: usize> Field<T, N> {
                 "cannot scatter an array of shape {:?} over a grid of shape {shape:?}",
                 whole.shape()
             )),
-            Some(whole) => Ok(Vec::from_iter((0..world.size()).map(|rank| {
-                let block = self.lattice().part(rank);
-                let part = whole.slice_each_axis(|axis| along(block, axis.axis.index()));
-                part.reversed_axes()
-                    .into_iter()
-                    .flat_map(bytemuck::bytes_of)
-                    .copied()
-                    .collect()
-            }))),
-        };
-        let bytes: Vec<u8> = world.scatter(&world.agree(cut())?, root)?;
-        // SAFETY: the root made these bytes of values of `T`.
-        let values = unsafe { elements::<T>(&bytes) }.collect();
-        let mine = world.agree(Tensor::from_vec(grid.device(), grid.local_shape(), values))?;
-        self.edit_local(|mut view| view.assign(&mine))?;
+            Some(whole) => Ok(Some(memory_of(whole))),
+        })?;
+        world.check_root::<T>(root)?;
+
+        let mut mine = world.agree(Tensor::zeros(&cpu, leading(&lattice.own().shape)))?;
+        let nothing = Tensor::zeros(&cpu, [0; N])?;
+        let from = whole.as_ref().map_or(nothing.view(), |(buffer, layout)| {
+            // SAFETY: the layout is that of the caller's array, which is borrowed and only read.
+            unsafe { View::from_parts(buffer, *layout) }
+        });
+        let held = |rank| lattice.whole().or_empty(rank == root);
+        let routes = Routes::between(world, held, |rank| lattice.part(rank));
+        CopyPlan::copy_on_host(world, routes, from, mine.view_mut())?;
+        world.agree(self.edit_local(|mut interior| interior.copy_from(&mine)))?;
         self.exchange()
     }
 }
 
-fn along(block: Block, axis: usize) -> ndarray::Slice {
-    (block.start[axis]..block.end(axis)).into()
-}
-
-/// # Safety
-///
-/// `bytes` must be those of a slice of `T`. They need not be aligned.
-unsafe fn elements<T: Element>(bytes: &[u8]) -> impl Iterator<Item = T> {
-    // SAFETY: each chunk holds one value of `T`, by the caller's promise.
-    bytes
-        .chunks_exact(size_of::<T>())
-        .map(|chunk| unsafe { chunk.as_ptr().cast::<T>().read_unaligned() })
+/// The memory that an array spans, and where its elements lie in that. The array is not empty.
+fn memory_of<T, const N: usize>(
+    array: &ArrayView<'_, T, Dim<[usize; N]>>,
+) -> (Arc<Buffer>, Layout<N>)
+where
+    Dim<[usize; N]>: Dimension,
+{
+    let span = reach(0, array.shape(), array.strides()).expect("an array fits the address space");
+    let layout = Layout {
+        offset: span.start().unsigned_abs(),
+        shape: leading(array.shape()),
+        strides: std::array::from_fn(|axis| array.strides()[axis]),
+    };
+    let first = array.as_ptr().wrapping_sub(layout.offset).cast_mut().cast();
+    let bytes = (span.end().abs_diff(*span.start()) + 1) * size_of::<T>();
+    // SAFETY: these are the array's lowest and highest addresses, and the caller drops the buffer
+    // before the array.
+    let buffer = unsafe { Buffer::foreign(&Device::cpu(), MemoryKind::Device, first, bytes) };
+    (Arc::new(buffer), layout)
 }

@@ -19,7 +19,7 @@ pub(in crate::comm) fn library() -> Option<String> {
 
 /// Whether the library says that it takes device pointers, if it says. A yes is no proof.
 pub(in crate::comm) fn claims_device_pointers() -> Option<bool> {
-    super::runtime::check_thread().ok()?;
+    super::raw::check_thread().ok()?;
     if let Some(value) = SWITCHES.iter().find_map(std::env::var_os) {
         // The answer to the query does not always heed these.
         if value == "0" {

@@ -1,27 +1,36 @@
-//! Starts MPI, ends it when the process ends, and says which threads may call it.
+//! Starts MPI, and ends it when the process ends.
 
 use std::ffi::{c_int, c_void};
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use mpi::environment::{is_finalized, is_initialized, threading_support};
+use mpi::environment::is_finalized;
 use mpi::{Threading, ffi};
 
-use super::Link;
-use crate::comm::link::launcher::require_alone;
-use crate::error::{Result, err};
+use super::communicator::Communicator;
+use super::library;
+use super::raw::EXITING;
+use crate::comm::carrier::{Link, require_alone};
+use crate::error::Result;
 
 /// How long a failing rank gives the others to fail too, and print why, before it ends the job.
 const GRACE: Duration = Duration::from_secs(3);
 
-/// The link of all ranks, which lasts as long as the process.
-static WORLD: OnceLock<Result<Option<Link>>> = OnceLock::new();
+/// The communicator of all ranks, which lasts as long as the process.
+static WORLD: OnceLock<Result<Option<Communicator>>> = OnceLock::new();
 
-/// Set once the process has begun to exit.
-static EXITING: AtomicBool = AtomicBool::new(false);
+/// A link on a copy of `comm`, or `None` if that has only one rank.
+pub(in crate::comm) fn adopt(comm: ffi::MPI_Comm) -> Result<Option<Link>> {
+    Communicator::adopt(comm).map(link)
+}
 
-pub(super) fn world() -> Result<Option<Link>> {
+fn link(communicator: Option<Communicator>) -> Option<Link> {
+    communicator.map(|communicator| Arc::new(communicator) as Link)
+}
+
+/// The link of all ranks, or `None` if there is only one.
+pub(in crate::comm) fn world() -> Result<Option<Link>> {
     let world = WORLD.get_or_init(|| {
         if let Some((universe, _)) = mpi::initialize_with_threading(Threading::Multiple) {
             // Dropping it would finalise MPI under live grids, and hang when this rank fails.
@@ -29,41 +38,17 @@ pub(super) fn world() -> Result<Option<Link>> {
             end_at_exit();
         }
         // SAFETY: a constant.
-        let link = Link::adopt(unsafe { ffi::RSMPI_COMM_WORLD })?;
-        if link.is_none() {
+        let all = Communicator::adopt(unsafe { ffi::RSMPI_COMM_WORLD })?;
+        if all.is_none() {
             require_alone(&format!(
                 "its MPI library, {}, does not understand this launcher; use that library's own \
                  `mpirun`, or give `srun` the `--mpi` option that it needs",
-                super::library().unwrap_or_default()
+                library().unwrap_or_default()
             ))?;
         }
-        Ok(link)
+        Ok(all)
     });
-    world.clone()
-}
-
-/// Whether MPI is running, and this thread may call it.
-pub(super) fn check_thread() -> Result<()> {
-    if EXITING.load(Ordering::Acquire) || !is_initialized() || is_finalized() {
-        return Err(err!(
-            Communication,
-            "MPI is not running any more; finish with worlds and grids before MPI is finalised"
-        ));
-    }
-    let level = threading_support();
-    if level != Threading::Multiple {
-        let mut is_main = 0;
-        // SAFETY: MPI is running, and any thread may ask this.
-        unsafe { ffi::MPI_Is_thread_main(&mut is_main) };
-        if is_main == 0 {
-            return Err(err!(
-                Communication,
-                "this thread did not start MPI, which runs with `Threading::{level:?}`; \
-                 communicate from the thread that did, or start MPI with `Threading::Multiple`"
-            ));
-        }
-    }
-    Ok(())
+    world.clone().map(link)
 }
 
 fn end(status: c_int) {
@@ -73,7 +58,6 @@ fn end(status: c_int) {
     }
     if let Some(Ok(Some(world))) = WORLD.get() {
         world
-            .0
             .watch
             .leave_together(status, (status != 0).then_some(GRACE));
     }

@@ -6,8 +6,8 @@ use ferrogrid_kernels::pack::{Arguments, BASES, THREADS};
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
 
-use super::round::Fields;
-use super::table::{FIELDS_PER_LAUNCH, MESSAGES, Table};
+use super::arrays::Arrays;
+use super::table::{MESSAGES, Table};
 use crate::device::{Access, Buffer, Device, Kernel, MemoryKind, Stream};
 use crate::error::Result;
 use crate::launch::{Blueprint, Command, Evaluation, LaunchShape, observe};
@@ -34,10 +34,10 @@ struct Batch {
 }
 
 /// Lets CPU threads share the arguments of a launch.
-struct Shared<'a>(&'a Arguments);
+struct SharedArguments<'a>(&'a Arguments);
 
 // SAFETY: the blocks of a launch write disjoint words, which no block reads.
-unsafe impl Sync for Shared<'_> {}
+unsafe impl Sync for SharedArguments<'_> {}
 
 impl Copies {
     pub fn new(device: &Device, tables: Vec<Table>) -> Result<Self> {
@@ -52,15 +52,15 @@ impl Copies {
         })
     }
 
-    /// Queues the copies, which do `access` to the fields.
+    /// Queues the copies, which do `access` to the destinations, and only read sources.
     ///
     /// # Safety
-    /// The tables were made for the format of `fields`, from routes within their shape. `messages`
+    /// The tables were made for the format of `arrays`, from routes within their shape. `messages`
     /// is a buffer of all their messages, acquired for `stream`.
     pub unsafe fn run(
         &self,
         stream: &Stream,
-        fields: &Fields,
+        arrays: &Arrays,
         access: Access,
         messages: *mut u8,
         at: &'static Location<'static>,
@@ -69,25 +69,27 @@ impl Copies {
             return Ok(());
         }
         let work = || Evaluation {
-            name: match access {
-                Access::Read => "pack halos".into(),
-                Access::Write => "fill ghosts".into(),
+            name: match (access, arrays.format.ends) {
+                (Access::Read, 1) => "pack halos".into(),
+                (Access::Write, 1) => "fill ghosts".into(),
+                (Access::Read, _) => "pack boxes".into(),
+                (Access::Write, _) => "unpack boxes".into(),
             },
-            shape: vec![self.bytes(fields) / fields.format.element_bytes],
-            bytes: 2 * self.bytes(fields),
+            shape: vec![self.bytes(arrays) / arrays.format.element_bytes],
+            bytes: 2 * self.bytes(arrays),
         };
         // SAFETY: passed on to the caller.
         observe(stream, at, work, || unsafe {
-            self.launch(stream, fields, access, messages)
+            self.launch(stream, arrays, access, messages)
         })
     }
 
-    fn bytes(&self, fields: &Fields) -> usize {
+    fn bytes(&self, arrays: &Arrays) -> usize {
         self.launches
             .iter()
             .map(|launch| launch.words)
             .sum::<usize>()
-            * fields.format.word_bytes
+            * arrays.format.word_bytes
     }
 
     /// # Safety
@@ -95,39 +97,49 @@ impl Copies {
     unsafe fn launch(
         &self,
         stream: &Stream,
-        fields: &Fields,
+        arrays: &Arrays,
         access: Access,
         messages: *mut u8,
     ) -> Result<()> {
-        for (launch, origins) in self
-            .launches
-            .iter()
-            .zip(fields.origins.chunks(FIELDS_PER_LAUNCH))
-        {
+        let ends = arrays.format.ends.max(1);
+        let origins = arrays
+            .origins
+            .chunks(arrays.format.fields_per_launch() * ends);
+        for (launch, origins) in self.launches.iter().zip(origins) {
             let mut arguments = Arguments {
                 pieces: launch.table.ptr().cast(),
                 owners: launch.table.ptr().wrapping_add(launch.owners_offset).cast(),
-                word_bytes: fields.format.word_bytes,
+                word_bytes: arrays.format.word_bytes,
                 bases: [std::ptr::null_mut(); BASES],
             };
             arguments.bases[MESSAGES] = messages;
             for (base, (buffer, offset)) in arguments.bases.iter_mut().zip(origins) {
                 *base = buffer.ptr().wrapping_add(*offset);
             }
-            let buffers = origins.iter().map(|(buffer, _)| &**buffer);
+            // The last array of each field is its destination.
+            let accesses = (1..).map(|place| {
+                if place % ends == 0 {
+                    access
+                } else {
+                    Access::Read
+                }
+            });
+            let buffers = origins.iter().map(|(buffer, _)| &**buffer).zip(accesses);
             let mut reads: SmallVec<[&Buffer; BASES]> = smallvec![&launch.table];
             let mut writes = SmallVec::<[&Buffer; BASES]>::new();
-            match access {
-                Access::Read => reads.extend(buffers.clone()),
-                Access::Write => writes.extend(buffers.clone()),
+            for (buffer, access) in buffers.clone() {
+                match access {
+                    Access::Read => reads.push(buffer),
+                    Access::Write => writes.push(buffer),
+                }
             }
             let shape = LaunchShape {
                 grid: [launch.blocks, 1, 1],
                 block: [THREADS, 1, 1],
                 shared_bytes: 0,
             };
-            // SAFETY: the fields are borrowed mutably, so they are disjoint. A launch reads no
-            // ghost that it writes, and writes each once. The caller has acquired `messages`.
+            // SAFETY: the destinations are borrowed mutably, so they are disjoint. A launch reads no
+            // word that it writes, and writes each once. The caller has acquired `messages`.
             unsafe {
                 match &self.kernel {
                     Some(kernel) => Command {
@@ -138,13 +150,13 @@ impl Copies {
                         writes: &writes[..],
                     }
                     .submit(stream)?,
-                    None => copy_on_cpu(&Shared(&arguments), launch),
+                    None => copy_on_cpu(&SharedArguments(&arguments), launch),
                 }
             }
             // Another thread may hold a view of the same buffer. If it acquired that just before
             // the launch was queued, the buffer no longer names this stream, and later work would
             // not wait for the launch.
-            for buffer in buffers {
+            for (buffer, access) in buffers {
                 buffer.acquire(stream, access)?;
             }
         }
@@ -172,9 +184,9 @@ impl Batch {
 
 /// # Safety
 /// As for [`Arguments::copy_block`], for each of the blocks.
-unsafe fn copy_on_cpu(arguments: &Shared<'_>, launch: &Batch) {
+unsafe fn copy_on_cpu(arguments: &SharedArguments<'_>, launch: &Batch) {
     let copy = move |block| {
-        let shared: &Shared<'_> = arguments;
+        let shared: &SharedArguments<'_> = arguments;
         // SAFETY: passed on to the caller.
         unsafe { shared.0.copy_block(block) }
     };

@@ -16,7 +16,7 @@ const VARIABLES: [(&str, usize); 7] = [
 ];
 
 /// Fails, with `advice`, if a launcher has started other ranks beside this one.
-pub(super) fn require_alone(advice: &str) -> Result<()> {
+pub(in crate::comm) fn require_alone(advice: &str) -> Result<()> {
     for (name, most) in VARIABLES {
         let value = std::env::var(name)
             .ok()

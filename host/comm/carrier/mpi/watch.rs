@@ -17,8 +17,8 @@ use std::time::{Duration, Instant};
 use mpi::ffi;
 use parking_lot::Mutex;
 
-use super::{Handle, null_request, rank_and_size};
-use crate::comm::link::SAME_CALLS;
+use super::raw::{MpiHandle, null_request, rank_and_size};
+use crate::comm::carrier::SAME_CALLS;
 use crate::device::warn;
 
 /// Polls before a wait begins to yield the processor and to look for a farewell.
@@ -32,7 +32,7 @@ static WATCHES: Mutex<Vec<Arc<Watch>>> = Mutex::new(Vec::new());
 
 /// Callers of its methods must be allowed to call MPI.
 pub(super) struct Watch {
-    comm: Handle<ffi::MPI_Comm>,
+    comm: MpiHandle<ffi::MPI_Comm>,
     rank: usize,
     previous: c_int,
     next: c_int,
@@ -56,7 +56,7 @@ impl Watch {
 
         let (rank, size) = rank_and_size(comm);
         let watch = Arc::new(Self {
-            comm: Handle(comm),
+            comm: MpiHandle(comm),
             rank,
             previous: ((rank + size - 1) % size) as c_int,
             next: ((rank + 1) % size) as c_int,

@@ -1,0 +1,112 @@
+//! What every carrier does.
+
+use std::sync::Arc;
+
+use crate::comm::Partition;
+use crate::device::{Device, Stream};
+use crate::error::{Error, Result, err};
+
+/// The cure for ranks that are out of step.
+pub(in crate::comm) const SAME_CALLS: &str = "look for a reduction, exchange or file call that only some \
+    ranks make, as inside `if world.is_root()`: all ranks must make the same ones, in the same order";
+
+/// One rank's end of a carrier. Messages on different links never meet.
+pub(in crate::comm) type Link = Arc<dyn Carrier>;
+
+/// Moves bytes among two or more ranks. The calls that can fail are collective.
+pub(in crate::comm) trait Carrier: Send + Sync {
+    fn rank(&self) -> usize;
+
+    fn size(&self) -> usize;
+
+    /// Whether all ranks are in this process, where they can reach each other's memory.
+    fn is_in_process(&self) -> bool;
+
+    /// A new link among the same ranks. `layout` tells the carrier which will be neighbours.
+    fn duplicate(&self, layout: Option<&Partition>) -> Result<Link>;
+
+    /// Names this rank's node, by the lowest rank on it.
+    fn node(&self) -> Result<usize>;
+
+    /// `data` must have one length on all ranks.
+    fn broadcast(&self, data: &mut [u8], root: usize) -> Result<()>;
+
+    /// `mine` must have one length on all ranks, and `all` room for that of every rank.
+    fn all_gather(&self, mine: &[u8], all: &mut [u8]) -> Result<()>;
+
+    /// `values` must have one length on all ranks.
+    fn all_sum(&self, values: &mut [i64]) -> Result<()>;
+
+    /// A holder for rounds of messages that lie in the memory of the device of `stream`.
+    fn transfers(&self, stream: &Stream) -> Box<dyn Transfers>;
+
+    /// One whole round of messages in host memory, from and to the given ranks.
+    fn trade(&self, receives: Vec<(usize, &mut [u8])>, sends: Vec<(usize, &[u8])>) -> Result<()> {
+        let receives = receives
+            .into_iter()
+            .map(|(peer, data)| Message::incoming(peer, data));
+        let sends = sends
+            .into_iter()
+            .map(|(peer, data)| Message::outgoing(peer, data));
+        let mut transfers = self.transfers(&Device::cpu().current_stream());
+        // SAFETY: the slices stay borrowed until this returns. A thread that may post may wait.
+        unsafe { transfers.post(&mut receives.chain(sends))? };
+        transfers.wait()
+    }
+}
+
+/// The messages of one round at a time. Reusing it for the next allocates nothing.
+pub(in crate::comm) trait Transfers: Send + Sync {
+    /// Starts a round, with at most one message each way for each peer. Collective: it matches the
+    /// round that the others start at the same point, and no other.
+    ///
+    /// # Safety
+    /// The messages' memory must be valid, and left alone, while the round is in flight.
+    unsafe fn post(&mut self, messages: &mut dyn Iterator<Item = Message>) -> Result<()>;
+
+    /// Completes the round. It stays in flight only if this thread may not use the carrier.
+    fn wait(&mut self) -> Result<()>;
+
+    /// Whether the carrier may still touch the memory of the messages.
+    fn in_flight(&self) -> bool;
+}
+
+/// One message to send or to receive.
+#[derive(Clone, Copy)]
+pub(in crate::comm) struct Message {
+    pub peer: usize,
+    pub incoming: bool,
+    /// Nothing writes through it unless the message is incoming.
+    pub data: *mut u8,
+    pub bytes: usize,
+}
+
+// SAFETY: whoever posts a message leaves its memory to the carrier, on whichever thread.
+unsafe impl Send for Message {}
+
+impl Message {
+    pub fn outgoing(peer: usize, data: *const [u8]) -> Self {
+        Self {
+            incoming: false,
+            ..Self::incoming(peer, data.cast_mut())
+        }
+    }
+
+    pub fn incoming(peer: usize, data: *mut [u8]) -> Self {
+        Self {
+            peer,
+            incoming: true,
+            data: data.cast(),
+            bytes: data.len(),
+        }
+    }
+}
+
+/// The error of a rank that `peer` has sent `got` bytes.
+pub(super) fn wrong_length(rank: usize, peer: usize, expected: usize, got: usize) -> Error {
+    err!(
+        Communication,
+        "rank {rank} expected {expected} bytes from rank {peer}, but got {got}; all ranks must \
+         exchange as many fields, of the same type"
+    )
+}

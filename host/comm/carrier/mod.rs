@@ -1,0 +1,28 @@
+//! What moves bytes between ranks: MPI, with its feature, or copies between threads.
+
+mod interface;
+mod launcher;
+#[cfg(feature = "mpi")]
+pub(super) mod mpi;
+mod threads;
+
+pub(super) use interface::{Carrier, Link, Message, SAME_CALLS, Transfers};
+pub(super) use launcher::require_alone;
+pub(super) use threads::Team;
+
+/// What a build without MPI knows of it.
+#[cfg(not(feature = "mpi"))]
+pub(super) mod mpi {
+    pub(in crate::comm) fn world() -> crate::Result<Option<super::Link>> {
+        super::require_alone("it was built without MPI; build it with `--features mpi`")?;
+        Ok(None)
+    }
+
+    pub(in crate::comm) fn library() -> Option<String> {
+        None
+    }
+
+    pub(in crate::comm) fn claims_device_pointers() -> Option<bool> {
+        None
+    }
+}

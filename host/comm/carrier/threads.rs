@@ -1,0 +1,289 @@
+//! The carrier for ranks that are threads of one process.
+//!
+//! Both ends of a message put its address on a board that all share. Whichever first waits for it
+//! while both are there copies the bytes, straight from the one's memory to the other's. So no rank
+//! depends on another to make progress, once that one has posted.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+
+use bytemuck::{bytes_of_mut, cast_slice, cast_slice_mut};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::interface::{Carrier, Link, Message, SAME_CALLS, Transfers, wrong_length};
+use crate::comm::Partition;
+use crate::device::Stream;
+use crate::error::{Error, Result, err};
+
+/// The messages of each rank that the board holds before it must grow.
+const ROOM_PER_RANK: usize = 128;
+
+const NO_PANIC: &str = "nothing panics while it holds the board";
+
+/// What the ranks of one [`World::spawn`](crate::World::spawn) share.
+pub(in crate::comm) struct Team {
+    /// The standard lock, since a wait on that of `parking_lot` can allocate.
+    board: Mutex<Board>,
+    /// Each wakes one rank.
+    bells: Vec<Condvar>,
+    links: AtomicU64,
+}
+
+struct Board {
+    meetings: FxHashMap<Address, Meeting>,
+    has_left: Vec<bool>,
+    /// The first rank to fail.
+    failed: Option<usize>,
+}
+
+/// Names one message.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Address {
+    link: u64,
+    round: u64,
+    /// The sender, then the receiver.
+    ranks: [usize; 2],
+}
+
+#[derive(Default)]
+struct Meeting {
+    /// The sender's, then the receiver's, each from its posting to the end of its wait.
+    ends: [Option<Message>; 2],
+    is_copying: bool,
+    outcome: Option<Result<()>>,
+}
+
+impl Team {
+    pub fn new(size: usize) -> Arc<Self> {
+        let board = Board {
+            meetings: FxHashMap::with_capacity_and_hasher(size * ROOM_PER_RANK, FxBuildHasher),
+            has_left: vec![false; size],
+            failed: None,
+        };
+        Arc::new(Self {
+            board: Mutex::new(board),
+            bells: Vec::from_iter((0..size).map(|_| Condvar::new())),
+            links: AtomicU64::new(1),
+        })
+    }
+
+    /// The first link of `rank`, or `None` if it is alone.
+    pub fn link(self: &Arc<Self>, rank: usize) -> Option<Link> {
+        (self.bells.len() > 1).then(|| Member::link(self, rank, 0))
+    }
+
+    /// Says that `rank` makes no more calls, and ends the waits that are now in vain.
+    pub fn leave(&self, rank: usize, has_failed: bool) {
+        let mut board = self.board();
+        board.has_left[rank] = true;
+        board.failed = board.failed.or(has_failed.then_some(rank));
+        self.bells.iter().for_each(Condvar::notify_all);
+    }
+
+    /// The first rank that left with a failure.
+    pub fn failed(&self) -> Option<usize> {
+        self.board().failed
+    }
+
+    fn board(&self) -> MutexGuard<'_, Board> {
+        self.board.lock().expect(NO_PANIC)
+    }
+}
+
+impl Board {
+    /// Why it is of no use to wait for `peer` to post, if it is not.
+    fn despair(&self, peer: usize) -> Option<Error> {
+        match self.failed {
+            Some(rank) => Some(err!(
+                Communication,
+                "rank {rank} has failed, which ends all ranks"
+            )),
+            None => self.has_left[peer].then(|| {
+                err!(
+                    Communication,
+                    "rank {peer} left while others still need it: {SAME_CALLS}"
+                )
+            }),
+        }
+    }
+}
+
+/// One rank's end of a link.
+#[derive(Clone)]
+struct Member {
+    team: Arc<Team>,
+    rank: usize,
+    link: u64,
+    /// Counts the rounds that this rank has posted on the link.
+    rounds: Arc<AtomicU64>,
+}
+
+impl Member {
+    fn link(team: &Arc<Team>, rank: usize, link: u64) -> Link {
+        let (team, rounds) = (team.clone(), Arc::default());
+        Arc::new(Self {
+            team,
+            rank,
+            link,
+            rounds,
+        })
+    }
+
+    /// The first rank's `all` gets the `mine` of every rank.
+    fn gather(&self, mine: &[u8], all: &mut [u8]) -> Result<()> {
+        if self.rank > 0 {
+            return self.trade(vec![], vec![(0, mine)]);
+        }
+        all[..mine.len()].copy_from_slice(mine);
+        let others = all.chunks_mut(mine.len().max(1)).enumerate().skip(1);
+        self.trade(others.collect(), vec![])
+    }
+}
+
+impl Carrier for Member {
+    fn rank(&self) -> usize {
+        self.rank
+    }
+
+    fn size(&self) -> usize {
+        self.team.bells.len()
+    }
+
+    fn is_in_process(&self) -> bool {
+        true
+    }
+
+    fn duplicate(&self, _: Option<&Partition>) -> Result<Link> {
+        let mut link = self.team.links.fetch_add(1, Ordering::Relaxed);
+        self.broadcast(bytes_of_mut(&mut link), 0)?;
+        Ok(Self::link(&self.team, self.rank, link))
+    }
+
+    fn node(&self) -> Result<usize> {
+        Ok(0)
+    }
+
+    fn broadcast(&self, data: &mut [u8], root: usize) -> Result<()> {
+        if self.rank != root {
+            return self.trade(vec![(root, data)], vec![]);
+        }
+        let others = (0..self.size()).filter(|&rank| rank != root);
+        self.trade(vec![], others.map(|rank| (rank, &*data)).collect())
+    }
+
+    fn all_gather(&self, mine: &[u8], all: &mut [u8]) -> Result<()> {
+        self.gather(mine, all)?;
+        self.broadcast(all, 0)
+    }
+
+    fn all_sum(&self, values: &mut [i64]) -> Result<()> {
+        let mut all = vec![0_i64; values.len() * if self.rank == 0 { self.size() } else { 0 }];
+        self.gather(cast_slice(values), cast_slice_mut(&mut all))?;
+        for (index, term) in all.into_iter().enumerate().skip(values.len()) {
+            let sum = &mut values[index % values.len()];
+            *sum = sum.wrapping_add(term);
+        }
+        self.broadcast(cast_slice_mut(values), 0)
+    }
+
+    fn transfers(&self, stream: &Stream) -> Box<dyn Transfers> {
+        Box::new(Posted {
+            member: self.clone(),
+            stream: stream.clone(),
+            pending: Vec::new(),
+        })
+    }
+}
+
+/// The messages that one rank has on the board, each with the end of it that is this rank's.
+struct Posted {
+    member: Member,
+    /// Makes the copies.
+    stream: Stream,
+    pending: Vec<(Address, usize)>,
+}
+
+impl Posted {
+    /// Sees one message through, and takes this rank's `end` of it off the board.
+    fn complete(&self, address: Address, end: usize) -> Result<()> {
+        let (team, peer) = (&*self.member.team, address.ranks[1 - end]);
+        let mut board = team.board();
+        let outcome = loop {
+            let meeting = board.meetings.entry(address).or_default();
+            match (&meeting.outcome, meeting.ends) {
+                (Some(outcome), _) => break outcome.clone(),
+                _ if meeting.is_copying => {}
+                (None, [Some(from), Some(to)]) => {
+                    meeting.is_copying = true;
+                    drop(board);
+                    let outcome = self.copy(from, to);
+                    board = team.board();
+                    board.meetings.entry(address).or_default().outcome = Some(outcome);
+                    team.bells[peer].notify_all();
+                    continue;
+                }
+                _ => {
+                    if let Some(error) = board.despair(peer) {
+                        break Err(error);
+                    }
+                }
+            }
+            board = team.bells[self.member.rank].wait(board).expect(NO_PANIC);
+        };
+        let meeting = board.meetings.entry(address).or_default();
+        meeting.ends[end] = None;
+        if meeting.ends[1 - end].is_none() {
+            board.meetings.remove(&address);
+        }
+        outcome
+    }
+
+    fn copy(&self, from: Message, to: Message) -> Result<()> {
+        if from.bytes != to.bytes {
+            return Err(wrong_length(from.peer, to.peer, to.bytes, from.bytes));
+        }
+        // SAFETY: both ranks leave their memory alone until they have taken their ends off the
+        // board, which neither does between `is_copying` and the outcome.
+        unsafe { self.stream.copy(to.data, from.data, to.bytes) }.and(self.stream.synchronize())
+    }
+}
+
+impl Transfers for Posted {
+    unsafe fn post(&mut self, messages: &mut dyn Iterator<Item = Message>) -> Result<()> {
+        let Member {
+            team,
+            rank,
+            link,
+            rounds,
+        } = &self.member;
+        let round = rounds.fetch_add(1, Ordering::Relaxed);
+        for message in messages.filter(|message| message.bytes > 0) {
+            let (end, mut ranks) = (usize::from(message.incoming), [message.peer; 2]);
+            ranks[end] = *rank;
+            let address = Address {
+                link: *link,
+                round,
+                ranks,
+            };
+            team.board().meetings.entry(address).or_default().ends[end] = Some(message);
+            team.bells[message.peer].notify_all();
+            self.pending.push((address, end));
+        }
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        // Every message leaves the board, even after one has failed.
+        let outcomes = self
+            .pending
+            .iter()
+            .map(|&(address, end)| self.complete(address, end));
+        let outcome = outcomes.fold(Ok(()), Result::and);
+        self.pending.clear();
+        outcome
+    }
+
+    fn in_flight(&self) -> bool {
+        !self.pending.is_empty()
+    }
+}

@@ -1,0 +1,71 @@
+//! Which boxes of a rank's arrays go where.
+
+use std::collections::BTreeMap;
+
+use crate::comm::World;
+use crate::tensor::Block;
+
+/// One rank's share of a copy. Its boxes count from the first elements of this rank's arrays.
+#[derive(Default)]
+pub(crate) struct Routes {
+    /// By the other rank, the boxes sent to it and those received from it. What one rank sends,
+    /// the other lists in the same order.
+    pub(in crate::comm) peers: BTreeMap<usize, [Vec<Block>; 2]>,
+    /// The source and the destination of each box that stays on this rank.
+    pub(in crate::comm) own: Vec<[Block; 2]>,
+    /// In a halo, the points and ghost layers of the first axis, if the padding of rows may be
+    /// overwritten.
+    pub(in crate::comm) padded_rows: Option<(usize, usize)>,
+}
+
+/// In pairs: the end that is read, or what is sent.
+pub(in crate::comm) const FROM: usize = 0;
+/// In pairs: the end that is written, or what is received.
+pub(in crate::comm) const TO: usize = 1;
+
+impl Routes {
+    /// From one split of an index space to another. Each function gives the indices that the
+    /// array of a rank holds, and no two of the boxes of `from` overlap.
+    pub fn between(
+        world: &World,
+        from: impl Fn(usize) -> Block,
+        to: impl Fn(usize) -> Block,
+    ) -> Self {
+        let (mut routes, me) = (Self::default(), world.rank());
+        let (source, destination) = (from(me), to(me));
+        for rank in 0..world.size() {
+            let boxes = [source.share_of(to(rank)), destination.share_of(from(rank))];
+            if rank == me {
+                routes
+                    .own
+                    .extend(Some(boxes).filter(|boxes| !boxes[FROM].is_empty()));
+                continue;
+            }
+            for end in [FROM, TO].into_iter().filter(|&end| !boxes[end].is_empty()) {
+                routes.peers.entry(rank).or_default()[end].push(boxes[end]);
+            }
+        }
+        routes
+    }
+
+    /// Each peer, with the points of one array that are sent to it or received from it.
+    pub(super) fn messages(&self, end: usize) -> impl Iterator<Item = (usize, usize)> {
+        let points = move |boxes: &[Vec<Block>; 2]| boxes[end].iter().map(Block::len).sum();
+        self.peers
+            .iter()
+            .map(move |(&peer, boxes)| (peer, points(boxes)))
+    }
+
+    /// The points of one array that are sent to other ranks, or received from them.
+    pub(in crate::comm) fn points(&self, end: usize) -> usize {
+        self.messages(end).map(|(_, points)| points).sum()
+    }
+
+    /// Whether an array of `shape` holds all the boxes of that end.
+    pub(super) fn fit(&self, end: usize, shape: &[usize]) -> bool {
+        let whole = Block::of_shape(shape);
+        let sent = self.peers.values().flat_map(|boxes| &boxes[end]);
+        let mut boxes = sent.chain(self.own.iter().map(|boxes| &boxes[end]));
+        boxes.all(|&block| whole.intersect(block) == block)
+    }
+}
