@@ -9,18 +9,12 @@ use crate::tensor::{Element, Layout, Order, Real, element_count, padded};
 impl<T: Element, const N: usize> Expr<'_, T, N> {
     #[track_caller]
     fn generated(shape: [usize; N], value: Value) -> Self {
-        let at = Location::caller();
-        let term = Term {
-            value,
-            shape: padded(&shape, 1),
-            device: None,
-        };
-        Self::new(
-            element_count(&shape)
-                .map(|_| term)
-                .map_err(|error| located(&error, at)),
-            Local,
-        )
+        if let Err(error) = element_count(&shape) {
+            return Self::invalid(located(&error, Location::caller()), Local);
+        }
+        let mut term = Term::scalar(value);
+        term.shape = padded(&shape, 1);
+        Self::new(Ok(term), Local)
     }
 
     /// `value` at every index of `shape`.

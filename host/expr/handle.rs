@@ -67,7 +67,7 @@ impl<'a, T: Element, const N: usize, S: Space> Expr<'a, T, N, S> {
     /// The caller must be entitled to what lies there. Evaluation only checks that it is within
     /// the operand's buffer.
     pub(crate) fn reindexed(self, map: &Remap) -> Self {
-        self.map(|value| value.map(|node| node.remapped(map)))
+        self.map(|value| value.remapped(map))
     }
 
     /// [`reindexed`](Self::reindexed) to read `by` points further along `axis`.
@@ -132,6 +132,7 @@ fn zip3(
     let (mut a, mut b, mut c) = (a?, b?, c?);
     a.align(&mut b, rank, at)?;
     a.align(&mut c, rank, at)?;
+    // `c` may have stretched `a`, and `b` must follow.
     a.align(&mut b, rank, at)?;
     Ok(a.map(|a| f(a, b.value, c.value)))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::graph::{Kind, NodeData};
-use super::seen::{Operand, Seen};
+use super::seen::{Reference, Seen};
 use super::{
     Bindings, Code, Fold, Inst, Leaf, Lowered, Node, Op, Program, Role, Source, Store, nest,
 };
@@ -24,7 +24,7 @@ pub(super) const MAX_ARGUMENTS: usize = 4_000;
 /// The most nodes visited, which bounds the time that an expression too large takes to refuse.
 pub(super) const MAX_VISITS: usize = 1 << 20;
 
-/// Tables that served more visits are not kept, since later expressions would be slow to clear them.
+/// Tables that grew past this many visits are not recycled: clearing them would slow small launches.
 const FEW_VISITS: usize = 256;
 
 /// What to evaluate over one shape.
@@ -71,8 +71,8 @@ pub(crate) fn lower(work: Work<'_>) -> Result<Lowered<'_>> {
 struct Frame<'g> {
     node: &'g Node,
     map: usize,
-    /// The first `lowered` of them are known.
-    operands: [Operand; 3],
+    /// The results of the node's operands, of which the first `lowered` are known.
+    operands: [Reference; 3],
     lowered: usize,
 }
 
@@ -81,12 +81,12 @@ impl<'g> Frame<'g> {
         Self {
             node,
             map,
-            operands: [Operand::Value(0); 3],
+            operands: [Reference::Value(0); 3],
             lowered: 0,
         }
     }
 
-    fn accept(&mut self, operand: Operand) {
+    fn accept(&mut self, operand: Reference) {
         self.operands[self.lowered] = operand;
         self.lowered += 1;
     }
@@ -172,32 +172,26 @@ impl<'g> Lowering<'g> {
             Some(map) => self.seen.maps[map].apply(offset, strides),
             None => (offset, *strides),
         };
-        (
-            offset,
-            std::array::from_fn(|a| {
-                if self.work.shape[a] == 1 {
-                    0
-                } else {
-                    strides[a]
-                }
-            }),
-        )
+        let moves = |axis: usize| isize::from(self.work.shape[axis] != 1);
+        (offset, std::array::from_fn(|a| strides[a] * moves(a)))
     }
 
     fn define(
         &mut self,
         node: &'g NodeData,
         map: usize,
-        operands: &[Operand; 3],
-    ) -> Result<Operand> {
+        operands: &[Reference; 3],
+    ) -> Result<Reference> {
         let next = self.program.insts.len() as u16;
         let (tap, read) = match &node.kind {
             Kind::Remap(..) => return Ok(operands[0]),
-            &Kind::Scalar(bits) => return Ok(Operand::Scalar(node.ty, bits)),
+            &Kind::Scalar(bits) => return Ok(Reference::Scalar(node.ty, bits)),
             &Kind::State(word) => {
-                return Ok(Operand::Value(self.emit(Code::State(word as u16), node.ty)));
+                return Ok(Reference::Value(
+                    self.emit(Code::State(word as u16), node.ty),
+                ));
             }
-            &Kind::Apply(op, _) => return Ok(Operand::Value(self.apply(op, node.ty, *operands))),
+            &Kind::Apply(op, _) => return Ok(Reference::Value(self.apply(op, node.ty, *operands))),
             Kind::Index { offset, strides } => {
                 let (offset, strides) = self.position(map, *offset, strides);
                 self.tap(None, node.ty, offset, strides)
@@ -212,13 +206,13 @@ impl<'g> Lowering<'g> {
         if value == next {
             self.emit(Code::Read(tap as u16), node.ty);
         }
-        Ok(Operand::Value(value))
+        Ok(Reference::Value(value))
     }
 
-    fn apply(&mut self, op: Op, ty: Type, operands: [Operand; 3]) -> u16 {
+    fn apply(&mut self, op: Op, ty: Type, operands: [Reference; 3]) -> u16 {
         let scalars = operands
             .iter()
-            .filter(|operand| matches!(operand, Operand::Scalar(..)));
+            .filter(|operand| matches!(operand, Reference::Scalar(..)));
         let next = (self.program.insts.len() + scalars.count()) as u16;
         match self.seen.operations.entry((op, ty, operands)) {
             Entry::Occupied(known) => return *known.get(),
@@ -229,10 +223,10 @@ impl<'g> Lowering<'g> {
         self.emit(Code::Apply(op, values), ty)
     }
 
-    fn value(&mut self, operand: Operand) -> u16 {
+    fn value(&mut self, operand: Reference) -> u16 {
         match operand {
-            Operand::Value(value) => value,
-            Operand::Scalar(ty, bits) => {
+            Reference::Value(value) => value,
+            Reference::Scalar(ty, bits) => {
                 self.bindings.scalars.push(bits);
                 self.emit(Code::Scalar(self.bindings.scalars.len() as u16 - 1), ty)
             }
@@ -244,6 +238,7 @@ impl<'g> Lowering<'g> {
         self.program.insts.len() as u16 - 1
     }
 
+    /// Finds or adds the tap, with its source and walk. Gives its number, and its value once read.
     fn tap(
         &mut self,
         buffer: Option<&'g Arc<Buffer>>,

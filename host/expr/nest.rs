@@ -22,6 +22,7 @@ pub(super) fn simplify(
     });
     let free = (0..MAX_RANK).filter(|&axis| bindings.shape[axis] != 1 && Some(axis) != pinned);
     let mut free: SmallVec<[usize; MAX_RANK]> = free.collect();
+    // Subtracting 1 sends broadcast axes, of stride 0, to the end.
     free.sort_by_key(|&axis| order[axis].unsigned_abs().wrapping_sub(1));
 
     let mut kept: SmallVec<[usize; MAX_RANK]> = pinned.into_iter().collect();

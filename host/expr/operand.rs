@@ -8,7 +8,7 @@ pub(crate) trait Sealed {}
 
 impl<T: Element> Sealed for T {}
 
-/// Nothing implements this.
+/// Nothing implements this: it is the bound of impls that exist only to steer error messages.
 pub(crate) trait Never {}
 
 /// Declares a type of array, which may name the element type `T`, `N` and the listed generics.

@@ -55,7 +55,7 @@ pub(crate) struct Source {
     pub(crate) ty: Type,
     /// Which of [`Bindings::walks`] holds the strides.
     pub(crate) walk: usize,
-    /// Its first tap.
+    /// Its first tap, from whose offset those of its other taps are measured.
     pub(crate) base: usize,
 }
 
@@ -91,26 +91,17 @@ impl Fold {
 
     /// The state of no points.
     pub(crate) fn identity(self) -> [u64; 2] {
-        let Self::Plain(op, ty) = self else {
-            return match self {
-                Self::ArgMax => [i64::MIN, i64::MAX].map(i64::cast_unsigned),
-                _ => [1.0, 0.0].map(f64::to_bits),
-            };
+        let (value, ty) = match self {
+            Self::ArgMax => return [i64::MIN, i64::MAX].map(i64::cast_unsigned),
+            Self::ComplexProduct => return [1.0, 0.0].map(f64::to_bits),
+            Self::Plain(Op::Add, ty) => (0.0, ty),
+            Self::Plain(Op::Mul, ty) => (1.0, ty),
+            Self::Plain(Op::Minimum, ty) => (f64::INFINITY, ty),
+            Self::Plain(_, ty) => (f64::NEG_INFINITY, ty),
         };
-        let value = match op {
-            Op::Add => 0.0,
-            Op::Mul => 1.0,
-            Op::Minimum => f64::INFINITY,
-            _ => f64::NEG_INFINITY,
-        };
-        [
-            if ty.is_float() {
-                value.to_bits()
-            } else {
-                (value as i64).cast_unsigned()
-            },
-            0,
-        ]
+        // The cast turns an infinity into the largest or smallest integer.
+        let (float, integer) = (value.to_bits(), (value as i64).cast_unsigned());
+        [if ty.is_float() { float } else { integer }, 0]
     }
 
     /// Each fold with the position of its first word.
@@ -178,21 +169,16 @@ impl fmt::Display for Program {
         let mut lines = Vec::new();
         for (value, inst) in self.insts.iter().enumerate() {
             if let Code::Apply(op, _) = inst.code {
-                lines.push(format!(
-                    "v{value} = {}({})",
-                    op.name(),
-                    list(&mut inst.operands())
-                ));
+                let operands = list(&mut inst.operands());
+                lines.push(format!("v{value} = {}({operands})", op.name()));
             }
         }
         if !self.terms.is_empty() {
             lines.push(format!("reduce({})", list(&mut self.terms.iter().copied())));
         }
-        lines.extend(
-            self.stores
-                .iter()
-                .map(|s| format!("t{} <- {}", s.tap, name(s.value))),
-        );
+        for store in &self.stores {
+            lines.push(format!("t{} <- {}", store.tap, name(store.value)));
+        }
         f.write_str(&lines.join("; "))
     }
 }
@@ -204,6 +190,7 @@ pub(crate) struct Bindings<'g> {
     /// The axes in use. Later ones have length 1 and stride 0.
     pub(crate) rank: usize,
     pub(crate) shape: Dims,
+    /// The distinct sets of strides. Sources that share one share their index arithmetic.
     pub(crate) walks: SmallVec<[Strides; 2]>,
     pub(crate) offsets: SmallVec<[isize; 8]>,
     /// The buffer of each source that has one.
@@ -279,7 +266,7 @@ impl Lowered<'_> {
     }
 
     /// Whether a source is memory that is contiguous along `axis` while it jumps along the first:
-    /// the mark of a transposition.
+    /// the mark of a transposition. A stride of 2 is that of a part of a complex number.
     pub(crate) fn crosses(&self, source: usize, axis: usize) -> bool {
         let step = |axis: usize| self.strides(source)[axis].unsigned_abs();
         self.bindings.buffers[source].is_some() && step(0) > 4 && (1..=2).contains(&step(axis))

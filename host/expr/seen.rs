@@ -9,15 +9,17 @@ use super::Op;
 use super::graph::NodeData;
 use crate::tensor::{Remap, Type};
 
+/// What a lowered node is known by: the instruction that computes it, or a scalar's bits.
+///
 /// A scalar gets an argument slot only when an operation that uses it turns out to be new. So
-/// equal subexpressions merge, but a program does not change when two of its scalars coincide.
+/// `2 * u` is computed once, but `a * u + b * v` keeps two slots, and its kernel, when `a == b`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Operand {
+pub(super) enum Reference {
     Value(u16),
     Scalar(Type, u64),
 }
 
-impl Hash for Operand {
+impl Hash for Reference {
     fn hash<H: Hasher>(&self, state: &mut H) {
         state.write_u64(match *self {
             Self::Value(value) => value.into(),
@@ -29,14 +31,14 @@ impl Hash for Operand {
 /// What a lowering has met so far.
 #[derive(Default)]
 pub(super) struct Seen {
-    pub(super) operations: FxHashMap<(Op, Type, [Operand; 3]), u16>,
+    pub(super) operations: FxHashMap<(Op, Type, [Reference; 3]), u16>,
     /// By source and offset: each tap, and the value read from it.
     pub(super) taps: FxHashMap<(usize, isize), (usize, Option<u16>)>,
-    /// Numbered from 1; 0 is the identity.
+    /// The index maps in force on the way down, numbered from 1; 0 is the identity.
     pub(super) maps: Vec<Remap>,
     map_numbers: FxHashMap<Remap, usize>,
-    /// The values of shared nodes.
-    pub(super) done: FxHashMap<(*const NodeData, usize), Operand>,
+    /// The result for each shared node and map number, so that a node is not walked twice.
+    pub(super) done: FxHashMap<(*const NodeData, usize), Reference>,
 }
 
 thread_local! {
@@ -46,11 +48,8 @@ thread_local! {
 
 impl Seen {
     pub(super) fn empty() -> Box<Self> {
-        SPARE
-            .try_with(Cell::take)
-            .ok()
-            .flatten()
-            .unwrap_or_default()
+        let spare = SPARE.try_with(Cell::take);
+        spare.ok().flatten().unwrap_or_default()
     }
 
     /// The number of the map that applies `inner` and then map number `outer`.

@@ -12,7 +12,8 @@ use super::{Leaf, Node, Spelling, Work};
 use crate::Result;
 use crate::device::Buffer;
 
-/// No access or tile depends on more of an address than its remainder by this.
+/// Kernels choose vector accesses and tiles by addresses modulo this, so buffers that agree modulo
+/// this can share a launch.
 pub(crate) const ALIGNMENT: usize = 64;
 
 /// An assignment, split into its form and the operands that change from call to call.
@@ -30,10 +31,10 @@ pub(crate) struct Signature<'g> {
     pub(crate) scalars: SmallVec<[u64; 8]>,
 }
 
-/// What comes next in a form.
+/// Starts each node's bytes in a form, so that different graphs cannot be spelled alike.
 #[derive(Hash)]
 #[repr(u8)]
-enum Mark {
+enum Tag {
     Again,
     Load,
     Index,
@@ -77,7 +78,7 @@ impl<'g> Signature<'g> {
                 match shared.entry(ptr::from_ref(&*node.0)) {
                     Entry::Vacant(first) => _ = first.insert(number),
                     Entry::Occupied(first) => {
-                        self.form.add((Mark::Again, *first.get()));
+                        self.form.add((Tag::Again, *first.get()));
                         continue;
                     }
                 }
@@ -85,25 +86,25 @@ impl<'g> Signature<'g> {
             let ty = node.ty();
             match &node.0.kind {
                 Kind::Load(leaf) => {
-                    self.form.add((Mark::Load, ty));
+                    self.form.add((Tag::Load, ty));
                     self.add_leaf(leaf, work);
                 }
-                Kind::Index { offset, strides } => self.form.add((Mark::Index, offset, strides)),
+                Kind::Index { offset, strides } => self.form.add((Tag::Index, offset, strides)),
                 Kind::Scalar(bits) => {
                     let known = self.scalars.iter().position(|other| other == bits);
                     let slot = known.unwrap_or_else(|| {
                         self.scalars.push(*bits);
                         self.scalars.len() - 1
                     });
-                    self.form.add((Mark::Scalar, ty, slot));
+                    self.form.add((Tag::Scalar, ty, slot));
                 }
-                Kind::State(word) => self.form.add((Mark::State, ty, word)),
+                Kind::State(word) => self.form.add((Tag::State, ty, word)),
                 Kind::Apply(op, operands) => {
-                    self.form.add((Mark::Apply, ty, op));
+                    self.form.add((Tag::Apply, ty, op));
                     operands.iter().flatten().for_each(|a| pending.push(a));
                 }
                 Kind::Remap(map, operand) => {
-                    self.form.add((Mark::Remap, map));
+                    self.form.add((Tag::Remap, map));
                     operand.iter().for_each(|a| pending.push(a));
                 }
             }
@@ -121,7 +122,8 @@ impl<'g> Signature<'g> {
             self.form
                 .add((buffer.len(), buffer.ptr().addr() % ALIGNMENT));
         }
-        // 0 outside an update. Within one, 1 more than the outputs before the one that it stands for.
+        // An `update`'s id differs from call to call, so its argument is spelled as the number of
+        // the output that it stands for, from 1. Other leaves are 0.
         let update = leaf.update.map_or(0, |id| {
             let others = work.stores.iter();
             1 + others.take_while(|(to, _)| to.update != Some(id)).count()

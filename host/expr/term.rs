@@ -36,21 +36,19 @@ impl Term {
     pub(crate) fn remapped(self, change: Change) -> Result<Self> {
         let at = Location::caller();
         let (map, shape) = change.map_err(|error| located(&error, at))?;
-        Ok(Self {
-            shape,
-            ..self.map(|value| value.map(|node| node.remapped(&map)))
-        })
+        Ok(self.through(&map, shape))
     }
 
     pub(crate) fn block(self, start: &Dims, shape: Dims) -> Self {
         if *start == [0; MAX_RANK] {
             return Self { shape, ..self };
         }
-        let map = Remap::block(start);
-        Self {
-            shape,
-            ..self.map(|value| value.map(|node| node.remapped(&map)))
-        }
+        self.through(&Remap::block(start), shape)
+    }
+
+    fn through(mut self, map: &Remap, shape: Dims) -> Self {
+        self.shape = shape;
+        self.map(|value| value.remapped(map))
     }
 
     /// Broadcasts both to one shape, and gives both the device that either has.
@@ -116,7 +114,7 @@ impl Term {
     fn stretch(&mut self, shape: Dims) {
         if !self.value.is_real_scalar() && self.shape != shape {
             let map = Remap::stretch(&self.shape, &shape);
-            self.value = self.value.clone().map(|node| node.remapped(&map));
+            self.value = self.value.clone().remapped(&map);
         }
         self.shape = shape;
     }

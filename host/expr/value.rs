@@ -2,7 +2,7 @@
 //! back end.
 
 use super::{BinaryFn, Leaf, Node, Op, UnaryFn};
-use crate::tensor::Element;
+use crate::tensor::{Element, Remap};
 
 /// One node, or two for a complex number.
 #[derive(Clone)]
@@ -55,6 +55,10 @@ impl Value {
         }
     }
 
+    pub(crate) fn remapped(self, map: &Remap) -> Self {
+        self.map(|node| node.remapped(map))
+    }
+
     /// A real number of this value's precision.
     pub(crate) fn constant(&self, value: f64) -> Self {
         Node::constant(self.re.ty(), value).into()
@@ -94,10 +98,8 @@ impl Value {
     /// Smith's division, which scales by the larger part of the divisor and so does not overflow
     /// where the quotient would not.
     fn divide([a, b]: [Node; 2], [c, d]: [Node; 2]) -> Self {
-        let swap = c
-            .clone()
-            .unary(Op::Abs)
-            .compare(Op::Less, d.clone().unary(Op::Abs));
+        let size = |x: &Node| x.clone().unary(Op::Abs);
+        let swap = size(&c).compare(Op::Less, size(&d));
         let either = |x: &Node, y: &Node| swap.clone().select(x.clone(), y.clone());
         let (large, small) = (either(&d, &c), either(&c, &d));
         let (p, q) = (either(&b, &a), either(&a, &b));
@@ -109,18 +111,17 @@ impl Value {
     }
 
     pub(crate) fn equal(self, other: Self) -> Node {
-        let re = self.re.compare(Op::Equal, other.re);
-        let im = self.im.zip(other.im).map(|(a, b)| a.compare(Op::Equal, b));
-        im.into_iter().fold(re, |re, im| re.binary(Op::And, im))
+        self.compare_parts(Op::Equal, other, Op::And)
     }
 
     pub(crate) fn not_equal(self, other: Self) -> Node {
-        let re = self.re.compare(Op::NotEqual, other.re);
-        let im = self
-            .im
-            .zip(other.im)
-            .map(|(a, b)| a.compare(Op::NotEqual, b));
-        im.into_iter().fold(re, |re, im| re.binary(Op::Or, im))
+        self.compare_parts(Op::NotEqual, other, Op::Or)
+    }
+
+    fn compare_parts(self, op: Op, other: Self, join: Op) -> Node {
+        let re = self.re.compare(op, other.re);
+        let im = self.im.zip(other.im).map(|(a, b)| a.compare(op, b));
+        im.into_iter().fold(re, |re, im| re.binary(join, im))
     }
 
     pub(crate) fn abs(self) -> Node {

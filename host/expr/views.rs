@@ -49,8 +49,9 @@ impl<'a, T: Element> Expr<'a, T, 0> {
     /// This one value as an operand of any rank, for tensors or fields. It is read on the device,
     /// so the host does not wait for it.
     pub fn splat<const M: usize, S: Space>(&self) -> Expr<'a, T, M, S> {
+        // Steps of 0 on every axis, so that each index reads the one value.
         let point = Remap::stretch(&[1; MAX_RANK], &[0; MAX_RANK]);
-        let fixed = |value: Value| value.map(|node| node.remapped(&point));
+        let fixed = |value: Value| value.remapped(&point);
         Expr::new(self.term.clone().map(|term| term.map(fixed)), S::default())
     }
 }
@@ -102,12 +103,10 @@ pub trait Stencil<'s, 'a, T: Number, const N: usize>: AsExpr<'s, 'a, T, N> {
     #[track_caller]
     fn stencil(&'s self, axis: usize, weights: &[T::Abs]) -> Expr<'a, T, N> {
         let all = self.expr();
+        let shaped = all.window(axis, 0, weights.len());
         let mut sum: Option<Expr<'a, T, N>> = None;
-        for (k, &weight) in weights
-            .iter()
-            .enumerate()
-            .filter(|(_, w)| **w != T::Abs::default())
-        {
+        let is_read = |(_, weight): &(usize, &T::Abs)| **weight != T::Abs::default();
+        for (k, &weight) in weights.iter().enumerate().filter(is_read) {
             let window = all.window(axis, k, weights.len());
             let term = window.map(|x| Value::scalar(weight).binary(Op::Mul, x));
             sum = Some(match sum {
@@ -115,7 +114,6 @@ pub trait Stencil<'s, 'a, T: Number, const N: usize>: AsExpr<'s, 'a, T, N> {
                 None => term,
             });
         }
-        let shaped = all.window(axis, 0, weights.len());
         sum.unwrap_or_else(|| shaped.map(|_| Value::scalar(T::default())))
     }
 }

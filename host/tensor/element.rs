@@ -163,7 +163,8 @@ numbers! {
     u8: U8, u8, i64;
 }
 
-// One impl for them all, so that `Abs` is known even while the type of a literal is not.
+// One impl for all real numbers. With one for each, the compiler could not name `Abs` for a tensor
+// whose element is an untyped literal, and `x.abs()` would need a type annotation.
 #[diagnostic::do_not_recommend]
 impl<T: Element + PartialOrd + Widen> Number for T {
     type Abs = Self;

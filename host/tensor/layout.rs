@@ -1,5 +1,6 @@
 //! Where in a buffer each element lies.
 
+use std::array::from_fn;
 use std::ops::RangeInclusive;
 
 use super::remap::{Dims, MAX_RANK, Remap, element_count};
@@ -38,8 +39,8 @@ pub(crate) struct Storage {
     pub(crate) aligned: Option<usize>,
 }
 
-/// The alignment for rows of `bytes`: the largest that makes them at most a quarter longer than the
-/// least does.
+/// The largest alignment that pads rows of `bytes` to at most a quarter more than the smallest
+/// alignment does, so that short rows are not mostly padding.
 fn row_alignment(bytes: usize) -> usize {
     let [.., least] = ROW_ALIGNMENTS;
     let padded = |alignment: usize| bytes.div_ceil(alignment) * (alignment / least);
@@ -72,6 +73,14 @@ pub(crate) struct Layout<const N: usize> {
 }
 
 impl<const N: usize> Layout<N> {
+    fn new(offset: usize, shape: [usize; N], strides: [isize; N]) -> Self {
+        Self {
+            offset,
+            shape,
+            strides,
+        }
+    }
+
     /// A layout for a new buffer, and that buffer's size in bytes. With `aligned`, rows are padded
     /// so that this index of each starts a cache line.
     pub(crate) fn fresh(
@@ -108,14 +117,8 @@ impl<const N: usize> Layout<N> {
         let bytes = bytes
             .filter(|&b| isize::try_from(b).is_ok())
             .ok_or_else(too_large)?;
-        Ok((
-            Self {
-                offset,
-                shape,
-                strides,
-            },
-            if count == 0 { 0 } else { bytes },
-        ))
+        let bytes = if count == 0 { 0 } else { bytes };
+        Ok((Self::new(offset, shape, strides), bytes))
     }
 
     /// The layout of another library's elements, of which there is at least one, in a buffer that
@@ -140,7 +143,8 @@ impl<const N: usize> Layout<N> {
 
         let mut moving: Vec<usize> = (0..N).filter(|&axis| shape[axis] > 1).collect();
         moving.sort_by_key(|&axis| strides[axis].unsigned_abs());
-        // A stride that is never taken may be anything, and must not overflow later.
+        // The stride of an axis of length 1 may be anything. It becomes 0, so that it cannot overflow
+        // when a view multiplies it.
         let (mut taken, mut spanned) = ([0; N], 0);
         for axis in moving {
             let stride = strides[axis].unsigned_abs();
@@ -152,12 +156,7 @@ impl<const N: usize> Layout<N> {
             spanned += stride * (shape[axis] - 1);
             taken[axis] = strides[axis];
         }
-        let layout = Self {
-            offset,
-            shape,
-            strides: taken,
-        };
-        Ok((layout, bytes))
+        Ok((Self::new(offset, shape, taken), bytes))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -168,30 +167,25 @@ impl<const N: usize> Layout<N> {
     pub(crate) fn remapped<const M: usize>(&self, (map, shape): (Remap, Dims)) -> Layout<M> {
         const { assert!(M <= MAX_RANK, "ranks run from 0 to 7") };
         let (offset, strides) = map.apply(self.offset as isize, &self.strides);
-        Layout {
-            // An empty layout has no element to point at.
-            offset: if shape.contains(&0) {
-                0
-            } else {
-                offset as usize
-            },
-            shape: std::array::from_fn(|axis| shape[axis]),
-            strides: std::array::from_fn(|axis| strides[axis]),
-        }
+        // An empty layout has no element to point at.
+        let offset = if shape.contains(&0) { 0 } else { offset };
+        Layout::new(
+            offset as usize,
+            from_fn(|a| shape[a]),
+            from_fn(|a| strides[a]),
+        )
     }
 
     /// Whether the elements follow each other in `order`, with no gaps.
     pub(crate) fn is_contiguous(&self, order: Order) -> bool {
         let mut expected = 1;
-        self.len() == 0
-            || order
-                .axes(N)
-                .filter(|&axis| self.shape[axis] != 1)
-                .all(|axis| {
-                    let fits = self.strides[axis] == expected;
-                    expected *= self.shape[axis] as isize;
-                    fits
-                })
+        let mut moving = order.axes(N).filter(|&axis| self.shape[axis] != 1);
+        let follows = |axis: usize| {
+            let fits = self.strides[axis] == expected;
+            expected *= self.shape[axis] as isize;
+            fits
+        };
+        self.len() == 0 || moving.all(follows)
     }
 
     /// The order that is nearest to this layout's.

@@ -95,8 +95,8 @@ impl<T: Element, const N: usize> Tensor<T, N> {
 
 impl<T, const N: usize> Drop for Tensor<T, N> {
     fn drop(&mut self) {
-        // The buffer waits when it is dropped, but that can be later: an expression keeps it until
-        // the end of its scope, even after its borrow has ended.
+        // The owner may free the memory next, so queued work must end now. The buffer's own drop
+        // would be too late: an expression that is still in scope keeps the buffer alive.
         if self.is_foreign {
             // A failure is a fault, which has ended all work and which the next call reports.
             _ = self.buffer.acquire_host(Access::Write);

@@ -56,7 +56,7 @@ impl Slice {
             _ if self.step < 0 => end - 1,
             _ => start,
         };
-        // A step that is never taken must not overflow a stride.
+        // With at most one index the step is never taken, and a huge one would overflow the stride.
         Some((first, if count > 1 { self.step } else { 1 }, count))
     }
 }
@@ -87,6 +87,7 @@ fn bound(index: impl TryInto<isize>) -> isize {
     index.try_into().unwrap_or(isize::MAX)
 }
 
+/// The end of a range that includes `last`. After −1, the last index, comes the end of the axis.
 fn after(last: isize) -> Option<isize> {
     (last != -1).then(|| last.saturating_add(1))
 }

@@ -42,13 +42,10 @@ impl<'a, T: Element, const N: usize> View<'a, T, N> {
         self.buffer
     }
 
-    /// `layout` addresses some of this view's elements.
+    /// `layout` must address only elements of this view.
     pub(super) fn with_layout<const M: usize>(self, layout: Layout<M>) -> View<'a, T, M> {
-        View {
-            buffer: self.buffer,
-            layout,
-            element: PhantomData,
-        }
+        // SAFETY: the elements are this view's, which nothing writes during `'a`.
+        unsafe { View::from_parts(self.buffer, layout) }
     }
 
     #[inline]

@@ -100,13 +100,10 @@ impl<'a, T: Element, const N: usize> ViewMut<'a, T, N> {
         (self.with_layout(first), self.with_layout(second))
     }
 
-    /// `layout` addresses distinct elements of this view, which the caller lends or gives up.
+    /// `layout` must address distinct elements of this view, which the caller lends or gives up.
     fn with_layout<const M: usize>(&self, layout: Layout<M>) -> ViewMut<'a, T, M> {
-        ViewMut {
-            buffer: self.buffer,
-            layout,
-            element: PhantomData,
-        }
+        // SAFETY: the elements are this view's, and the caller does not use them meanwhile.
+        unsafe { ViewMut::from_parts(self.buffer, layout) }
     }
 
     /// `change` must not broadcast, which would give one element several writers.
