@@ -6,6 +6,7 @@ mod graph;
 mod handle;
 mod lower;
 mod nest;
+mod num_traits;
 mod op;
 mod operand;
 mod operators;

@@ -3,6 +3,8 @@
 mod arrays;
 mod borrow;
 mod compare;
+#[cfg(feature = "cust")]
+mod cust;
 mod display;
 mod raw;
 

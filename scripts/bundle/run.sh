@@ -62,6 +62,7 @@ run_tests() {
   done
   example halo alone "$bin/examples/halo" --n 1021 --iters 3
   example devices alone "$bin/examples/devices"
+  [[ $FERROGRID_DEVICE == cpu ]] || example cust_kernel alone "$bin/examples/cust_kernel"
   for n in "${rank_counts[@]}"; do
     for program in "$bin"/collective/*; do
       step "suite-${program##*/}-ranks$n" "${launcher[@]}" -n "$n" "$program" "${flags[@]}"

@@ -1,5 +1,7 @@
 //! The device layer: discovery, streams, memory, workspace, own kernels, faults and diagnostics.
 
+#[cfg(feature = "cust")]
+mod cust;
 mod diagnostics;
 mod discovery;
 mod faults;

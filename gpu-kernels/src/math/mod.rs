@@ -2,7 +2,7 @@
 //!
 //! Each is also a method of [`Real`]. On a concrete `f32` or `f64`, a call such as `x.exp()`
 //! finds the standard library's method first, whose bits depend on the platform: write
-//! `math::exp(x)` there.
+//! `math::exp(x)` there. Code that is generic over `num-traits` gets them through [`AsFloat`].
 //!
 //! ```
 //! use ferrogrid_kernels::math;
@@ -10,12 +10,15 @@
 //! assert_eq!(math::hypot(3.0, math::exp2(2.0)), 5.0);
 //! ```
 
+mod as_float;
 pub(crate) mod basic;
 pub(crate) mod exponential;
 pub(crate) mod format;
 pub(crate) mod instructions;
 pub(crate) mod logarithm;
 mod table;
+
+pub use as_float::AsFloat;
 
 use crate::Real;
 

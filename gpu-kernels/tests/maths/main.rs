@@ -1,5 +1,6 @@
 //! The maths functions, random values and exact sums, compiled natively.
 
+mod as_float;
 mod exact;
 mod functions;
 mod random;

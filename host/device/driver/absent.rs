@@ -2,12 +2,12 @@
 
 /// Defines `load`, which has no library to open, and each function as one that finds no device.
 macro_rules! functions {
-    ($($name:ident($($argument:ident: $type:ty),*);)+) => {
+    ($($(#[$attribute:meta])* $name:ident($($argument:ident: $type:ty),*);)+) => {
         pub(super) fn load() -> Result<(), String> {
             Ok(())
         }
 
-        $(pub(super) unsafe fn $name($(_: $type),*) -> Status {
+        $($(#[$attribute])* pub(super) unsafe fn $name($(_: $type),*) -> Status {
             Err(Failure { call: stringify!($name), code: CUDA_ERROR_NO_DEVICE })
         })+
     };

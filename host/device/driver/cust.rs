@@ -37,7 +37,8 @@ values! {
     i32: i32;
     u64: u64;
     usize: usize;
-    u32: u32, CUresult, CUdevice_attribute, CUfunction_attribute, CUmem_advise, CUmemPool_attribute;
+    u32: u32, CUresult, CUmem_advise;
+    u32: CUdevice_attribute, CUfunction_attribute, CUmemPool_attribute, CUpointer_attribute;
 }
 
 /// Fails to compile unless cust has this function, with as many arguments, each of the same size

@@ -20,7 +20,7 @@ pub(super) fn open<F>(find: fn(&'static Library) -> Result<F, Error>) -> Result<
 /// Defines `load`, and for each entry a function that returns a `Status`. The `cust` feature checks
 /// each signature against cust's bindings.
 macro_rules! functions {
-    ($($name:ident($($argument:ident: $type:ty),*);)+) => {
+    ($($(#[$attribute:meta])* $name:ident($($argument:ident: $type:ty),*);)+) => {
         struct Functions {
             $($name: unsafe extern "C" fn($($type),*) -> u32,)+
         }
@@ -43,6 +43,7 @@ macro_rules! functions {
             cust::check_signature!($name($($argument: $type),*));
 
             #[inline]
+            $(#[$attribute])*
             pub(super) unsafe fn $name($($argument: $type),*) -> Status {
                 let code = match &*FUNCTIONS {
                     // SAFETY: the caller keeps the function's own contract.

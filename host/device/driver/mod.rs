@@ -210,6 +210,8 @@ functions! {
     cuMemPoolTrimTo(pool: Handle, keep: usize);
     cuMemPrefetchAsync(ptr: *const u8, bytes: usize, device: i32, stream: Handle);
     cuMemAdvise(ptr: *const u8, bytes: usize, advice: u32, device: i32);
+    #[cfg_attr(not(feature = "cust"), allow(dead_code))]
+    cuPointerGetAttribute(value: *mut u64, attribute: u32, ptr: *const u8);
     cuMemsetD8Async(dst: *mut u8, byte: u8, bytes: usize, stream: Handle);
     cuMemcpyAsync(dst: *mut u8, src: *const u8, bytes: usize, stream: Handle);
     cuMemcpyPeerAsync(

@@ -3,6 +3,8 @@
 pub(super) mod allocator;
 pub(super) mod arena;
 pub(super) mod buffer;
+#[cfg(feature = "cust")]
+mod cust;
 pub(super) mod kind;
 mod lease;
 pub(super) mod ordering;

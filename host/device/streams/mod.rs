@@ -2,6 +2,8 @@
 
 mod buffers;
 mod current;
+#[cfg(feature = "cust")]
+mod cust;
 pub(super) mod event;
 pub(super) mod managed;
 pub(super) mod stream;

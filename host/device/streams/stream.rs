@@ -37,6 +37,9 @@ pub(super) struct StreamState {
     queue: Option<Arc<Queue>>,
     pub workspace: Mutex<Arc<Arena>>,
     pub mailboxes: Arc<Arena>,
+    /// The owner of the queue's handle, if that is cust. It is dropped after the queue has retired.
+    #[cfg(feature = "cust")]
+    pub cust: std::sync::OnceLock<Arc<cust::stream::Stream>>,
 }
 
 impl Stream {
@@ -79,6 +82,8 @@ impl Stream {
             queue,
             workspace: Mutex::new(Arena::growing(MemoryKind::Device)),
             mailboxes: Arena::growing(MemoryKind::Pinned),
+            #[cfg(feature = "cust")]
+            cust: Default::default(),
         }))
     }
 

@@ -3,7 +3,9 @@
 #![no_std]
 
 use bytemuck::{Pod, Zeroable};
+use ferrogrid_kernels::math::AsFloat;
 use ferrogrid_kernels::point::*;
+use num_traits::{Float, FloatConst, FromPrimitive};
 
 /// For orders 2, 4, 6 and 8: the first derivatives, the second, and those along xy, xz and yz.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -116,4 +118,26 @@ impl Equations<f64, 18> for Chain {
     }
 }
 
-export_kernels!(Derivatives, Place, Shift, Forward, Stir, Chain);
+/// A function from a library that knows `num-traits`, and nothing of Ferrogrid.
+#[inline(always)]
+pub fn flux<F: Float + FloatConst + FromPrimitive>(u: F, v: F) -> F {
+    let period = F::from_f64(0.3).unwrap();
+    (-u * u).exp() * (F::PI() * v).sin() + u.max(v) % period + v.powi(3) / F::from(7).unwrap()
+}
+
+/// [`flux`] of a point and its neighbour along x, in either precision.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Flux;
+
+impl<T: Real> Equations<T, 1> for Flux {
+    const RADIUS: usize = 1;
+
+    #[inline(always)]
+    fn rhs(&self, p: &impl Point<T, 1>) -> [T; 1] {
+        let [u] = p.fields();
+        [flux(AsFloat(u.value()), AsFloat(u.shift(X, 1))).0]
+    }
+}
+
+export_kernels!(Derivatives, Place, Shift, Forward, Stir, Chain, Flux: f32, Flux: f64);
