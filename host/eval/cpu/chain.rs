@@ -44,20 +44,20 @@ pub(super) enum ChainLink {
 }
 
 trait Float: Pod {
-    type Vector<S: Simd>: Pod;
+    type Lanes<S: Simd>: Pod;
 
-    fn splat<S: Simd>(simd: S, bits: u64) -> Self::Vector<S>;
-    fn sqrt<S: Simd>(simd: S, a: Self::Vector<S>) -> Self::Vector<S>;
-    fn add<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
-    fn sub<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
-    fn mul<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
-    fn div<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
+    fn splat<S: Simd>(simd: S, bits: u64) -> Self::Lanes<S>;
+    fn sqrt<S: Simd>(simd: S, a: Self::Lanes<S>) -> Self::Lanes<S>;
+    fn add<S: Simd>(simd: S, a: Self::Lanes<S>, b: Self::Lanes<S>) -> Self::Lanes<S>;
+    fn sub<S: Simd>(simd: S, a: Self::Lanes<S>, b: Self::Lanes<S>) -> Self::Lanes<S>;
+    fn mul<S: Simd>(simd: S, a: Self::Lanes<S>, b: Self::Lanes<S>) -> Self::Lanes<S>;
+    fn div<S: Simd>(simd: S, a: Self::Lanes<S>, b: Self::Lanes<S>) -> Self::Lanes<S>;
 }
 
 macro_rules! float {
     ($float:ty, $vector:ident, $splat:ident, $sqrt:ident; $($name:ident = $method:ident),*) => {
         impl Float for $float {
-            type Vector<S: Simd> = S::$vector;
+            type Lanes<S: Simd> = S::$vector;
 
             #[inline(always)]
             fn splat<S: Simd>(simd: S, bits: u64) -> S::$vector {
@@ -127,14 +127,14 @@ impl Chain<'_> {
     /// Runs as many blocks of `K` vectors as fit behind point `start`, and returns where they end.
     #[inline(always)]
     fn blocks<T: Float, S: Simd, const K: usize>(&self, simd: S, mut start: usize) -> usize {
-        let width = K * size_of::<T::Vector<S>>() / size_of::<T>();
+        let width = K * size_of::<T::Lanes<S>>() / size_of::<T>();
         while start + width <= self.len {
-            let mut running: [T::Vector<S>; K] = bytemuck::Zeroable::zeroed();
+            let mut running: [T::Lanes<S>; K] = bytemuck::Zeroable::zeroed();
             let vectors = |p: StripIndex| {
                 self.strips[p]
                     .cast::<T>()
                     .wrapping_add(start)
-                    .cast::<T::Vector<S>>()
+                    .cast::<T::Lanes<S>>()
             };
             macro_rules! with_strip {
                 ($p:expr, |$a:pat_param, $b:ident| $new:expr) => {{

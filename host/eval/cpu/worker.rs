@@ -8,9 +8,8 @@ use super::loops;
 use crate::expr::{Lowered, Role};
 use crate::tensor::Dims;
 
-/// A cache line.
 #[repr(align(64))]
-struct Line(#[expect(dead_code, reason = "reached through pointers")] [u64; 8]);
+struct CacheLine(#[expect(dead_code, reason = "reached through pointers")] [u64; 8]);
 
 struct Tap {
     /// See [`Lowered::origin`].
@@ -28,7 +27,7 @@ pub(super) struct Worker<'a> {
     taps: Vec<Tap>,
     /// The position of each walk at the current strip.
     positions: Vec<isize>,
-    _temporaries: Box<[MaybeUninit<Line>]>,
+    _temporaries: Box<[MaybeUninit<CacheLine>]>,
 }
 
 impl<'a> Worker<'a> {
@@ -50,7 +49,7 @@ impl<'a> Worker<'a> {
         let taps: Vec<_> = (0..lowered.program.taps.len()).map(tap).collect();
         // One line more than needed keeps the strips from sharing cache sets.
         let (lines, count) = (strip.div_ceil(8) + 1, routine.places - taps.len());
-        let mut temporaries = Box::<[Line]>::new_uninit_slice(lines * count);
+        let mut temporaries = Box::<[CacheLine]>::new_uninit_slice(lines * count);
         let first = temporaries.as_mut_ptr();
         let mut strips = vec![std::ptr::null_mut(); taps.len()];
         strips.extend((0..count).map(|k| first.wrapping_add(k * lines).cast::<u8>()));
