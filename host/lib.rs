@@ -43,6 +43,7 @@ pub use device::{
 pub use error::{Error, ErrorKind, Result};
 pub use eval::{Reduce, ReduceAxis, Reduction, Reductions, assign_all, reduce_all, update_all};
 pub use expr::{AsExpr, Elementwise, Expr, Local, Operand, Space, Stencil};
+pub use ferrogrid_kernels::math::AsFloat;
 pub use files::{Checkpoint, CheckpointBuilder};
 pub use grid::{
     Accuracy, Axis, AxisKind, Boundary, Derivatives, Field, FieldExchange, FieldExpr, FieldOps,
@@ -58,4 +59,6 @@ pub use tensor::{
 };
 
 // Their types and traits appear in the API, so users need these very versions.
-pub use {approx, ndarray};
+#[cfg(feature = "cust")]
+pub use cust;
+pub use {approx, ndarray, num_traits};

@@ -10,7 +10,7 @@ struct Clusters;
 struct Devices;
 
 #[doc = include_str!("../docs/diagnostics.md")]
-struct Diagnostics;
+struct DiagnosticsPage;
 
 #[doc = include_str!("../docs/files.md")]
 struct Files;

@@ -24,7 +24,7 @@ pub const BASES: usize = 64;
 /// One axis of a [`Piece`].
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(16))]
-pub struct Axis {
+pub struct PieceAxis {
     /// Strides in bytes, of the source and of the destination.
     strides: [i32; 2],
     extent: u32,
@@ -32,7 +32,7 @@ pub struct Axis {
     multiplier: u32,
 }
 
-impl Axis {
+impl PieceAxis {
     /// An axis of 1 to [`MAX_SPAN`] steps.
     pub fn new(extent: u32, strides: [i32; 2]) -> Self {
         let multiplier = (1_u64 << (31 + ceil_log2(extent))).div_ceil(extent.into()) as u32;
@@ -87,7 +87,7 @@ pub struct Piece {
     /// The number of axes in use, at least 1.
     pub rank: u32,
     /// The fastest axis first.
-    pub axes: [Axis; MAX_AXES],
+    pub axes: [PieceAxis; MAX_AXES],
 }
 
 /// The parameter of the entry `pack`, which is launched with a block for each of `owners`.
@@ -259,7 +259,7 @@ mod tests {
                 top,
             ] {
                 let mut rest = n;
-                let index = Axis::new(extent, [0; 2]).split(&mut rest, &mut [0; 2]);
+                let index = PieceAxis::new(extent, [0; 2]).split(&mut rest, &mut [0; 2]);
                 assert_eq!((rest, index), (n / extent, n % extent), "{n} / {extent}");
             }
         }

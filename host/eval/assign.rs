@@ -14,7 +14,7 @@ use crate::error::err;
 use crate::expr::{
     Expr, Leaf, Local, Node, Op, Operand, Space, Term, UpdateId, Value, Work, same_device,
 };
-use crate::tensor::{Dims, Element, Layout, Promote, Tensor, ViewMut, padded};
+use crate::tensor::{Block, Dims, Element, Layout, Promote, Tensor, ViewMut, padded};
 
 /// A destination, without its static types.
 #[derive(Clone)]
@@ -67,13 +67,13 @@ impl Output {
         )
     }
 
-    /// The block of `shape` at `start`.
-    pub(crate) fn block(&self, start: &[usize], shape: &[usize]) -> Self {
+    /// The part of it at these indices.
+    pub(crate) fn block(&self, &Block { start, shape }: &Block) -> Self {
         let mut block = Self {
-            shape: padded(shape, 1),
+            shape,
             ..self.clone()
         };
-        for (axis, (&start, &len)) in start.iter().zip(shape).enumerate() {
+        for (axis, (&start, &len)) in start.iter().zip(&shape).enumerate().take(self.rank) {
             assert!(
                 start + len <= self.shape[axis],
                 "the block sticks out of its output"

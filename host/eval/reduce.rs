@@ -148,13 +148,10 @@ pub trait Reduce<'s, 'a, T: Element, const N: usize, S: Space>: AsExpr<'s, 'a, T
         let site = CallSite::new(&home([&term]));
         let place = space.placement(&term.shape);
         let mut words = [0; 2];
-        for (word, part) in words
-            .iter_mut()
-            .zip(term.block(&place.start, place.shape).value.parts())
-        {
+        for (word, part) in words.iter_mut().zip(term.block(&place.local).value.parts()) {
             let part = part.cast(Type::F64);
-            let mut sum = exact_sum(&site, place.shape, &part)?;
-            check_reduced(&site, &place.shape, &part, || sum.to_f64())?;
+            let mut sum = exact_sum(&site, place.local.shape, &part)?;
+            check_reduced(&site, &place.local.shape, &part, || sum.to_f64())?;
             space.add_up(&mut sum.limbs)?;
             let rounded = match T::TYPE {
                 Type::F32 => sum.to_f32().into(),
@@ -178,9 +175,9 @@ fn unravel<T: Element, const N: usize, S: Space>(
     let (term, space) = all.checked()?;
     let (place, mut rest) = (space.placement(&term.shape), position as usize);
     Ok(std::array::from_fn(|axis| {
-        let index = rest % place.whole[axis];
-        rest /= place.whole[axis];
-        place.first[axis] + index
+        let index = rest % place.region.shape[axis];
+        rest /= place.region.shape[axis];
+        place.region.start[axis] + index
     }))
 }
 

@@ -50,16 +50,17 @@ impl Request {
         let at = site.at;
         (self.term.device.iter()).try_for_each(|own| same_device(site.device(), own, at))?;
         let reduced = |a: usize| axis.is_none_or(|axis| axis == a);
-        let lengths: Dims = std::array::from_fn(|a| if reduced(a) { place.whole[a] } else { 1 });
+        let lengths: Dims =
+            std::array::from_fn(|a| if reduced(a) { place.region.shape[a] } else { 1 });
         let count: usize = lengths.iter().product();
         if count == 0 && !matches!(self.method, Method::Plain(Op::Add | Op::Mul) | Method::Root) {
             return Err(err!(
                 Shape,
                 "the reduction at {at} has no value, since shape {:?} gives it no points",
-                &place.whole[..self.rank]
+                &place.region.shape[..self.rank]
             ));
         }
-        let value = self.term.clone().block(&place.start, place.shape).value;
+        let value = self.term.clone().block(&place.local).value;
         let mut terms: Vec<Node> = value.parts().collect();
         let each = |op| {
             terms
@@ -83,7 +84,7 @@ impl Request {
             }
         };
         Ok(PlacedRequest {
-            shape: place.shape,
+            shape: place.local.shape,
             folds,
             terms,
             method: self.method,

@@ -60,7 +60,7 @@ fn evaluate_placed(
         .flat_map(|p| p.terms.iter().cloned())
         .collect();
 
-    let state = fold_in_passes(&site, place.shape, &folds, &terms)?;
+    let state = fold_in_passes(&site, place.local.shape, &folds, &terms)?;
     let state = merge_ranks(&folds, terms.len(), &gather(&state)?);
     let finish = |rest: &mut &[u64], p: &PlacedRequest| {
         rest.split_off(..p.terms.len()).map(|own| p.finish(own))

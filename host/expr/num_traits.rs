@@ -1,12 +1,13 @@
 //! The arithmetic traits of `num-traits`, for expressions.
 //!
-//! `Num` and `Float` are left out, since they need `==` and `<` to give one `bool`.
+//! `Num` and `Float` are left out, since they need `==` and `<` to give one `bool`. So is
+//! `MulAdd`, whose method would hide [`Elementwise::mul_add`] and move the expression.
 
 use ferrogrid_kernels::math::AsFloat;
-use num_traits::{FloatConst, FromPrimitive, Inv, MulAdd, One, Pow, Zero};
+use num_traits::{FloatConst, FromPrimitive, Inv, One, Pow, Zero};
 
 use super::graph::Kind;
-use super::{Elementwise, Expr, Node, Operand, Space};
+use super::{Elementwise, Expr, Node, Space};
 use crate::tensor::{Inexact, Number, Real};
 
 /// The scalar 0, which fits an operand of any shape.
@@ -62,21 +63,6 @@ impl<T: Real, const N: usize, S: Space> Pow<Self> for Expr<'_, T, N, S> {
     #[track_caller]
     fn pow(self, exponent: Self) -> Self {
         self.powf(exponent)
-    }
-}
-
-/// [`Elementwise::mul_add`]. It takes the same operands, since a call finds this one first where
-/// both traits are in scope.
-impl<'a, T: Real, const N: usize, S: Space, A, B> MulAdd<A, B> for Expr<'a, T, N, S>
-where
-    A: Operand<'a, N, S, Element = T>,
-    B: Operand<'a, N, S, Element = T>,
-{
-    type Output = Self;
-
-    #[track_caller]
-    fn mul_add(self, factor: A, addend: B) -> Self {
-        Elementwise::mul_add(&self, factor, addend)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::panic::Location;
 
 use crate::Result;
-use crate::tensor::{Dims, MAX_RANK};
+use crate::tensor::{Block, Dims};
 
 /// What an [`Expr`](crate::Expr) ranges over: [`Local`] tensors, or the fields of a grid.
 /// Operands of different spaces do not mix.
@@ -22,12 +22,11 @@ pub(crate) trait SpaceHooks: Sized {
 
     /// What this rank reduces of an expression of `shape`, and where that lies in the whole.
     fn placement(&self, shape: &Dims) -> Placement {
+        let all = Block::of_shape(shape);
         Placement {
-            start: [0; MAX_RANK],
-            shape: *shape,
-            origin: [0; MAX_RANK],
-            whole: *shape,
-            first: [0; MAX_RANK],
+            local: all,
+            region: all,
+            origin: all.start,
         }
     }
 
@@ -47,18 +46,15 @@ pub(crate) trait SpaceHooks: Sized {
     }
 }
 
-/// One rank's share of a reduction. Axes past the rank start at 0 and have length 1.
+/// One rank's share of a reduction.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Placement {
     /// The block of the expression to reduce, which may be empty.
-    pub(crate) start: Dims,
-    pub(crate) shape: Dims,
-    /// The index, within all that is reduced, of the block's first point.
+    pub(crate) local: Block,
+    /// All that is reduced, by the indices that users know it by.
+    pub(crate) region: Block,
+    /// The place of the local block's first point, counted from the region's.
     pub(crate) origin: Dims,
-    /// The shape of all that is reduced.
-    pub(crate) whole: Dims,
-    /// The index that users know its first point by.
-    pub(crate) first: Dims,
 }
 
 /// The [`Space`] of tensors and views, which belong to one process.

@@ -5,7 +5,7 @@ use std::panic::Location;
 use super::Value;
 use crate::device::Device;
 use crate::error::err;
-use crate::tensor::{Change, Dims, MAX_RANK, Remap, broadcast_shapes, element_count};
+use crate::tensor::{Block, Change, Dims, MAX_RANK, Remap, broadcast_shapes, element_count};
 use crate::{Error, Result};
 
 #[derive(Clone)]
@@ -39,11 +39,11 @@ impl Term {
         Ok(self.through(&map, shape))
     }
 
-    pub(crate) fn block(self, start: &Dims, shape: Dims) -> Self {
-        if *start == [0; MAX_RANK] {
+    pub(crate) fn block(self, &Block { start, shape }: &Block) -> Self {
+        if start == [0; MAX_RANK] {
             return Self { shape, ..self };
         }
-        self.through(&Remap::block(start), shape)
+        self.through(&Remap::block(&start), shape)
     }
 
     fn through(mut self, map: &Remap, shape: Dims) -> Self {

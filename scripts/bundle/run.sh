@@ -63,6 +63,12 @@ run_tests() {
   example halo alone "$bin/examples/halo" --n 1021 --iters 3
   example devices alone "$bin/examples/devices"
   [[ $FERROGRID_DEVICE == cpu ]] || example cust_kernel alone "$bin/examples/cust_kernel"
+  for transport in "${transports[@]}"; do
+    for solver in heat poisson mhd; do
+      example $solver "threads-$transport" env EXAMPLES=$solver TRANSPORTS="$transport" MPIRUN=threads \
+        "$here/check-same-bits" "$bin/examples" 1 5
+    done
+  done
   for n in "${rank_counts[@]}"; do
     for program in "$bin"/collective/*; do
       step "suite-${program##*/}-ranks$n" "${launcher[@]}" -n "$n" "$program" "${flags[@]}"

@@ -1,7 +1,7 @@
 //! Functions that are generic over `num-traits`, given expressions and plain numbers.
 
 use ferrogrid::prelude::*;
-use num_traits::{FloatConst, FromPrimitive, Inv, MulAdd, Num, NumOps, One, Pow, Zero};
+use num_traits::{FloatConst, FromPrimitive, Inv, Num, NumOps, One, Pow, Zero};
 
 use crate::support::{values, vector};
 
@@ -13,11 +13,10 @@ fn series<F: Clone + Zero + One>(x: F) -> F {
 fn formula<F>(x: F) -> F
 where
     F: Clone + NumOps + FloatConst + FromPrimitive,
-    F: Inv<Output = F> + MulAdd<Output = F> + Pow<i32, Output = F> + Pow<F, Output = F>,
+    F: Inv<Output = F> + Pow<i32, Output = F> + Pow<F, Output = F>,
 {
     let (tenth, three) = (F::from_f64(0.1).unwrap(), F::from_i32(3).unwrap());
-    let fused = x.clone().mul_add(F::PI(), tenth);
-    fused.inv() - x.clone().pow(2) % three.clone() / x.pow(three)
+    (x.clone() * F::PI() + tenth).inv() - x.clone().pow(2) % three.clone() / x.pow(three)
 }
 
 #[test]

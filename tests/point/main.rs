@@ -21,6 +21,7 @@ macro_rules! cases {
 mod analytic;
 mod apply;
 mod command;
+mod generic;
 mod reference;
 mod same_bits;
 mod stepping;
@@ -29,6 +30,7 @@ mod support;
 fn main() {
     let cases = [
         apply::CASES,
+        generic::CASES,
         stepping::CASES,
         reference::CASES,
         analytic::CASES,

@@ -10,7 +10,8 @@ use crate::support::{assert_close, bits, noise, periodic};
 cases!(stepping:
     a_step_is_the_cubic_taylor_polynomial, stage_times_integrate_a_parabola_exactly,
     kernels_and_expressions_agree, many_fields_agree_with_expressions, burgers_follows_cole_hopf,
-    walls_hold_in_every_stage, nothing_carries_over_between_steps, new_constants_compile_nothing,
+    walls_hold_in_every_stage, nothing_carries_over_between_steps, new_constants_take_effect,
+    gpu_new_constants_compile_nothing,
     bad_steps_change_nothing, the_numerics_check_names_the_kernel,
 );
 
@@ -135,7 +136,8 @@ fn nothing_carries_over_between_steps(world: &World) -> Result<()> {
     Ok(())
 }
 
-fn new_constants_compile_nothing(world: &World) -> Result<()> {
+/// The kernels that a step with other constants compiled, after checking that it used them.
+fn change_the_constants(world: &World) -> Result<u64> {
     let grid = periodic(world, [44], 3)?;
     let (mut rk3, mut fields) = (Rk3::new(&grid)?, [grid.field_from(cole_hopf(&grid, 0.0))?]);
     rk3.step(&mut fields, [], &Burgers { nu: 0.0 }, 0.0, 0.001)?;
@@ -144,8 +146,18 @@ fn new_constants_compile_nothing(world: &World) -> Result<()> {
         grid.device().kernel_stats().compilations,
     );
     rk3.step(&mut fields, [], &Burgers { nu: 1.0 }, 0.5, 0.002)?;
-    assert_eq!(grid.device().kernel_stats().compilations, compiled);
+    let compiled = grid.device().kernel_stats().compilations - compiled;
     assert!(fields[0].sum_squares()? < 0.999 * before);
+    Ok(compiled)
+}
+
+fn new_constants_take_effect(world: &World) -> Result<()> {
+    change_the_constants(world).map(drop)
+}
+
+fn gpu_new_constants_compile_nothing(world: &World) -> Result<()> {
+    assert!(!world.device()?.is_cpu(), "the CPU never compiles");
+    assert_eq!(change_the_constants(world)?, 0);
     Ok(())
 }
 

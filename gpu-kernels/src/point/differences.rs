@@ -1,5 +1,5 @@
-//! The central difference formulas. Every kernel takes its sums from here, in this order of
-//! operations, which is why all of them give the same bits.
+//! The central difference formulas. Field expressions take their weights from here. Point kernels
+//! take their sums too, in this order of operations, which is why all of them give the same bits.
 //!
 //! A formula of half-width `h` has order `2h`. Its weights are scaled to be exact in binary and,
 //! where they can be, so that the outermost is 1, which saves a multiplication.
@@ -10,7 +10,7 @@ use crate::Real;
 pub(super) const WIDEST: usize = 4;
 
 /// Weights for the distances 1, 2, …, and the number by which their sum is divided.
-pub(super) struct Formula {
+pub struct Formula {
     weights: [f64; WIDEST],
     width: usize,
     divisor: f64,
@@ -28,7 +28,7 @@ const fn formula<const WIDTH: usize>(given: [f64; WIDTH], divisor: f64) -> Formu
 
 /// The first derivative, from `f[m] - f[-m]`.
 #[inline(always)]
-pub(super) const fn first(width: usize) -> Formula {
+pub const fn first(width: usize) -> Formula {
     match width {
         1 => const { formula([1.0], 2.0) },
         2 => const { formula([-8.0, 1.0], -12.0) },
@@ -39,7 +39,7 @@ pub(super) const fn first(width: usize) -> Formula {
 
 /// The second derivative, from `f[m] + f[-m]`, and four times the mixed one, from the diagonals.
 #[inline(always)]
-pub(super) const fn second(width: usize) -> Formula {
+pub const fn second(width: usize) -> Formula {
     match width {
         1 => const { formula([1.0], 1.0) },
         2 => const { formula([-16.0, 1.0], -12.0) },
@@ -52,6 +52,18 @@ pub(super) const fn second(width: usize) -> Formula {
 pub(super) const UPWIND: Formula = formula([15.0, -6.0, 1.0], 60.0);
 
 impl Formula {
+    /// The weights for the distances 1, 2, …, on a unit spacing.
+    pub fn weights(&self) -> impl Iterator<Item = f64> {
+        self.weights[..self.width]
+            .iter()
+            .map(|weight| weight / self.divisor)
+    }
+
+    /// The weight at the centre of a symmetric formula, on a unit spacing.
+    pub fn centre(&self) -> f64 {
+        -2.0 * self.weights.iter().sum::<f64>() / self.divisor
+    }
+
     /// Adds the weighted `term` at distance `m` to `further`, the sum over the larger distances.
     #[inline]
     pub(super) fn accumulate<T: Real>(&self, m: usize, term: T, further: T) -> T {

@@ -48,7 +48,7 @@ pub use vector::{Direction, Matrix, Vector};
 #[doc(hidden)]
 pub mod internal {
     pub use super::cpu::CpuSweep;
-    pub use super::differences::Scales;
+    pub use super::differences::{Formula, Scales, first, second};
     pub use super::export::{Arity, Precision, RealOfSize, arity};
     #[cfg(target_arch = "nvptx64")]
     pub use super::gpu::{direct, tiled};

@@ -4,7 +4,7 @@
 //! first axis fastest. That does not depend on any rank's strides.
 
 use bytemuck::Zeroable;
-use ferrogrid_kernels::pack::{Axis, BASES, BLOCK_WORDS, MAX_SPAN, Piece};
+use ferrogrid_kernels::pack::{BASES, BLOCK_WORDS, MAX_SPAN, Piece, PieceAxis};
 
 use super::arrays::ArrayFormat;
 use super::routes::{FROM, Routes, TO};
@@ -203,7 +203,7 @@ impl Table {
         };
         for (axis, (extent, strides)) in piece.axes.iter_mut().zip(runs) {
             // Only a stride that is never taken can be too long.
-            *axis = Axis::new(extent as u32, strides.map(|stride| stride as i32));
+            *axis = PieceAxis::new(extent as u32, strides.map(|stride| stride as i32));
         }
         let blocks = piece.words.div_ceil(BLOCK_WORDS) as usize;
         self.owners

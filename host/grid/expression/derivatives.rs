@@ -2,6 +2,8 @@
 
 use std::array;
 
+use ferrogrid_kernels::point::internal::{self as formulas, Formula};
+
 use super::{FieldExpr, FieldOps, OnGrid};
 use crate::{AsExpr, Elementwise, Inexact, Operand};
 
@@ -24,29 +26,6 @@ impl Accuracy {
     pub const fn radius(self) -> usize {
         self as usize + 1
     }
-
-    /// The weights of `u[k] − u[−k]` in a first derivative, from `k = 1`.
-    fn first(self) -> &'static [f64] {
-        match self {
-            Self::Second => &[1.0 / 2.0],
-            Self::Fourth => &[2.0 / 3.0, -1.0 / 12.0],
-            Self::Sixth => &[3.0 / 4.0, -3.0 / 20.0, 1.0 / 60.0],
-            Self::Eighth => &[4.0 / 5.0, -1.0 / 5.0, 4.0 / 105.0, -1.0 / 280.0],
-        }
-    }
-
-    /// The weight of `u[0]` in a second derivative, and those of `u[k] + u[−k]`, from `k = 1`.
-    fn second(self) -> (f64, &'static [f64]) {
-        match self {
-            Self::Second => (-2.0, &[1.0]),
-            Self::Fourth => (-5.0 / 2.0, &[4.0 / 3.0, -1.0 / 12.0]),
-            Self::Sixth => (-49.0 / 18.0, &[3.0 / 2.0, -3.0 / 20.0, 1.0 / 90.0]),
-            Self::Eighth => (
-                -205.0 / 72.0,
-                &[8.0 / 5.0, -1.0 / 5.0, 8.0 / 315.0, -1.0 / 560.0],
-            ),
-        }
-    }
 }
 
 /// Centred differences of fields and [field expressions](FieldExpr). Each reads
@@ -68,7 +47,8 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
     #[track_caller]
     fn d1(&'s self, axis: usize, accuracy: Accuracy) -> FieldExpr<'a, T, N> {
         let u = with_axis(self.expr(), axis);
-        weighted(accuracy.first(), spacing(&u, axis), |k| across(&u, axis, k))
+        let formula = formulas::first(accuracy.radius());
+        weighted(&formula, spacing(&u, axis), |k| across(&u, axis, k))
     }
 
     /// The second derivative along `axis`.
@@ -89,7 +69,7 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
             return second_derivatives(&u, &[a], accuracy);
         }
         let area = 4.0 * spacing(&u, a) * spacing(&u, b);
-        weighted(accuracy.second().1, area, |k| {
+        weighted(&formulas::second(accuracy.radius()), area, |k| {
             across(&across(&u, a, k), b, k)
         })
     }
@@ -189,14 +169,15 @@ fn across<'a, T: Inexact, const N: usize>(
     u.shift(axis, k) - u.shift(axis, -k)
 }
 
-/// `Σ weights[k − 1] / divisor * term(k)`, with the divisions done here and not at each point.
+/// The sum of `weight / divisor * term(k)` over the distances of `formula`, with the divisions
+/// done here and not at each point.
 fn weighted<'a, T: Inexact, const N: usize>(
-    weights: &[f64],
+    formula: &Formula,
     divisor: f64,
     term: impl Fn(isize) -> FieldExpr<'a, T, N>,
 ) -> FieldExpr<'a, T, N> {
     (1..)
-        .zip(weights)
+        .zip(formula.weights())
         .map(|(k, weight)| term(k).scale(weight / divisor))
         .sum()
 }
@@ -208,12 +189,12 @@ fn second_derivatives<'a, T: Inexact, const N: usize>(
     axes: &[usize],
     accuracy: Accuracy,
 ) -> FieldExpr<'a, T, N> {
-    let (centre, weights) = accuracy.second();
+    let formula = formulas::second(accuracy.radius());
     let square = |axis: usize| spacing(u, axis) * spacing(u, axis);
     let mut axes = axes.to_vec();
     axes.sort_by(|&a, &b| square(a).total_cmp(&square(b)));
     let rings = axes.chunk_by(|&a, &b| square(a) == square(b)).map(|alike| {
-        weighted(weights, square(alike[0]), |k| {
+        weighted(&formula, square(alike[0]), |k| {
             alike
                 .iter()
                 .flat_map(|&axis| [u.shift(axis, k), u.shift(axis, -k)])
@@ -221,6 +202,10 @@ fn second_derivatives<'a, T: Inexact, const N: usize>(
         })
     });
     rings
-        .chain([u.scale(axes.iter().map(|&axis| centre / square(axis)).sum())])
+        .chain([u.scale(
+            axes.iter()
+                .map(|&axis| formula.centre() / square(axis))
+                .sum(),
+        )])
         .sum()
 }

@@ -176,13 +176,10 @@ impl SpaceHooks for OnGrid {
         let Some(site) = &self.site else {
             return Local.placement(shape);
         };
-        let local = site.local();
         Placement {
-            start: local.start,
-            shape: local.shape,
+            local: site.local(),
+            region: site.region,
             origin: site.region.share_of(site.lattice.own()).start,
-            whole: site.region.shape,
-            first: site.region.start,
         }
     }
 

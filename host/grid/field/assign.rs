@@ -200,11 +200,9 @@ impl<const N: usize> Grid<N> {
         let terms: Vec<Term> = terms.collect::<Result<_>>()?;
 
         self.write_blocks(fields, ghosts, |_, block| {
-            let Block { start, shape } = block.intersect(region);
-            let outputs = Vec::from_iter(outputs.iter().map(|output| output.block(&start, &shape)));
-            let mut terms = terms
-                .iter()
-                .map(|term| Ok(term.clone().block(&start, shape)));
+            let block = block.intersect(region);
+            let outputs = Vec::from_iter(outputs.iter().map(|output| output.block(&block)));
+            let mut terms = terms.iter().map(|term| Ok(term.clone().block(&block)));
             assign_terms(&outputs, &mut terms, at)
         })
     }

@@ -19,7 +19,7 @@ const TUNE_AFTER_VALUES: usize = 1 << 31;
 const MOST_PATIENCE: usize = 200;
 
 /// The fields of a launch, which share one layout.
-pub(super) struct Arrays<'a> {
+pub(super) struct PointFields<'a> {
     pub inputs: &'a [&'a Buffer],
     pub outputs: &'a [&'a Buffer],
     /// The elements before the first interior point.
@@ -37,7 +37,7 @@ pub(super) struct Arrays<'a> {
 pub(super) unsafe fn run<E, T, const N: usize, const AUX: usize, const OUT: usize>(
     stream: &Stream,
     code: PointCode,
-    arrays: &Arrays<'_>,
+    arrays: &PointFields<'_>,
     launch: &mut PointArgs<E, T, N, AUX, OUT>,
 ) -> Result<()> {
     let (device, problem) = (stream.device(), arrays.problem(code.radius, &launch.sweep));
@@ -74,7 +74,7 @@ pub(super) unsafe fn run<E, T, const N: usize, const AUX: usize, const OUT: usiz
     }
 }
 
-impl Arrays<'_> {
+impl PointFields<'_> {
     fn problem<T>(&self, radius: usize, sweep: &Sweep<T>) -> Problem {
         let is_large = self.shape.iter().product::<usize>() >= FIXED_STRIDES_FROM;
         Problem {

@@ -6,7 +6,7 @@ use std::panic::Location;
 
 use ferrogrid_kernels::point::internal::{PointArgs, Scales, Sweep, Update};
 
-use super::cuda::Arrays;
+use super::cuda::PointFields;
 use super::{Equations, Exported, cpu, cuda};
 use crate::device::{Buffer, Stream};
 use crate::error::err;
@@ -182,7 +182,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
             .map(|f| &**f.buffer())
             .collect();
         let (inputs, outputs) = buffers.split_at(N + AUX);
-        let arrays = Arrays {
+        let arrays = PointFields {
             inputs,
             outputs,
             offset: layout.offset,
