@@ -56,13 +56,13 @@ impl Copies {
     ///
     /// # Safety
     /// The tables were made for the format of `arrays`, from routes within their shape. `messages`
-    /// is a buffer of all their messages, acquired for `stream`.
+    /// holds all their messages, if they have any.
     pub unsafe fn run(
         &self,
         stream: &Stream,
         arrays: &Arrays,
         access: Access,
-        messages: *mut u8,
+        messages: Option<&Buffer>,
         at: &'static Location<'static>,
     ) -> Result<()> {
         if self.launches.is_empty() {
@@ -99,7 +99,7 @@ impl Copies {
         stream: &Stream,
         arrays: &Arrays,
         access: Access,
-        messages: *mut u8,
+        messages: Option<&Buffer>,
     ) -> Result<()> {
         let ends = arrays.format.ends.max(1);
         let origins = arrays
@@ -112,7 +112,7 @@ impl Copies {
                 word_bytes: arrays.format.word_bytes,
                 bases: [std::ptr::null_mut(); BASES],
             };
-            arguments.bases[MESSAGES] = messages;
+            arguments.bases[MESSAGES] = messages.map_or(std::ptr::null_mut(), Buffer::ptr);
             for (base, (buffer, offset)) in arguments.bases.iter_mut().zip(origins) {
                 *base = buffer.ptr().wrapping_add(*offset);
             }
@@ -133,13 +133,18 @@ impl Copies {
                     Access::Write => writes.push(buffer),
                 }
             }
+            // Packing reads the arrays and writes the messages, and unpacking does the opposite.
+            match access {
+                Access::Read => writes.extend(messages),
+                Access::Write => reads.extend(messages),
+            }
             let shape = LaunchShape {
                 grid: [launch.blocks, 1, 1],
                 block: [THREADS, 1, 1],
                 shared_bytes: 0,
             };
             // SAFETY: the destinations are borrowed mutably, so they are disjoint. A launch reads no
-            // word that it writes, and writes each once. The caller has acquired `messages`.
+            // word that it writes, and writes each once.
             unsafe {
                 match &self.kernel {
                     Some(kernel) => Command {

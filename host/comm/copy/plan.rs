@@ -134,11 +134,10 @@ impl CopyPlan {
         }
         if let Some(outgoing) = &kit.mail[FROM] {
             let (stream, messages) = (self.device.current_stream(), &outgoing.on_device);
-            messages.acquire(&stream, Access::Write)?;
             // SAFETY: the kit is for this format, and the caller vouches for the arrays.
             unsafe {
                 kit.packing
-                    .run(&stream, arrays, Access::Read, messages.ptr(), at)?
+                    .run(&stream, arrays, Access::Read, Some(messages), at)?
             };
             messages.acquire(side, Access::Read)?;
             if let Some(staging) = &outgoing.staging {
@@ -248,14 +247,13 @@ impl Round {
             ));
         }
         let stream = self.plan.device.current_stream();
-        let mut messages = std::ptr::null_mut();
-        if let Some(mail) = &kit.mail[TO] {
-            if let Some(staging) = &mail.staging {
-                copy(&self.plan.side_stream, &mail.on_device, staging, mail.bytes)?;
-            }
-            mail.on_device.acquire(&stream, Access::Read)?;
-            messages = mail.on_device.ptr();
+        let mail = kit.mail[TO].as_ref();
+        if let Some(mail) = mail
+            && let Some(staging) = &mail.staging
+        {
+            copy(&self.plan.side_stream, &mail.on_device, staging, mail.bytes)?;
         }
+        let messages = mail.map(|mail| &mail.on_device);
         // SAFETY: the kit is for this format, and the caller vouches for the arrays.
         unsafe {
             kit.unpacking
