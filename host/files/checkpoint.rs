@@ -1,19 +1,22 @@
-//! Saving a run, and taking it up again.
+//! Taking a saved run up again.
 
 use std::fmt::{self, Display};
 use std::path::Path;
 use std::str::FromStr;
 
-use super::checkpoint_format::{
-    CHECKSUM_BYTES, FieldRecord, Index, MAX_INDEX_BYTES, field_checksum, header, number,
-};
-use super::draft::{Draft, require_distinct};
-use super::encoding::{Encoding, to_bytes};
-use super::reader::{Reader, cannot};
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::checkpoint_builder::CheckpointBuilder;
+use super::checkpoint_format::{CHECKSUM_BYTES, FieldChecksum, FieldRecord, GridRecord, Index};
+use super::encoding::{Encoding, number};
+use super::reader::Reader;
 use super::spread::Spread;
+use super::stored::Stored;
 use crate::comm::World;
-use crate::error::{Result, err};
-use crate::grid::Field;
+use crate::device::warn;
+use crate::error::Result;
+use crate::grid::{Axis, Field};
 use crate::tensor::{Element, Order};
 
 /// Named fields and values in one file, from which a run restarts with the same bits on any number
@@ -21,7 +24,7 @@ use crate::tensor::{Element, Order};
 ///
 /// The file appears only once it is whole and on the disk, so a job that is killed while it writes
 /// leaves the earlier checkpoint as it was. Checksums cover all of it. It holds the fields'
-/// interiors, and neither their ghosts nor their boundary conditions.
+/// interiors and axes, and neither their ghosts nor their boundary conditions.
 ///
 /// ```
 /// # use ferrogrid::prelude::*;
@@ -44,30 +47,16 @@ pub struct Checkpoint {
     reader: Reader,
     index: Index,
     offsets: Vec<u64>,
-}
-
-/// The contents of a new [`Checkpoint`].
-#[must_use = "nothing is saved until `write`"]
-pub struct CheckpointBuilder<'a> {
-    world: World,
-    index: Index,
-    fields: Vec<FieldToSave<'a>>,
-}
-
-struct FieldToSave<'a> {
-    spread: Spread,
-    encoding: Encoding,
-    bytes: Box<dyn Fn() -> Result<Vec<u8>> + 'a>,
+    /// Each field's place in the index.
+    places: FxHashMap<String, usize>,
+    /// The saved grids, and the other axes that they were restored on, that have had a warning.
+    warned: Mutex<FxHashSet<(usize, String)>>,
 }
 
 impl Checkpoint {
     /// Starts a checkpoint of fields that are spread over `world`.
     pub fn builder<'a>(world: &World) -> CheckpointBuilder<'a> {
-        CheckpointBuilder {
-            world: world.clone(),
-            index: Index::default(),
-            fields: Vec::new(),
-        }
+        CheckpointBuilder::new(world)
     }
 
     /// Opens a checkpoint, and reads what it holds. Collective.
@@ -78,7 +67,10 @@ impl Checkpoint {
     pub fn open(world: &World, path: impl AsRef<Path>) -> Result<Self> {
         let reader = Reader::open(world, path.as_ref())?;
         let (index, offsets) = world.agree(Index::read(&reader))?;
+        let names = index.fields.iter().map(|field| field.name.clone());
         Ok(Self {
+            places: names.zip(0..).collect(),
+            warned: Mutex::default(),
             reader,
             index,
             offsets,
@@ -112,7 +104,29 @@ impl Checkpoint {
             .map(|record| (&record.name[..], &record.shape[..]))
     }
 
-    /// Fills `field` with the one saved under `name`. Its ghosts become stale. Collective.
+    /// The axes of the grid on which the field `name` was saved, or `None` if the file does not
+    /// record them, as those of Ferrogrid 0.1.0 do not.
+    ///
+    /// ```
+    /// # use ferrogrid::{Checkpoint, prelude::*};
+    /// # let (world, folder) = (World::single(), tempfile::tempdir().unwrap());
+    /// # let path = folder.path().join("run.checkpoint");
+    /// let axes = [Axis::periodic(16, 0.0..1.0), Axis::nodes(9, -1.0..1.0)];
+    /// let u = Grid::builder(axes).build(&world, &world.device()?)?.field::<f64>()?;
+    /// Checkpoint::builder(&world).field("u", &u).write(&path)?;
+    /// assert_eq!(Checkpoint::open(&world, &path)?.axes("u")?, Some(axes.to_vec()));
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If there is no such field.
+    pub fn axes(&self, name: &str) -> Result<Option<Vec<Axis>>> {
+        let grid = self.index.fields[self.place(name)?].grid;
+        Ok(grid.and_then(|grid| self.index.grids[grid].axes()))
+    }
+
+    /// Fills `field` with the one saved under `name`. Its ghosts become stale. If it was saved on
+    /// other [axes](Self::axes) of the same shape, the first rank warns. Collective.
     ///
     /// # Errors
     /// On every rank, if there is no such field, if it has another shape or element type, or if
@@ -123,28 +137,11 @@ impl Checkpoint {
         name: &str,
         field: &mut Field<T, N>,
     ) -> Result<()> {
-        let (spread, encoding) = (Spread::of(field.lattice()), Encoding::of::<T>());
-        let bytes = self.read(name, &spread, encoding)?;
-        let elements = bytes.chunks(encoding.bytes());
-        let stored = field.edit_local(|view| encoding.store(view, Order::ColumnMajor, elements));
-        spread.world.agree(stored)
-    }
-
-    #[track_caller]
-    fn read(&self, name: &str, spread: &Spread, encoding: Encoding) -> Result<Vec<u8>> {
-        let world = &spread.world;
+        let (grid, encoding, reader) = (field.grid().clone(), Encoding::of::<T>(), &self.reader);
+        let (world, wanted) = (grid.world(), field.lattice().shape());
         world.require_same("the field to restore", &(name, encoding.code()))?;
-        let reader = &self.reader;
-        let Some(place) = self
-            .index
-            .fields
-            .iter()
-            .position(|record| record.name == name)
-        else {
-            let names = Vec::from_iter(self.fields().map(|(name, _)| name));
-            return Err(reader.error(format_args!("it has no field {name:?}, only {names:?}")));
-        };
-        let (FieldRecord { code, shape, .. }, wanted) = (&self.index.fields[place], &spread.shape);
+        let place = self.place(name)?;
+        let record @ FieldRecord { code, shape, .. } = &self.index.fields[place];
         if let Some(saved) =
             Encoding::from_code(code).filter(|&saved| saved != encoding || shape != wanted)
         {
@@ -154,118 +151,68 @@ impl Checkpoint {
             )));
         }
 
-        let bytes = world.agree(reader.share(self.offsets[place], spread, encoding.bytes()))?;
-        let found = field_checksum(spread, encoding, &bytes)?;
-        let stored = reader.bytes_at(self.offsets[place + 1] - CHECKSUM_BYTES, size_of::<u64>());
-        world.agree(stored.and_then(|stored| {
-            (number(&stored) == found).then_some(bytes).ok_or_else(|| {
-                reader.error(format_args!(
-                    "its field {name:?} is damaged, as its checksum shows; restart from another \
-                     checkpoint"
-                ))
-            })
+        let stored = Stored {
+            reader,
+            offset: self.offsets[place],
+            encoding,
+            is_big_endian: false,
+            spread: Spread::of(field.lattice(), Order::ColumnMajor, size_of::<T>()),
+            arrays: 1,
+            width: 1,
+        };
+        self.verify(place, &stored)?;
+        if world.is_root() {
+            self.warn_of_other_axes(record, &grid.axes());
+        }
+        stored.fill(&mut [field])
+    }
+
+    fn place(&self, name: &str) -> Result<usize> {
+        self.places.get(name).copied().ok_or_else(|| {
+            let names = Vec::from_iter(self.fields().map(|(name, _)| name));
+            (self.reader).error(format_args!("it has no field {name:?}, only {names:?}"))
+        })
+    }
+
+    /// Reads the whole of a field, and compares its checksum. Collective.
+    #[track_caller]
+    fn verify(&self, place: usize, stored: &Stored<'_>) -> Result<()> {
+        let (world, reader) = (&stored.spread.world, &self.reader);
+        let mut found = FieldChecksum::new(stored.encoding);
+        stored.scan(&mut |before, bytes| {
+            found.add(before, bytes);
+            Ok(())
+        })?;
+        let found = found.total(world)?;
+        let saved = reader.bytes_at(self.offsets[place + 1] - CHECKSUM_BYTES, size_of::<u64>());
+        world.agree(saved.and_then(|saved| match number(&saved) == found {
+            true => Ok(()),
+            false => Err(reader.error(format_args!(
+                "its field {:?} is damaged, as its checksum shows; restart from another checkpoint",
+                self.index.fields[place].name
+            ))),
         }))
     }
-}
 
-impl<'a> CheckpointBuilder<'a> {
-    /// Saves a value, such as the step or the time, as the text that it displays. The first rank's
-    /// is the one that counts. A later value of the same name replaces it.
-    pub fn value(mut self, name: impl Into<String>, value: impl Display) -> Self {
-        self.index.values.insert(name.into(), value.to_string());
-        self
-    }
-
-    /// Saves a field. The fields of a checkpoint may differ in element type and in grid.
-    pub fn field<T: Element, const N: usize>(
-        mut self,
-        name: impl Into<String>,
-        field: &'a Field<T, N>,
-    ) -> Self {
-        let (spread, encoding) = (Spread::of(field.lattice()), Encoding::of::<T>());
-        self.index.fields.push(FieldRecord {
-            name: name.into(),
-            code: encoding.code(),
-            shape: spread.shape.clone(),
-        });
-        self.fields.push(FieldToSave {
-            spread,
-            encoding,
-            bytes: Box::new(|| to_bytes(field.local())),
-        });
-        self
-    }
-
-    /// Writes the file, each rank its own parts, and then puts it in the place of any earlier one.
-    /// Collective.
-    ///
-    /// # Errors
-    /// On every rank, if the file cannot be written, if a field's name is empty or repeated, or if
-    /// names and values take more than 16 MiB. An earlier file is then unchanged.
-    #[track_caller]
-    pub fn write(self, path: impl AsRef<Path>) -> Result<()> {
-        self.write_to(path.as_ref())
-    }
-
-    #[track_caller]
-    fn write_to(&self, path: &Path) -> Result<()> {
-        let (world, fields) = (&self.world, &self.index.fields);
-        world.require_same("the fields to save", fields)?;
-        require_distinct(path, fields.iter().map(|record| &record.name[..]))?;
-        let text = self.index.to_text();
-        world.agree(self.check(path, &text))?;
-        let header = header(&world.broadcast_text(&text, 0)?);
-        let offsets = self.index.offsets(header.len() as u64);
-        let offsets = offsets.ok_or_else(|| cannot("write", path, "it would be too large"))?;
-
-        let draft = Draft::create(world, path, offsets[fields.len()])?;
-        draft.write_once(0, &header)?;
-        for (field, span) in self.fields.iter().zip(offsets.windows(2)) {
-            let bytes = world.agree((field.bytes)())?;
-            draft.write_share(span[0], &field.spread, &bytes)?;
-            let checksum = field_checksum(&field.spread, field.encoding, &bytes)?;
-            draft.write_once(span[1] - CHECKSUM_BYTES, &checksum.to_le_bytes())?;
-        }
-        draft.commit()
-    }
-
-    fn check(&self, path: &Path, text: &str) -> Result<()> {
-        let (path, size) = (path.display(), self.world.size());
-        if let Some(place) = self
-            .fields
-            .iter()
-            .position(|field| field.spread.world.size() != size)
+    /// Warns once for all the fields that go from one grid to another.
+    fn warn_of_other_axes(&self, field: &FieldRecord, axes: &[Axis]) {
+        let Some(grid) = field.grid else { return };
+        let (saved, given) = (&self.index.grids[grid], GridRecord::of(axes));
+        if saved.axes().as_deref() != Some(axes)
+            && self.warned.lock().insert((grid, given.to_string()))
         {
-            return Err(err!(
-                InvalidArgument,
-                "cannot write {path}: the field {:?} is spread over {} ranks, but the checkpoint's \
-                 world has {size}; use the world of its grid",
-                self.index.fields[place].name,
-                self.fields[place].spread.world.size()
+            warn(format_args!(
+                "the field {:?} of {} was saved on the axes {saved}, but is restored on {given}, so \
+                 its values move to other positions; `Checkpoint::axes` gives the saved ones",
+                field.name,
+                self.reader.path.display()
             ));
         }
-        if text.len() > MAX_INDEX_BYTES {
-            return Err(err!(
-                Limit,
-                "cannot write {path}: its names and values take {} bytes, and the limit is \
-                 {MAX_INDEX_BYTES}; save large data as fields",
-                text.len()
-            ));
-        }
-        Ok(())
     }
 }
 
 impl fmt::Debug for Checkpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Checkpoint").field(&self.index).finish()
-    }
-}
-
-impl fmt::Debug for CheckpointBuilder<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("CheckpointBuilder")
-            .field(&self.index)
-            .finish()
     }
 }

@@ -1,13 +1,15 @@
 //! The bytes of a checkpoint, which docs/files.md specifies.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::encoding::Encoding;
-use super::reader::Reader;
-use super::spread::Spread;
+use super::encoding::{Encoding, number};
+use super::reader::{Reader, wrong_format};
+use crate::comm::World;
 use crate::error::Result;
+use crate::grid::{Axis, AxisKind};
 
 const MAGIC: &[u8; 8] = b"FERROGRD";
 const VERSION: u32 = 1;
@@ -16,10 +18,13 @@ const PREFIX_BYTES: u64 = 24;
 pub(super) const CHECKSUM_BYTES: u64 = 8;
 pub(super) const MAX_INDEX_BYTES: usize = 16 << 20;
 
-/// What a checkpoint holds.
+/// What a checkpoint holds. Keys that are not known here are ignored, so a later release can add
+/// some to any record, and its files still open.
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub(super) struct Index {
     pub values: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub grids: Vec<GridRecord>,
     pub fields: Vec<FieldRecord>,
 }
 
@@ -30,11 +35,69 @@ pub(super) struct FieldRecord {
     #[serde(rename = "type")]
     pub code: String,
     pub shape: Vec<usize>,
+    /// Its place in [`Index::grids`]. The files of Ferrogrid 0.1.0 have none.
+    pub grid: Option<usize>,
+}
+
+/// Fields with equal axes share one record.
+#[derive(Debug, Deserialize, Serialize)]
+pub(super) struct GridRecord {
+    axes: Vec<AxisRecord>,
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+struct AxisRecord {
+    /// The name of the function of [`Axis`] that makes it.
+    kind: String,
+    len: usize,
+    extent: [f64; 2],
+}
+
+impl GridRecord {
+    pub fn of(axes: &[Axis]) -> Self {
+        let record = |axis: &Axis| AxisRecord {
+            kind: match axis.kind() {
+                AxisKind::Periodic => "periodic",
+                AxisKind::Cells => "cells",
+                AxisKind::Nodes => "nodes",
+            }
+            .into(),
+            len: axis.len(),
+            extent: [axis.extent().start, axis.extent().end],
+        };
+        Self {
+            axes: axes.iter().map(record).collect(),
+        }
+    }
+
+    /// `None` if an axis is of a kind that only a later release knows.
+    pub fn axes(&self) -> Option<Vec<Axis>> {
+        let axis = |record: &AxisRecord| {
+            let make = match &record.kind[..] {
+                "periodic" => Axis::periodic,
+                "cells" => Axis::cells,
+                "nodes" => Axis::nodes,
+                _ => return None,
+            };
+            Some(make(record.len, record.extent[0]..record.extent[1]))
+        };
+        self.axes.iter().map(axis).collect()
+    }
+}
+
+/// The axes as a program writes them, such as `[periodic(16, 0.0..1.0)]`.
+impl fmt::Display for GridRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let axes = self.axes.iter().map(|AxisRecord { kind, len, extent }| {
+            format!("{kind}({len}, {:?})", extent[0]..extent[1])
+        });
+        write!(f, "[{}]", Vec::from_iter(axes).join(", "))
+    }
 }
 
 impl Index {
     pub fn to_text(&self) -> String {
-        toml::to_string(self).expect("strings and lengths have a TOML form")
+        toml::to_string(self).expect("strings and numbers have a TOML form")
     }
 
     /// Where each field starts after a header of `header_len` bytes, and then where the file ends.
@@ -59,13 +122,13 @@ impl Index {
 
     /// Reads and checks a file's header and length, and returns its index and its offsets.
     pub fn read(reader: &Reader) -> Result<(Self, Vec<u64>)> {
-        let prefix = reader.bytes_at(0, PREFIX_BYTES as usize)?;
+        let prefix = reader.start(PREFIX_BYTES as usize)?;
         if !prefix
             .iter()
             .zip(MAGIC)
             .all(|(found, expected)| found == expected)
         {
-            return Err(reader.error("it is not a Ferrogrid checkpoint"));
+            return Err(reader.error(wrong_format("it is not a Ferrogrid checkpoint", &prefix)));
         }
         let wrong_length = |state: &str, expected: u64| {
             let len = reader.len;
@@ -95,6 +158,9 @@ impl Index {
             return Err(damaged());
         }
         let index: Self = toml::from_slice(&text).map_err(|_| damaged())?;
+        if (index.fields.iter()).any(|field| field.grid >= Some(index.grids.len())) {
+            return Err(damaged());
+        }
         let offsets = index.offsets(PREFIX_BYTES + len).ok_or_else(damaged)?;
         let end = offsets[index.fields.len()];
         if reader.len > end {
@@ -118,17 +184,31 @@ pub(super) fn header(text: &str) -> Vec<u8> {
     .concat()
 }
 
-/// The checksum of a whole field, of which each rank has a part. Collective.
-#[track_caller]
-pub(super) fn field_checksum(spread: &Spread, encoding: Encoding, bytes: &[u8]) -> Result<u64> {
-    let (run, starts) = spread.runs();
-    let runs = starts.zip(bytes.chunks(run * encoding.bytes()));
-    let sums =
-        runs.map(|(start, run)| checksum(start * encoding.parts as u64, run, encoding.part.size()));
-    let all = spread
-        .world
-        .all_gather(&[sums.fold(0, u64::wrapping_add)])?;
-    Ok(all.into_iter().fold(0, u64::wrapping_add))
+/// The checksum of a field, while ranks add their stretches to it.
+pub(super) struct FieldChecksum {
+    encoding: Encoding,
+    sum: u64,
+}
+
+impl FieldChecksum {
+    pub fn new(encoding: Encoding) -> Self {
+        Self { encoding, sum: 0 }
+    }
+
+    /// Adds the `bytes` of the points after the first `before`.
+    pub fn add(&mut self, before: u64, bytes: &[u8]) {
+        let first = before * self.encoding.parts() as u64;
+        self.sum = self
+            .sum
+            .wrapping_add(checksum(first, bytes, self.encoding.part_bytes));
+    }
+
+    /// Collective.
+    #[track_caller]
+    pub fn total(self, world: &World) -> Result<u64> {
+        let sums = world.all_gather(&[self.sum])?;
+        Ok(sums.into_iter().fold(0, u64::wrapping_add))
+    }
 }
 
 /// A sum over words that are numbered from `first`, so that ranks can add up their parts in any
@@ -146,15 +226,4 @@ fn checksum(first: u64, bytes: &[u8], word_bytes: usize) -> u64 {
         .zip(first + 1..)
         .map(term)
         .fold(0, u64::wrapping_add)
-}
-
-/// The little-endian number in up to 8 bytes.
-pub(super) fn number(bytes: &[u8]) -> u64 {
-    match bytes.first_chunk() {
-        Some(&word) => u64::from_le_bytes(word),
-        None => bytes
-            .iter()
-            .rev()
-            .fold(0, |number, &byte| number << 8 | u64::from(byte)),
-    }
 }

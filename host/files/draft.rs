@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+use super::leftovers::{RANDOM_CHARACTERS, SUFFIX, make_way};
 use super::reader::{cannot, require_regular_file};
-use super::spread::Spread;
 use crate::comm::World;
 use crate::error::{Result, err};
 
 /// A file that all ranks write under a temporary name. It takes its real name once it is whole and
-/// on the disk, and is deleted if it is dropped before. All its methods are collective.
+/// on the disk, and is deleted if it is dropped before. Its methods are collective, but for
+/// [`write_at`](Self::write_at).
 pub(super) struct Draft {
     world: World,
     /// As the caller gave it, for messages.
@@ -28,8 +29,9 @@ impl Draft {
     #[track_caller]
     pub fn create(world: &World, path: &Path, len: u64) -> Result<Self> {
         world.require_same("the file to write", &path)?;
-        let target = fs::canonicalize(path).unwrap_or_else(|_| Path::new(".").join(path));
-        let created = world.is_root().then(|| create_beside(&target, len));
+        let target =
+            world.agree(follow_links(path).map_err(|cause| cannot("write", path, cause)))?;
+        let created = world.is_root().then(|| create_beside(path, &target, len));
         let created = created.transpose();
         let temporary = world.agree(created.map_err(|cause| cannot("write", path, cause)))?;
 
@@ -55,17 +57,16 @@ impl Draft {
     #[track_caller]
     pub fn write_once(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         let written = self.world.is_root().then(|| self.write_at(offset, bytes));
-        self.agree(written.unwrap_or(Ok(())))
+        self.world.agree(written.unwrap_or(Ok(())))
     }
 
-    /// Writes each rank's share of the array that starts at `offset`.
-    #[track_caller]
-    pub fn write_share(&self, offset: u64, spread: &Spread, bytes: &[u8]) -> Result<()> {
-        let point_bytes = bytes.len() / spread.own.len().max(1);
-        let (run, starts) = spread.runs();
-        let mut runs = starts.zip(bytes.chunks((run * point_bytes).max(1)));
-        let write = |(start, run)| self.write_at(offset + start * point_bytes as u64, run);
-        self.agree(runs.try_for_each(write))
+    /// Writes this rank's `bytes` at `offset`.
+    pub fn write_at(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        let mut file = &self.file;
+        let written = file
+            .seek(SeekFrom::Start(offset))
+            .and_then(|_| file.write_all(bytes));
+        written.map_err(|cause| cannot("write", &self.path, cause))
     }
 
     #[track_caller]
@@ -80,11 +81,6 @@ impl Draft {
         self.agree(renamed)
     }
 
-    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        (&self.file).seek(SeekFrom::Start(offset))?;
-        (&self.file).write_all(bytes)
-    }
-
     #[track_caller]
     fn agree(&self, outcome: io::Result<()>) -> Result<()> {
         let outcome = outcome.map_err(|cause| cannot("write", &self.path, cause));
@@ -92,19 +88,33 @@ impl Draft {
     }
 }
 
+/// Where the symbolic link `path` leads, whether a file is there yet or not, or else `path`.
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
+    /// Linux follows no more.
+    const MAX_LINKS: usize = 40;
+    let mut path = Path::new(".").join(path);
+    for _ in 0..=MAX_LINKS {
+        if !path.is_symlink() {
+            return Ok(path);
+        }
+        path = path.with_file_name("").join(fs::read_link(&path)?);
+    }
+    Err(io::Error::other("its symbolic links form a loop"))
+}
+
 /// A new file of `len` bytes in the folder of `target`, with the permissions that `target` has.
-fn create_beside(target: &Path, len: u64) -> io::Result<TempPath> {
-    let earlier = fs::metadata(target).ok();
+fn create_beside(path: &Path, target: &Path, len: u64) -> io::Result<TempPath> {
+    // Asked of `path`, since a link such as /dev/stdout may lead to a pipe, which has no path.
+    let earlier = fs::metadata(path).ok();
     earlier.as_ref().map_or(Ok(()), require_regular_file)?;
     let permissions = earlier.map(|earlier| earlier.permissions());
     if permissions.as_ref().is_some_and(fs::Permissions::readonly) {
         return Err(io::Error::other("it is read-only"));
     }
-    // The name is cut so that the draft's, which is longer, is still one that file systems take.
-    let name = target.file_name().unwrap_or_default().to_string_lossy();
     let draft = tempfile::Builder::new()
-        .prefix(&format!("{}.", &name[..name.floor_char_boundary(128)]))
-        .suffix(".partial")
+        .prefix(&make_way(target))
+        .rand_bytes(RANDOM_CHARACTERS)
+        .suffix(SUFFIX)
         .make_in(target.with_file_name(""), |path| File::create_new(path))?;
     permissions.map_or(Ok(()), |same| draft.as_file().set_permissions(same))?;
     draft.as_file().set_len(len)?;

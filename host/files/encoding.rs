@@ -1,53 +1,69 @@
-//! How elements are spelt in files.
+//! How elements are spelt in files, and which become which.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use crate::error::{Result, err};
-use crate::tensor::{Element, Order, Tensor, Type, View, ViewMut};
+use crate::tensor::{Element, Type};
 
-/// An element type, as a value.
+/// An element type of a file, as a value.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) struct Encoding {
-    pub part: Type,
-    /// Two for a complex number.
-    pub parts: usize,
-    is_bool: bool,
+    class: Class,
+    /// The size of the number, or of each part of a complex one.
+    pub part_bytes: usize,
+}
+
+/// Each has NumPy's letter.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u8)]
+enum Class {
+    Bool = b'b',
+    Signed = b'i',
+    Unsigned = b'u',
+    Float = b'f',
+    Complex = b'c',
+}
+
+/// The exact value of an element of any encoding.
+#[derive(Clone, Copy)]
+pub(super) enum Decoded {
+    Integer(i128),
+    Real(f64),
+    Complex(f64, f64),
 }
 
 impl Encoding {
     pub const fn of<T: Element>() -> Self {
+        let class = match T::TYPE {
+            _ if T::IS_BOOL => Class::Bool,
+            _ if T::PARTS == 2 => Class::Complex,
+            Type::F32 | Type::F64 => Class::Float,
+            Type::I32 | Type::I64 => Class::Signed,
+            Type::U8 => Class::Unsigned,
+        };
         Self {
-            part: T::TYPE,
-            parts: T::PARTS,
-            is_bool: T::IS_BOOL,
+            class,
+            part_bytes: T::TYPE.size(),
         }
     }
 
     /// The type that NumPy calls `code`, such as `f8`.
     pub fn from_code(code: &str) -> Option<Self> {
-        use num_complex::Complex;
-        let all = [
-            Self::of::<f32>(),
-            Self::of::<f64>(),
-            Self::of::<i32>(),
-            Self::of::<i64>(),
-            Self::of::<u8>(),
-            Self::of::<bool>(),
-            Self::of::<Complex<f32>>(),
-            Self::of::<Complex<f64>>(),
-        ];
-        all.into_iter().find(|encoding| encoding.code() == code)
+        let (letter, bytes) = code.split_at_checked(1)?;
+        let (class, part_bytes) = match (letter, bytes.parse().ok()?) {
+            ("b", 1) => (Class::Bool, 1),
+            ("i", bytes @ (1 | 2 | 4 | 8)) => (Class::Signed, bytes),
+            ("u", bytes @ (1 | 2 | 4 | 8)) => (Class::Unsigned, bytes),
+            ("f", bytes @ (2 | 4 | 8)) => (Class::Float, bytes),
+            ("c", bytes @ (8 | 16)) => (Class::Complex, bytes / 2),
+            _ => return None,
+        };
+        Some(Self { class, part_bytes })
     }
 
     pub fn code(self) -> String {
-        let class = match self.part {
-            _ if self.is_bool => 'b',
-            _ if self.parts == 2 => 'c',
-            Type::F32 | Type::F64 => 'f',
-            Type::I32 | Type::I64 => 'i',
-            Type::U8 => 'u',
-        };
-        format!("{class}{}", self.bytes())
+        format!("{}{}", char::from(self.class as u8), self.bytes())
     }
 
     /// The code with NumPy's mark for little-endian, which is how files are written.
@@ -56,89 +72,137 @@ impl Encoding {
         format!("'{order}{}'", self.code())
     }
 
-    pub fn bytes(self) -> usize {
-        self.part.size() * self.parts
+    pub fn parts(self) -> usize {
+        1 + usize::from(self.class == Class::Complex)
     }
 
-    /// Whether a field of `other` can be read from this: it is the same, but for float precision.
+    pub fn bytes(self) -> usize {
+        self.part_bytes * self.parts()
+    }
+
+    /// Whether a file of this type may be read as `other`, if that [holds](Self::holds) its values.
     pub fn converts_to(self, other: Self) -> bool {
-        self == other
-            || (self.part.is_float() && other.part.is_float() && self.parts == other.parts)
+        match self.class {
+            Class::Bool | Class::Signed | Class::Unsigned => true,
+            Class::Float => matches!(other.class, Class::Float | Class::Complex),
+            Class::Complex => other.class == Class::Complex,
+        }
+    }
+
+    /// Whether this type, which is an [`Element`], has that very integer, or rounds that float to a
+    /// finite one.
+    #[inline]
+    pub fn holds(self, value: Decoded) -> bool {
+        let (bits, is_single) = (8 * self.part_bytes, self.part_bytes == 4);
+        let overflows = |x: f64| is_single && x.is_finite() && (x as f32).is_infinite();
+        match (value, self.class) {
+            (Decoded::Real(x), _) => !overflows(x),
+            (Decoded::Complex(re, im), _) => !overflows(re) && !overflows(im),
+            (Decoded::Integer(n), Class::Bool) => n >> 1 == 0,
+            (Decoded::Integer(n), Class::Unsigned) => n >> bits == 0,
+            (Decoded::Integer(n), Class::Signed) => matches!(n >> (bits - 1), 0 | -1),
+            (Decoded::Integer(n), Class::Float | Class::Complex) => {
+                let digits = if is_single {
+                    f32::MANTISSA_DIGITS
+                } else {
+                    f64::MANTISSA_DIGITS
+                };
+                n == 0 || n.unsigned_abs() >> n.trailing_zeros() >> digits == 0
+            }
+        }
     }
 
     /// Reverses the byte order of every number.
     pub fn swap_bytes(self, bytes: &mut [u8]) {
         bytes
-            .chunks_exact_mut(self.part.size())
+            .chunks_exact_mut(self.part_bytes)
             .for_each(<[u8]>::reverse);
     }
 
-    /// The value of one element's little-endian `bytes`. This must [convert](Self::converts_to)
-    /// to `T`.
+    pub fn little_endian<T: Element>(values: &[T]) -> Cow<'_, [u8]> {
+        let mut bytes = Cow::Borrowed(bytemuck::cast_slice(values));
+        if cfg!(target_endian = "big") {
+            Self::of::<T>().swap_bytes(bytes.to_mut());
+        }
+        bytes
+    }
+
+    /// The value of one element's little-endian `bytes`.
     #[inline]
-    fn decode<T: Element>(self, bytes: &[u8]) -> T {
+    pub fn value(self, bytes: &[u8]) -> Decoded {
+        let (first, second) = bytes.split_at(self.part_bytes);
+        let float = |part: &[u8]| match self.part_bytes {
+            2 => half::f16::from_bits(number(part) as u16).to_f64(),
+            4 => f32::from_bits(number(part) as u32).into(),
+            _ => f64::from_bits(number(part)),
+        };
+        let unused_bits = 64 - 8 * self.part_bytes;
+        match self.class {
+            Class::Bool => Decoded::Integer((number(first) != 0).into()),
+            Class::Unsigned => Decoded::Integer(number(first).into()),
+            Class::Signed => Decoded::Integer(
+                ((number(first) << unused_bits).cast_signed() >> unused_bits).into(),
+            ),
+            Class::Float => Decoded::Real(float(first)),
+            Class::Complex => Decoded::Complex(float(first), float(second)),
+        }
+    }
+
+    /// The values of little-endian `elements`, which `T` must [hold](Self::holds).
+    pub fn decode<'a, T: Element>(
+        self,
+        elements: impl ExactSizeIterator<Item = &'a [u8]>,
+    ) -> Result<Vec<T>> {
+        let mut values = with_room(elements.len())?;
         // Widening and narrowing again would change the bits of a signalling NaN.
         if self == Self::of::<T>() && !T::IS_BOOL && cfg!(target_endian = "little") {
-            // SAFETY: the slice is as long as a `T`, and any bits are a number.
-            return unsafe {
-                bytes[..size_of::<T>()]
-                    .as_ptr()
-                    .cast::<T>()
-                    .read_unaligned()
-            };
+            let elements = elements.map(|bytes| bytes[..size_of::<T>()].as_ptr().cast::<T>());
+            // SAFETY: each pointer is that of a slice as long as a `T`, and any bits are a number.
+            values.extend(elements.map(|element| unsafe { element.read_unaligned() }));
+            return Ok(values);
         }
-        let (first, second) = bytes.split_at(self.part.size());
-        T::from_wide([self.widen(first), self.widen(second)])
-    }
-
-    /// Fills `view` from the little-endian bytes of its `elements`, which come in `order`.
-    pub fn store<'a, T: Element, const N: usize>(
-        self,
-        mut view: ViewMut<'_, T, N>,
-        order: Order,
-        elements: impl Iterator<Item = &'a [u8]>,
-    ) -> Result<()> {
-        let mut values = with_room(view.len())?;
-        values.extend(elements.map(|bytes| self.decode::<T>(bytes)));
-        let dense = Tensor::builder(view.device(), view.shape()).order(order);
-        view.assign(&dense.from_slice(&values)?)
-    }
-
-    /// The bits of a number as `f64` or `i64`, or 0 if `bytes` is empty.
-    #[inline]
-    fn widen(self, bytes: &[u8]) -> u64 {
-        let bits = match self.part {
-            Type::F32 => bytes
-                .first_chunk()
-                .map(|&b| f64::from(f32::from_le_bytes(b)).to_bits()),
-            Type::I32 => bytes
-                .first_chunk()
-                .map(|&b| i64::from(i32::from_le_bytes(b)) as u64),
-            Type::F64 | Type::I64 => bytes.first_chunk().map(|&b| u64::from_le_bytes(b)),
-            Type::U8 => bytes.first().map(|&b| b.into()),
-        };
-        bits.unwrap_or(0)
+        values.extend(elements.map(|bytes| {
+            T::from_wide(match self.value(bytes) {
+                Decoded::Integer(n) if T::TYPE.is_float() => [(n as f64).to_bits(), 0],
+                Decoded::Integer(n) => [n as u64, 0],
+                Decoded::Real(x) => [x.to_bits(), 0],
+                Decoded::Complex(re, im) => [re.to_bits(), im.to_bits()],
+            })
+        }));
+        Ok(values)
     }
 }
 
+/// Rust's name for the type.
 impl fmt::Display for Encoding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.parts {
-            _ if self.is_bool => f.write_str("bool"),
-            1 => f.write_str(self.part.name()),
-            _ => write!(f, "Complex<{}>", self.part.name()),
+        let bits = 8 * self.part_bytes;
+        match self.class {
+            Class::Bool => f.write_str("bool"),
+            Class::Complex => write!(f, "Complex<f{bits}>"),
+            class => write!(f, "{}{bits}", char::from(class as u8)),
         }
     }
 }
 
-/// The elements, little-endian and with the first axis fastest.
-pub(super) fn to_bytes<T: Element, const N: usize>(values: View<'_, T, N>) -> Result<Vec<u8>> {
-    let mut bytes = with_room(values.len() * size_of::<T>())?;
-    bytes.extend_from_slice(bytemuck::cast_slice(&values.to_vec()?));
-    if cfg!(target_endian = "big") {
-        Encoding::of::<T>().swap_bytes(&mut bytes);
+impl fmt::Display for Decoded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer(n) => write!(f, "{n}"),
+            Self::Real(x) => write!(f, "{x:?}"),
+            Self::Complex(re, im) => write!(f, "{re:?}{im:+?}i"),
+        }
     }
-    Ok(bytes)
+}
+
+/// The little-endian number in up to 8 bytes.
+#[inline]
+pub(super) fn number(bytes: &[u8]) -> u64 {
+    match *bytes {
+        [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]),
+        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+        _ => (bytes.iter().rev()).fold(0, |number, &byte| number << 8 | u64::from(byte)),
+    }
 }
 
 /// An empty vector that takes `len` values without growing, which could abort the process.
@@ -148,7 +212,7 @@ pub(super) fn with_room<T>(len: usize) -> Result<Vec<T>> {
         Ok(()) => Ok(values),
         Err(_) => Err(err!(
             OutOfMemory,
-            "the host has no room for {bytes} bytes of a file"
+            "the host has no room for {bytes} bytes of a file; leave 64 MiB free for files"
         )),
     }
 }

@@ -1,14 +1,24 @@
 //! Tensors and fields in files. The ranks share one file, and a tensor is the case of one rank
 //! that has the whole array.
+//!
+//! `rounds` cuts an array into long stretches of its file, and `spread` moves each between the
+//! ranks' devices and the host of one rank. Every format stands on these, so none holds more than
+//! a few stretches at a time. `draft` is the one writer, and `stored` fills fields and tensors.
 
 mod checkpoint;
+mod checkpoint_builder;
 mod checkpoint_format;
 mod draft;
 mod encoding;
+mod leftovers;
 mod npy;
 mod npy_format;
 mod reader;
+mod rounds;
 mod spread;
+mod staged;
+mod stored;
 mod vtk;
 
-pub use checkpoint::{Checkpoint, CheckpointBuilder};
+pub use checkpoint::Checkpoint;
+pub use checkpoint_builder::CheckpointBuilder;

@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use super::encoding::{Encoding, to_bytes};
+use super::encoding::Encoding;
 use super::npy_format::{NpyFile, write};
 use super::spread::Spread;
 use crate::comm::World;
 use crate::device::Device;
 use crate::error::Result;
+use crate::expr::AsExpr;
 use crate::grid::{Field, Grid};
 use crate::tensor::{Element, Order, Tensor, View, ViewMut};
 
@@ -32,9 +33,11 @@ impl Indexing {
 }
 
 impl<T: Element, const N: usize> Tensor<T, N> {
-    /// Reads a `.npy` file of this element type and rank, in either memory order and either byte
-    /// order. Elements have the indices that they have in NumPy, and the tensor has the default
-    /// order.
+    /// Reads a `.npy` file of this rank, in either memory order and either byte order. Elements
+    /// have the indices that they have in NumPy, and the tensor has the default order.
+    ///
+    /// Integers and booleans of any width become `T` if that changes no value. Floats of any width
+    /// become a float or complex `T`, rounded to nearest, unless one would overflow.
     ///
     /// ```
     /// use ferrogrid::prelude::*;
@@ -45,13 +48,15 @@ impl<T: Element, const N: usize> Tensor<T, N> {
     /// let u = Tensor::from_vec(&device, [2, 2], vec![11.0, 21.0, 12.0, 22.0])?;
     /// u.write_npy(&path)?;
     /// assert_eq!(Tensor::<f64, 2>::read_npy(&device, &path)?, u);
-    /// assert!(Tensor::<f32, 2>::read_npy(&device, &path).is_err());
+    /// assert_eq!(Tensor::<f32, 2>::read_npy(&device, &path)?.get([1, 0])?, 21.0);
+    /// assert!(Tensor::<i32, 2>::read_npy(&device, &path).is_err());
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
     ///
     /// # Errors
     ///
-    /// If the file cannot be read, is damaged, or has another element type or rank.
+    /// If the file cannot be read, is damaged, has another rank, or has elements that do not
+    /// convert.
     pub fn read_npy(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
         let file = NpyFile::open(
             &World::single(),
@@ -65,10 +70,13 @@ impl<T: Element, const N: usize> Tensor<T, N> {
             return Err(file.reader.error(cause));
         };
         let mut tensor = Self::zeros(device, shape)?;
-        let bytes = file.share(&Spread::alone(&[tensor.len()]), 0, 1)?;
-        let elements = bytes.chunks(file.encoding.bytes());
-        file.encoding
-            .store(tensor.view_mut(), file.order, elements)?;
+        let spread = Spread::alone(device, &shape, file.order, file.element_bytes());
+        let stored = file.stored(spread, 1, 1);
+        // A new tensor has no old values to keep, so only a conversion needs the first pass.
+        if file.encoding != Encoding::of::<T>() {
+            file.verify(&stored)?;
+        }
+        stored.fill_tensor(&mut tensor)?;
         Ok(tensor)
     }
 }
@@ -88,13 +96,8 @@ macro_rules! writers {
 
             /// Like [`write_npy`](Self::write_npy), with the file's elements in `order`.
             pub fn write_npy_in(&self, order: Order, path: impl AsRef<Path>) -> Result<()> {
-                let view = match order {
-                    Order::ColumnMajor => View::from(self),
-                    Order::RowMajor => View::from(self).transpose(),
-                };
-                let header = (self.shape().to_vec(), order, Encoding::of::<T>());
-                let spread = Spread::alone(&view.shape());
-                write(path.as_ref(), header, (&spread, 1), &|_| to_bytes(view))
+                let spread = Spread::alone(self.device(), &self.shape(), order, size_of::<T>());
+                write(path.as_ref(), (self.shape().to_vec(), order), &spread, &[self.expr()])
             }
         }
     )*};
@@ -103,8 +106,7 @@ writers!(Tensor<T, N>, View<'_, T, N>, ViewMut<'_, T, N>);
 
 impl<T: Element, const N: usize> Field<T, N> {
     /// Writes the whole field, without ghosts, as an array that NumPy indexes as `a[i, j, k]`.
-    /// Each rank writes its own part, and an earlier file stays until the new one is whole.
-    /// Collective.
+    /// An earlier file stays until the new one is whole. Collective.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -128,12 +130,12 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     /// Reads the field from an array `a[i, j, k]` of the grid's global shape, in C or Fortran order
-    /// and either byte order. Floats may have the other precision. The ghosts become stale.
-    /// Collective.
+    /// and either byte order. Elements convert as in [`Tensor::read_npy`]. The ghosts become
+    /// stale. Collective.
     ///
     /// # Errors
-    /// On every rank, if the file is missing or damaged, or has another shape or element type.
-    /// The field is then unchanged.
+    /// On every rank, if the file is missing or damaged, has another shape, or has elements that do
+    /// not convert. The field is then unchanged.
     #[track_caller]
     pub fn read_npy(&mut self, path: impl AsRef<Path>) -> Result<()> {
         self.grid()
@@ -179,11 +181,10 @@ impl<const N: usize> Grid<N> {
         fields: &[&Field<T, N>],
     ) -> Result<()> {
         (self.world()).agree(fields.iter().try_for_each(|field| self.check_owns(field)))?;
-        let spread = Spread::of(self.lattice());
-        let (shape, order) = indexing.array(&spread.shape, fields.len());
-        let header = (shape, order, Encoding::of::<T>());
-        let share = |index: usize| to_bytes(fields[index].local());
-        write(path, header, (&spread, fields.len()), &share)
+        let spread = Spread::of(self.lattice(), Order::ColumnMajor, size_of::<T>());
+        let header = indexing.array(&self.shape(), fields.len());
+        let arrays = fields.iter().map(|field| field.local().expr());
+        write(path, header, &spread, &Vec::from_iter(arrays))
     }
 
     #[track_caller]
@@ -191,12 +192,13 @@ impl<const N: usize> Grid<N> {
         &self,
         path: &Path,
         indexing: Indexing,
-        fields: Vec<&mut Field<T, N>>,
+        mut fields: Vec<&mut Field<T, N>>,
     ) -> Result<()> {
-        let (world, spread, count) = (self.world(), Spread::of(self.lattice()), fields.len());
+        let (world, count) = (self.world(), fields.len());
         world.agree(fields.iter().try_for_each(|field| self.check_owns(field)))?;
+        world.require_same("the fields to read", &(count, Encoding::of::<T>().code()))?;
         let file = NpyFile::open(world, path, "field", Encoding::of::<T>())?;
-        let (shape, natural) = indexing.array(&spread.shape, count);
+        let (shape, natural) = indexing.array(&self.shape(), count);
         if file.shape != shape {
             let advice = match indexing {
                 _ if file.shape.iter().rev().eq(&shape) => "save its transpose",
@@ -211,17 +213,13 @@ impl<const N: usize> Grid<N> {
         }
 
         // In the other order the grid's last axis is the fastest, and fields alternate at each point.
-        let (spread, order, width) = match file.order == natural {
-            true => (spread, Order::ColumnMajor, 1),
-            false => (spread.reversed(), Order::RowMajor, count.max(1)),
+        let (order, width) = match file.order == natural {
+            true => (Order::ColumnMajor, 1),
+            false => (Order::RowMajor, count.max(1)),
         };
-        let shares = (0..count / width).map(|index| file.share(&spread, index, width));
-        let shares: Vec<_> = world.agree(shares.collect())?;
-        for (index, field) in fields.into_iter().enumerate() {
-            let elements = shares[index / width].chunks(file.encoding.bytes());
-            let elements = elements.skip(index % width).step_by(width);
-            world.agree(field.edit_local(|view| file.encoding.store(view, order, elements)))?;
-        }
-        Ok(())
+        let spread = Spread::of(self.lattice(), order, width * file.element_bytes());
+        let stored = file.stored(spread, count / width, width);
+        file.verify(&stored)?;
+        stored.fill(&mut fields)
     }
 }

@@ -6,25 +6,27 @@ use ndarray_npy::npy::header::{Header, Layout};
 
 use super::draft::Draft;
 use super::encoding::Encoding;
-use super::reader::{Reader, cannot};
+use super::reader::{Reader, cannot, wrong_format};
 use super::spread::Spread;
+use super::stored::Stored;
 use crate::comm::World;
 use crate::error::Result;
-use crate::tensor::{Order, element_count};
+use crate::expr::Expr;
+use crate::tensor::{Element, Order, element_count};
 
 /// NumPy's own limit on the length of a header.
 const MAX_HEADER_BYTES: usize = 10_000;
 
-/// Writes `count` arrays, one after the other, under a header with NumPy's `shape` and `order`.
-/// `share` gives this rank's bytes of each. Collective.
+/// Writes arrays one after the other, under a header with NumPy's `shape` and `order`. Each
+/// expression covers this rank's points. Collective.
 #[track_caller]
-pub(super) fn write(
+pub(super) fn write<T: Element, const N: usize>(
     path: &Path,
-    (shape, order, encoding): (Vec<usize>, Order, Encoding),
-    (spread, count): (&Spread, usize),
-    share: &dyn Fn(usize) -> Result<Vec<u8>>,
+    (shape, order): (Vec<usize>, Order),
+    spread: &Spread,
+    arrays: &[Expr<'_, T, N>],
 ) -> Result<()> {
-    let world = &spread.world;
+    let (world, encoding) = (&spread.world, Encoding::of::<T>());
     world.require_same("the fields to write", &(&shape, encoding.code()))?;
     let header = Header {
         type_descriptor: encoding.descriptor().parse().expect("a Python string"),
@@ -35,13 +37,16 @@ pub(super) fn write(
         shape,
     };
     let header = (header.to_bytes()).map_err(|cause| cannot("write", path, cause))?;
-    let array_bytes = spread.len() * encoding.bytes() as u64;
-    let offset = |index: usize| header.len() as u64 + index as u64 * array_bytes;
+    let offset = |array: usize, points: u64| {
+        header.len() as u64 + (array as u64 * spread.len() + points) * size_of::<T>() as u64
+    };
 
-    let draft = Draft::create(world, path, offset(count))?;
+    let draft = Draft::create(world, path, offset(arrays.len(), 0))?;
     draft.write_once(0, &header)?;
-    for index in 0..count {
-        draft.write_share(offset(index), spread, &world.agree(share(index))?)?;
+    for (array, values) in arrays.iter().enumerate() {
+        spread.drain(values, &mut |before, bytes| {
+            draft.write_at(offset(array, before), bytes)
+        })?;
     }
     draft.commit()
 }
@@ -52,6 +57,8 @@ pub(super) struct NpyFile {
     pub shape: Vec<usize>,
     pub order: Order,
     pub encoding: Encoding,
+    /// The elements of the tensor or the fields that it is read into.
+    wanted: Encoding,
     is_big_endian: bool,
     /// Where the data starts.
     offset: u64,
@@ -66,15 +73,13 @@ impl NpyFile {
     }
 
     fn parse(reader: Reader, owner: &str, wanted: Encoding) -> Result<Self> {
-        let start = reader.bytes_at(0, 12 + MAX_HEADER_BYTES)?;
+        let start = reader.start(12 + MAX_HEADER_BYTES)?;
         let (header, offset) = parse_header(&start).map_err(|cause| reader.error(cause))?;
         let (found, shape) = (header.type_descriptor, header.shape);
 
         let descriptor = found.as_string().map_or("", String::as_str);
         let encoding = Encoding::from_code(descriptor.trim_start_matches(['<', '>', '|', '=']));
-        let fits =
-            |&found: &Encoding| found == wanted || owner == "field" && found.converts_to(wanted);
-        let Some(encoding) = encoding.filter(fits) else {
+        let Some(encoding) = encoding.filter(|found| found.converts_to(wanted)) else {
             return Err(reader.error(format_args!(
                 "its elements are {found}, but the {owner}'s are {wanted} ({}); convert it with \
                  NumPy's `astype('{}')`",
@@ -104,31 +109,93 @@ impl NpyFile {
                 Layout::Standard => Order::RowMajor,
             },
             encoding,
+            wanted,
             is_big_endian: descriptor.starts_with('>')
                 || (cfg!(target_endian = "big") && !descriptor.starts_with('<')),
             offset,
         })
     }
 
-    /// This rank's little-endian bytes of the array `index`, which has `width` elements a point.
-    pub fn share(&self, spread: &Spread, index: usize, width: usize) -> Result<Vec<u8>> {
-        let point_bytes = width * self.encoding.bytes();
-        let offset = self.offset + index as u64 * spread.len() * point_bytes as u64;
-        let mut bytes = self.reader.share(offset, spread, point_bytes)?;
-        if self.is_big_endian {
-            self.encoding.swap_bytes(&mut bytes);
+    /// The most that an element takes, in the file or once it is converted.
+    pub fn element_bytes(&self) -> usize {
+        self.encoding.bytes().max(self.wanted.bytes())
+    }
+
+    /// The data, as `arrays` arrays with `width` elements at each point.
+    pub fn stored(&self, spread: Spread, arrays: usize, width: usize) -> Stored<'_> {
+        let Self {
+            offset,
+            encoding,
+            is_big_endian,
+            ..
+        } = *self;
+        Stored {
+            reader: &self.reader,
+            offset,
+            encoding,
+            is_big_endian,
+            spread,
+            arrays,
+            width,
         }
-        Ok(bytes)
+    }
+
+    /// Reads all the data, and fails at the first value that the wanted type does not hold.
+    /// Collective.
+    #[track_caller]
+    pub fn verify(&self, stored: &Stored<'_>) -> Result<()> {
+        let (encoding, wanted, width) = (self.encoding, self.wanted, stored.width as u64);
+        let mut first = u64::MAX;
+        stored.scan(&mut |before, bytes| {
+            let mut values = bytes
+                .chunks_exact(encoding.bytes())
+                .map(|bytes| encoding.value(bytes));
+            if encoding != wanted
+                && let Some(at) = values.position(|value| !wanted.holds(value))
+            {
+                first = first.min(before * width + at as u64);
+            }
+            Ok(())
+        })?;
+        let firsts = stored.spread.world.all_gather(&[first])?;
+        let Some(first) = firsts.into_iter().filter(|&first| first != u64::MAX).min() else {
+            return Ok(());
+        };
+        let point = stored.spread.world.agree(stored.read(first / width, 1))?;
+        let element = &point[(first % width) as usize * encoding.bytes()..][..encoding.bytes()];
+        Err(self.reader.error(format_args!(
+            "it has the value {} at index {:?}, which does not fit in {wanted}; read it as a wider \
+             type, or change such values in NumPy",
+            encoding.value(element),
+            self.index_of(first)
+        )))
+    }
+
+    /// NumPy's index of the element that has `position` others before it.
+    fn index_of(&self, mut position: u64) -> Vec<u64> {
+        let mut index = vec![0; self.shape.len()];
+        for step in 0..index.len() {
+            let axis = match self.order {
+                Order::ColumnMajor => step,
+                Order::RowMajor => index.len() - 1 - step,
+            };
+            index[axis] = position % self.shape[axis] as u64;
+            position /= self.shape[axis] as u64;
+        }
+        index
     }
 }
 
 /// The header at the `start` of a file, and its length. The parser would allocate whatever length
 /// a file claims, and recurses on brackets, so both are bounded first.
 fn parse_header(start: &[u8]) -> Result<(Header, u64), String> {
-    let (before, len) = match *start.strip_prefix(b"\x93NUMPY").unwrap_or_default() {
+    const MAGIC: &[u8] = b"\x93NUMPY";
+    const CUT_SHORT: &str = "it is cut short: it ends within its header";
+    let (before, len) = match *start.strip_prefix(MAGIC).unwrap_or_default() {
         [1, _, a, b, ..] => (10, u16::from_le_bytes([a, b]).into()),
         [_, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
-        _ => return Err("it does not start as a .npy file does".into()),
+        _ if start.starts_with(MAGIC) => return Err(CUT_SHORT.into()),
+        _ => return Err(wrong_format("it does not start as a .npy file does", start)),
     };
     if len > MAX_HEADER_BYTES {
         return Err(format!(
@@ -136,7 +203,7 @@ fn parse_header(start: &[u8]) -> Result<(Header, u64), String> {
         ));
     }
     let Some(text) = start.get(before..before + len) else {
-        return Err("it is cut short: it ends within its header".into());
+        return Err(CUT_SHORT.into());
     };
     if text.iter().filter(|byte| b"([{".contains(byte)).count() > 2 {
         return Err("its header does not describe a plain array of numbers".into());

@@ -8,13 +8,12 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 
 use super::encoding::with_room;
-use super::spread::Spread;
 use crate::comm::World;
 use crate::error::{Error, Result, err};
 
 /// A file that every rank has open for reading.
 pub(super) struct Reader {
-    path: PathBuf,
+    pub path: PathBuf,
     file: Mutex<File>,
     pub len: u64,
 }
@@ -41,30 +40,81 @@ impl Reader {
         cannot("read", &self.path, cause)
     }
 
-    /// The `len` bytes at `offset`, or those that there are.
+    /// The `len` bytes at `offset`.
     pub fn bytes_at(&self, offset: u64, len: usize) -> Result<Vec<u8>> {
-        let len = self.len.saturating_sub(offset).min(len as u64) as usize;
         let mut bytes = with_room(len)?;
-        self.append(offset, len, &mut bytes).map(|()| bytes)
+        bytes.resize(len, 0);
+        let mut file = self.file.lock();
+        let read = file
+            .seek(SeekFrom::Start(offset))
+            .and_then(|_| file.read_exact(&mut bytes));
+        read.map(|()| bytes).map_err(|cause| self.error(cause))
     }
 
-    /// This rank's share of the array that starts at `offset`.
-    pub fn share(&self, offset: u64, spread: &Spread, point_bytes: usize) -> Result<Vec<u8>> {
-        let mut bytes = with_room(spread.own.len() * point_bytes)?;
-        let (run, starts) = spread.runs();
-        for start in starts {
-            let offset = offset + start * point_bytes as u64;
-            self.append(offset, run * point_bytes, &mut bytes)?;
-        }
-        Ok(bytes)
+    /// The first `len` bytes, or those that there are.
+    pub fn start(&self, len: usize) -> Result<Vec<u8>> {
+        self.bytes_at(0, self.len.min(len as u64) as usize)
     }
+}
 
-    fn append(&self, offset: u64, len: usize, bytes: &mut Vec<u8>) -> Result<()> {
-        let (start, mut file) = (bytes.len(), self.file.lock());
-        bytes.resize(start + len, 0);
-        file.seek(SeekFrom::Start(offset))
-            .and_then(|_| file.read_exact(&mut bytes[start..]))
-            .map_err(|cause| self.error(cause))
+/// The first bytes of files that get taken for one another, what each is, and how to get at the
+/// arrays in it.
+const FORMATS: [(&[u8], &str, &str); 12] = [
+    (b"\x93NUMPY", "a .npy file", "read it with `read_npy`"),
+    (
+        b"FERROGRD",
+        "a Ferrogrid checkpoint",
+        "open it with `Checkpoint::open`",
+    ),
+    (
+        b"PK\x03\x04",
+        "a zip archive, such as .npz",
+        "unzip it, which for .npz gives a .npy file for each array",
+    ),
+    (
+        b"\x1f\x8b",
+        "compressed with gzip",
+        "unpack it with `gunzip`",
+    ),
+    (b"BZh", "compressed with bzip2", "unpack it with `bunzip2`"),
+    (b"\xfd7zXZ", "compressed with xz", "unpack it with `unxz`"),
+    (
+        b"\x28\xb5\x2f\xfd",
+        "compressed with zstd",
+        "unpack it with `unzstd`",
+    ),
+    (
+        b"\x89HDF",
+        "an HDF5 or NetCDF-4 file",
+        "load the array with h5py, and save it with `numpy.save`",
+    ),
+    (
+        b"CDF",
+        "a NetCDF file",
+        "load the array with netCDF4, and save it with `numpy.save`",
+    ),
+    (
+        b"MATLAB",
+        "a MATLAB file",
+        "load the array with SciPy or h5py, and save it with `numpy.save`",
+    ),
+    (
+        b"<?xml",
+        "an XML file, such as .vti",
+        "load the array with its own reader, and save it with `numpy.save`",
+    ),
+    (
+        b"version https://git-lfs",
+        "a pointer of Git LFS",
+        "fetch its contents with `git lfs pull`",
+    ),
+];
+
+/// `complaint`, and then what a file with this `start` is instead, if that is known.
+pub(super) fn wrong_format(complaint: &str, start: &[u8]) -> String {
+    match FORMATS.iter().find(|(magic, ..)| start.starts_with(magic)) {
+        Some((_, what, cure)) => format!("{complaint}: it is {what}; {cure}"),
+        None => complaint.into(),
     }
 }
 

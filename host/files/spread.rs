@@ -1,63 +1,183 @@
-//! Where a rank's share of an array lies in a file.
+//! Moves an array between the devices of the ranks that share it and stretches of its file.
 
-use crate::comm::World;
+use super::encoding::Encoding;
+use super::rounds::Rounds;
+use super::staged::Staged;
+use crate::comm::{CopyPlan, Routes, World};
 use crate::grid::Lattice;
-use crate::tensor::Block;
+use crate::tensor::{Block, leading};
+use crate::{Device, Diagnostics, Element, Expr, Order, Result, Tensor};
 
-/// An array that is spread over ranks. Axes are in the order of the file, the fastest first.
-#[derive(Clone)]
+/// Takes a stretch: the number of points before it in its array, and its little-endian bytes.
+pub(super) type TakeStretch<'a> = dyn FnMut(u64, &[u8]) -> Result<()> + 'a;
+
+/// An array that is spread over ranks, and the order in which a file holds its points. Boxes here
+/// have the array's axes, whatever that order.
 pub(super) struct Spread {
     pub world: World,
-    pub shape: Vec<usize>,
+    device: Device,
+    order: Order,
+    /// The lengths of the axes in the file's order, the fastest first.
+    file_shape: Vec<usize>,
     /// The indices that this rank has.
-    pub own: Block,
+    own: Block,
+    rounds: Rounds,
 }
 
 impl Spread {
-    pub fn of(lattice: &Lattice) -> Self {
-        Self {
-            world: lattice.world.clone(),
-            shape: lattice.shape().to_vec(),
-            own: lattice.own(),
-        }
+    /// The points of a field, each of which takes up to `point_bytes` on its way.
+    pub fn of(lattice: &Lattice, order: Order, point_bytes: usize) -> Self {
+        let (world, device) = (&lattice.world, &lattice.device);
+        let parts = Vec::from_iter((0..world.size()).map(|rank| lattice.part(rank)));
+        Self::new(world, device, lattice.shape(), &parts, order, point_bytes)
     }
 
-    /// An array of which one rank has all, and in which no other takes part.
-    pub fn alone(shape: &[usize]) -> Self {
-        Self {
-            world: World::single(),
-            shape: shape.to_vec(),
-            own: Block::of_shape(shape),
-        }
+    /// The same for a tensor: one rank has all of it, and no other takes part.
+    pub fn alone(device: &Device, shape: &[usize], order: Order, point_bytes: usize) -> Self {
+        let whole = [Block::of_shape(shape)];
+        Self::new(&World::single(), device, shape, &whole, order, point_bytes)
     }
 
-    /// The same array, in a file that has its last axis fastest.
-    pub fn reversed(mut self) -> Self {
-        self.shape.reverse();
-        self.own = Block::from_iter((0..self.shape.len()).rev().map(|axis| self.own.range(axis)));
-        self
+    fn new(
+        world: &World,
+        device: &Device,
+        shape: &[usize],
+        parts: &[Block],
+        order: Order,
+        point_bytes: usize,
+    ) -> Self {
+        let in_file = |&block: &Block| reordered(block, shape.len(), order);
+        let file_shape = in_file(&Block::of_shape(shape)).shape[..shape.len()].to_vec();
+        let parts_in_file = Vec::from_iter(parts.iter().map(in_file));
+        Self {
+            world: world.clone(),
+            device: device.clone(),
+            order,
+            rounds: Rounds::new(&file_shape, &parts_in_file, point_bytes),
+            file_shape,
+            own: parts[world.rank()],
+        }
     }
 
     /// The number of points, over all ranks.
     pub fn len(&self) -> u64 {
-        self.shape.iter().map(|&len| len as u64).product()
+        self.file_shape.iter().map(|&len| len as u64).product()
     }
 
-    /// This rank's share as runs of adjacent points: the length of all, and where each starts.
-    pub fn runs(&self) -> (usize, impl Iterator<Item = u64>) {
-        let Block { start, shape } = self.own;
-        let is_whole = |axis: &usize| shape[*axis] == self.shape[*axis];
-        let whole_axes = (0..self.shape.len()).take_while(is_whole).count();
-        let run = shape.iter().take(whole_axes + 1).product::<usize>().max(1);
-        let position = move |mut rest: usize| {
-            let (mut position, mut stride) = (0, 1);
-            for (axis, &len) in self.shape.iter().enumerate() {
-                position += (start[axis] + rest % shape[axis]) as u64 * stride;
-                rest /= shape[axis];
-                stride *= len as u64;
-            }
-            position
-        };
-        (run, (0..self.own.len()).step_by(run).map(position))
+    /// For each round, the number of points before this rank's stretch, and the number in it.
+    pub fn stretches(&self) -> impl Iterator<Item = (u64, usize)> {
+        (0..self.rounds.count).map(|round| {
+            let stretch = self.rounds.stretch(round, self.world.rank());
+            let digits = stretch.start.iter().zip(&self.file_shape).rev();
+            let before = digits.fold(0, |slower, (&index, &len)| {
+                slower * len as u64 + index as u64
+            });
+            (before, stretch.len())
+        })
     }
+
+    /// Evaluates `values`, which cover this rank's points, a share at a time, and gives `take` this
+    /// rank's stretches. Collective.
+    #[track_caller]
+    pub fn drain<T: Element, const N: usize>(
+        &self,
+        values: &Expr<'_, T, N>,
+        take: &mut TakeStretch<'_>,
+    ) -> Result<()> {
+        let values = values.clone().broadcast(leading(&self.own.shape));
+        for (round, (before, len)) in self.stretches().enumerate() {
+            let share = self.local_share(round);
+            let held = unchecked(|| self.evaluate(values.clone().slice(share.slices()), share));
+            let held = self.world.agree(held)?;
+            let stretch = self.trade(round, held, [Rounds::share, Rounds::stretch])?;
+            self.world.agree(match len {
+                0 => Ok(()),
+                _ => take(before, &Encoding::little_endian(&stretch.into_vec())),
+            })?;
+        }
+        Ok(())
+    }
+
+    fn evaluate<T: Element, const N: usize>(
+        &self,
+        values: Expr<'_, T, N>,
+        block: Block,
+    ) -> Result<Staged<T, N>> {
+        let mut staged = Staged::zeros(block, self.order)?;
+        if self.device.is_cpu() {
+            staged.view_mut().assign(values)?;
+        } else {
+            let dense = Tensor::builder(&self.device, leading(&block.shape)).order(self.order);
+            staged.view_mut().copy_from(&dense.from_expr(values)?)?;
+        }
+        Ok(staged)
+    }
+
+    /// From the `values` of this rank's stretch in `round` to its share. The box tells where that
+    /// goes among this rank's points. Collective.
+    #[track_caller]
+    pub fn deal<T: Element, const N: usize>(
+        &self,
+        round: usize,
+        values: Result<Vec<T>>,
+    ) -> Result<(Block, Staged<T, N>)> {
+        let stretch = self.in_array(self.rounds.stretch(round, self.world.rank()));
+        let held = values.and_then(|values| Staged::new(values, stretch, self.order));
+        let share = self.trade(
+            round,
+            self.world.agree(held)?,
+            [Rounds::stretch, Rounds::share],
+        )?;
+        Ok((self.local_share(round), share))
+    }
+
+    /// Each rank gives the values of its box at the first of the `ends`, and gets those of its box
+    /// at the second. Collective.
+    #[track_caller]
+    fn trade<T: Element, const N: usize>(
+        &self,
+        round: usize,
+        held: Staged<T, N>,
+        ends: [fn(&Rounds, usize, usize) -> Block; 2],
+    ) -> Result<Staged<T, N>> {
+        if !self.rounds.trades {
+            return Ok(held);
+        }
+        let [from, to] = ends.map(|end| move |rank| self.in_array(end(&self.rounds, round, rank)));
+        let mut traded = self
+            .world
+            .agree(Staged::zeros(to(self.world.rank()), self.order))?;
+        let routes = Routes::between(&self.world, from, to);
+        CopyPlan::copy_on_host(&self.world, routes, held.view(), traded.view_mut())?;
+        Ok(traded)
+    }
+
+    /// This rank's share in `round`, counted from its first point.
+    fn local_share(&self, round: usize) -> Block {
+        let mut share = self.in_array(self.rounds.share(round, self.world.rank()));
+        for (axis, start) in share.start.iter_mut().enumerate() {
+            // An empty share may start before this rank's first point.
+            *start = start.saturating_sub(self.own.start[axis]);
+        }
+        share
+    }
+
+    fn in_array(&self, block: Block) -> Block {
+        reordered(block, self.file_shape.len(), self.order)
+    }
+}
+
+/// From an array's axes to those of its file, or back.
+fn reordered(mut block: Block, axes: usize, order: Order) -> Block {
+    if order == Order::RowMajor {
+        block.start[..axes].reverse();
+        block.shape[..axes].reverse();
+    }
+    block
+}
+
+/// Runs `work` with no diagnostics. The numerics check would refuse to move a NaN, and a field that
+/// holds one is the very field that its owner needs to save and look at.
+pub(super) fn unchecked<R>(work: impl FnOnce() -> R) -> R {
+    Diagnostics::new().scope(work)
 }

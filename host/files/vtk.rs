@@ -5,20 +5,19 @@ use std::panic::Location;
 use std::path::Path;
 
 use super::draft::{Draft, require_distinct};
-use super::encoding::{Encoding, to_bytes};
+use super::encoding::Encoding;
 use super::spread::Spread;
 use crate::error::{Result, err};
 use crate::expr::Operand;
 use crate::grid::{Axis, Grid, OnGrid};
-use crate::tensor::{Element, Tensor, Type};
+use crate::tensor::{Element, Order, Type};
 
 const FOOTER: &str = "\n  </AppendedData>\n</VTKFile>\n";
 
 impl<const N: usize> Grid<N> {
     /// Writes named fields or field expressions as the point data of one VTK image, whose name
     /// should end in `.vti`. Its points are the grid's coordinates. A complex field has two
-    /// components. Each rank writes its own part, and an earlier file stays until the new one is
-    /// whole. Collective.
+    /// components. An earlier file stays until the new one is whole. Collective.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -49,54 +48,47 @@ impl<const N: usize> Grid<N> {
             )
         });
         let (names, fields): (Vec<_>, Vec<_>) = named.unzip();
-        self.world()
-            .agree(fields.iter().try_for_each(|field| field.shape().map(drop)))?;
+        let (world, path) = (self.world(), path.as_ref());
+        let fields: Vec<_> = world.agree(fields.into_iter().collect())?;
+        world.require_same("the fields to write", &(&names, Encoding::of::<T>().code()))?;
+        require_distinct(path, names.iter().map(String::as_str))?;
+
+        // Each array follows its own length in bytes.
+        let spread = Spread::of(self.lattice(), Order::ColumnMajor, size_of::<T>());
+        let len = spread.len() * size_of::<T>() as u64;
+        let stride = size_of_val(&len) as u64 + len;
         let image = Image {
             axes: &self.axes(),
             names: &names,
-            encoding: Encoding::of::<T>(),
+            part: T::TYPE,
+            components: T::PARTS,
         };
-        image.write(path.as_ref(), &Spread::of(self.lattice()), &|index| {
-            let dense = Tensor::builder(self.device(), self.local_shape());
-            to_bytes(dense.from_expr(&fields[index])?.view())
-        })
+        let header = image.header(path, stride)?;
+        let offset = |index: usize| header.len() as u64 + index as u64 * stride;
+
+        let end = offset(fields.len());
+        let draft = Draft::create(world, path, end + FOOTER.len() as u64)?;
+        draft.write_once(0, header.as_bytes())?;
+        for (index, values) in fields.iter().enumerate() {
+            draft.write_once(offset(index), &len.to_le_bytes())?;
+            let start = offset(index + 1) - len;
+            spread.drain(values, &mut |before, bytes| {
+                draft.write_at(start + before * size_of::<T>() as u64, bytes)
+            })?;
+        }
+        draft.write_once(end, FOOTER.as_bytes())?;
+        draft.commit()
     }
 }
 
 struct Image<'a> {
     axes: &'a [Axis],
     names: &'a [String],
-    encoding: Encoding,
+    part: Type,
+    components: usize,
 }
 
 impl Image<'_> {
-    #[track_caller]
-    fn write(
-        &self,
-        path: &Path,
-        spread: &Spread,
-        bytes: &dyn Fn(usize) -> Result<Vec<u8>>,
-    ) -> Result<()> {
-        let world = &spread.world;
-        world.require_same("the fields to write", &(self.names, self.encoding.code()))?;
-        require_distinct(path, self.names.iter().map(String::as_str))?;
-        // Each array follows its own length in bytes.
-        let len = spread.len() * self.encoding.bytes() as u64;
-        let stride = size_of_val(&len) as u64 + len;
-        let header = self.header(path, stride)?;
-        let offset = |index: usize| header.len() as u64 + index as u64 * stride;
-
-        let end = offset(self.names.len());
-        let draft = Draft::create(world, path, end + FOOTER.len() as u64)?;
-        draft.write_once(0, header.as_bytes())?;
-        for index in 0..self.names.len() {
-            draft.write_once(offset(index), &len.to_le_bytes())?;
-            draft.write_share(offset(index + 1) - len, spread, &world.agree(bytes(index))?)?;
-        }
-        draft.write_once(end, FOOTER.as_bytes())?;
-        draft.commit()
-    }
-
     fn header(&self, path: &Path, stride: u64) -> Result<String> {
         if let Some(axis) = self
             .axes
@@ -113,14 +105,14 @@ impl Image<'_> {
         let extent = self.triple("0 0", |axis| format!("0 {}", axis.len() - 1));
         let origin = self.triple("0", |axis| axis.coordinate(0));
         let spacing = self.triple("1", Axis::spacing);
-        let kind = match self.encoding.part {
+        let kind = match self.part {
             Type::F32 => "Float32",
             Type::F64 => "Float64",
             Type::I32 => "Int32",
             Type::I64 => "Int64",
             Type::U8 => "UInt8",
         };
-        let (mut arrays, components) = (String::new(), self.encoding.parts);
+        let (mut arrays, components) = (String::new(), self.components);
         for (name, index) in self.names.iter().zip(0..) {
             let (name, offset) = (escape(path, name)?, index * stride);
             arrays += &format!(

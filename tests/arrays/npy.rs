@@ -82,8 +82,8 @@ fn big_endian_files_and_loose_booleans_are_read() -> Result<()> {
 fn bad_files_give_errors_that_name_them() {
     let nested = "(".repeat(4000);
     let cases: [(Vec<u8>, &[&str]); 11] = [
-        (file("'<f4'", "(2,)", &[0; 8]), &["<f4", "<f8"]),
-        (file("'<i8'", "(1,)", &[0; 8]), &["<i8"]),
+        (file("'<c8'", "(1,)", &[0; 8]), &["<c8", "<f8"]),
+        (file("'<i8'", "(1,)", &[1; 8]), &["72340172838076673"]),
         (file("[('x', '<f8')]", "(1,)", &[0; 8]), &["plain array"]),
         (
             file("'<f8'", "(1, 1)", &[0; 8]),

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use ferrogrid::Result;
 use ferrogrid::prelude::*;
-use ferrogrid::{Checkpoint, ErrorKind};
+use ferrogrid::{Checkpoint, Diagnostics, ErrorKind, NumericsCheck};
 
 use crate::collective::{CHILD, SharedFolder, assert_passed, launcher};
 use crate::oracle::process_grids;
@@ -16,6 +16,8 @@ cases!(checkpoints:
     any_split_and_device_restores_the_same_bits,
     launch_written_on_two_ranks_and_restored_on_three,
     version_one_is_read_and_written,
+    axes_are_read_where_a_file_has_them,
+    a_nan_passes_through_files_under_the_numerics_check,
     a_kill_during_the_write_leaves_the_earlier_one,
     every_truncation_and_every_damaged_byte_is_an_error,
     wrong_requests_are_errors_that_say_what_there_is,
@@ -39,6 +41,10 @@ const NOTE: &str = "\"quoted\", {braced}\n\\ ünïcode \0";
 
 /// Written by a Python program from the description in docs/files.md.
 const VERSION_ONE: &[u8] = include_bytes!("fixtures/version-1.checkpoint");
+/// The same, with the axes that the file above does not record.
+const WITH_AXES: &[u8] = include_bytes!("fixtures/with-axes.checkpoint");
+/// The same, with keys and a kind of axis that the description does not have.
+const LATER_KEYS: &[u8] = include_bytes!("fixtures/later-keys.checkpoint");
 
 fn given_path() -> PathBuf {
     std::env::var_os(PATH).unwrap().into()
@@ -141,7 +147,45 @@ fn version_one_is_read_and_written(world: &World) -> Result<()> {
         .field("u", &u)
         .field("psi", &psi)
         .write(folder.join("new"))?;
-    assert_eq!(std::fs::read(folder.join("new")).unwrap(), VERSION_ONE);
+    assert_eq!(std::fs::read(folder.join("new")).unwrap(), WITH_AXES);
+    Ok(())
+}
+
+fn axes_are_read_where_a_file_has_them(world: &World) -> Result<()> {
+    let (folder, (u, _)) = (SharedFolder::new(world)?, small_fields(world)?);
+    let (path, axes) = (folder.join("run"), u.grid().axes().to_vec());
+    for (bytes, axes) in [
+        (VERSION_ONE, None),
+        (WITH_AXES, Some(axes)),
+        (LATER_KEYS, None),
+    ] {
+        put(world, &path, bytes)?;
+        let (saved, mut restored) = (Checkpoint::open(world, &path)?, u.grid().field()?);
+        assert_eq!(saved.axes("psi")?, axes);
+        saved.restore("u", &mut restored)?;
+        assert_same(&restored, u.expr())?;
+    }
+    Ok(())
+}
+
+fn a_nan_passes_through_files_under_the_numerics_check(world: &World) -> Result<()> {
+    let (folder, grid) = (SharedFolder::new(world)?, grid(world, [0; 3])?);
+    let (path, u) = (folder.join("nan"), grid.field_from(f64::NAN)?);
+    let [mut restored, mut read] = grid.fields::<f64, 2>()?;
+    let check = Diagnostics::new().check_numerics(NumericsCheck::Fail);
+    let tensor = check.scope(|| {
+        grid.write_vtk(&path, [("u", &u)])?;
+        Checkpoint::builder(world).field("u", &u).write(&path)?;
+        Checkpoint::open(world, &path)?.restore("u", &mut restored)?;
+        u.write_npy(&path)?;
+        read.read_npy(&path)?;
+        let own = folder.join(&format!("{}.npy", world.rank()));
+        u.local().write_npy_in(Order::RowMajor, &own)?;
+        Tensor::<f64, 3>::read_npy(grid.device(), &own)
+    })?;
+    for values in [restored.local(), read.local(), tensor.view()] {
+        assert!(values.to_vec()?.iter().all(|value| value.is_nan()));
+    }
     Ok(())
 }
 

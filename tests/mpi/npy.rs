@@ -1,8 +1,8 @@
 //! `.npy` files, against `ndarray-npy` reading and writing whole arrays.
 
-use ferrogrid::ErrorKind;
 use ferrogrid::Result;
 use ferrogrid::prelude::*;
+use ferrogrid::{Checkpoint, ErrorKind};
 use ndarray::{Array3, Array4, ShapeBuilder};
 use ndarray_npy::{WriteNpyExt, read_npy};
 
@@ -17,6 +17,8 @@ cases!(npy:
     other_elements_and_fewer_axes,
     a_bad_file_is_one_error_on_every_rank_and_changes_nothing,
     a_failed_write_leaves_nothing_behind,
+    arrays_of_many_stretches_go_in_few_calls_in_any_split,
+    the_first_value_that_does_not_fit_is_named_and_changes_nothing,
 );
 
 fn field_array(fortran: bool) -> Array3<i64> {
@@ -157,7 +159,7 @@ fn a_bad_file_is_one_error_on_every_rank_and_changes_nothing(world: &World) -> R
             "'<f8', but the field's are i64",
         ),
         (
-            to_bytes(field_array(true).mapv(|v| v as u16)),
+            to_bytes(field_array(true).mapv(|v| v as f32)),
             "astype('i8')",
         ),
     ];
@@ -195,5 +197,101 @@ fn a_failed_write_leaves_nothing_behind(world: &World) -> Result<()> {
         );
     }
     assert_eq!(files_beside(&folder.join("u.npy")), [""; 0]);
+    Ok(())
+}
+
+/// 16 MB in `i64`, which is several stretches of a file. No split of it is even.
+const LONG: [usize; 3] = [97, 41, 499];
+
+fn long_grid(world: &World, parts: [usize; 3]) -> Result<Grid<3>> {
+    let builder = Grid::builder(LONG.map(|n| Axis::periodic(n, 0.0..1.0)));
+    builder.process_grid(parts).build(world, &world.device()?)
+}
+
+/// Asserts that `work` makes at most `most` system calls that read or write, over all ranks.
+fn assert_few_calls(world: &World, most: u64, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let calls = || {
+        let counters = std::fs::read_to_string("/proc/thread-self/io").ok()?;
+        let calls = counters.lines().filter(|line| line.starts_with("sysc"));
+        calls
+            .map(|line| line[6..].trim().parse::<u64>().ok())
+            .sum::<Option<u64>>()
+    };
+    let (before, (), after) = (calls(), work()?, calls());
+    if before.is_none() {
+        eprintln!("system calls are not counted, since this system has no /proc/thread-self/io");
+    }
+    let all = world.all_gather(&[after.unwrap_or(0) - before.unwrap_or(0)])?;
+    // Each rank also reads the header and its counters.
+    assert!(
+        all.iter().sum::<u64>() <= most + 16 * all.len() as u64,
+        "{all:?}"
+    );
+    Ok(())
+}
+
+fn arrays_of_many_stretches_go_in_few_calls_in_any_split(world: &World) -> Result<()> {
+    let (folder, [nx, ny, nz]) = (SharedFolder::new(world)?, LONG);
+    let value = |w: usize, [i, j, k]: [usize; 3]| (((w * nx + i) * ny + j) * nz + k) as i64;
+    let expected = Array3::from_shape_fn(LONG, |index| value(0, index.into()));
+    let [path, c_order, interleaved] = ["u", "c", "f"].map(|name| folder.join(name));
+    let stack = Array4::from_shape_fn([2, nz, ny, nx].f(), |(w, k, j, i)| {
+        value(w, [i, j, k]) as i32
+    });
+    put(world, &c_order, &to_bytes(expected.view()))?;
+    put(world, &interleaved, &to_bytes(stack))?;
+
+    for parts in process_grids(world.size()) {
+        let grid = long_grid(world, parts)?;
+        let [i, j, k] = grid.indices();
+        let values = |w| (&i * ny as i64 + &j) * nz as i64 + &k + value(w, [0; 3]);
+        let [mut u, mut v] = [grid.field_from(values(0))?, grid.field()?];
+        // A GPU's driver reads files of its own when it first compiles a kernel.
+        u.write_npy(&path)?;
+        v.read_npy(&path)?;
+        // That is one call a megabyte, and a read has two passes. The array has over 20,000 rows.
+        let most = if grid.device().is_cpu() { 16 } else { 1000 };
+        assert_few_calls(world, most, || u.write_npy(&path))?;
+        assert_few_calls(world, 2 * most, || v.read_npy(&path))?;
+        assert!(read_npy::<_, Array3<i64>>(&path).unwrap() == expected);
+
+        let is = |field: &Field<i64, 3>, w| field.equal(values(w)).all();
+        assert!(is(&v, 0)?);
+        v.assign(0)?;
+        assert_few_calls(world, 2 * most, || v.read_npy(&c_order))?;
+        assert!(is(&v, 0)?);
+        grid.read_npy_stack(&interleaved, [&mut v, &mut u])?;
+        assert!(is(&v, 0)? && is(&u, 1)?);
+
+        // The checksum is added up from the stretches of one split, and checked on another.
+        Checkpoint::builder(world).field("u", &u).write(&path)?;
+        let mut whole = long_grid(&World::single(), [1; 3])?.field::<i64>()?;
+        Checkpoint::open(&World::single(), &path)?.restore("u", &mut whole)?;
+        assert_eq!(whole.local().get([96, 40, 498])?, value(1, [96, 40, 498]));
+        Checkpoint::open(world, &path)?.restore("u", &mut v)?;
+        assert!(is(&v, 1)?);
+    }
+    Ok(())
+}
+
+fn the_first_value_that_does_not_fit_is_named_and_changes_nothing(world: &World) -> Result<()> {
+    let (folder, grid) = (SharedFolder::new(world)?, long_grid(world, [0; 3])?);
+    let (path, mut u) = (folder.join("huge.npy"), grid.field_from(7.0_f32)?);
+    for (fortran, first) in [
+        (true, "1e300 at index [96, 2, 300]"),
+        (false, "-1e200 at index [80, 40, 498]"),
+    ] {
+        let mut array = Array3::<f64>::ones(LONG.set_f(fortran));
+        (array[[96, 2, 300]], array[[80, 40, 498]]) = (1e300, -1e200);
+        put(world, &path, &to_bytes(array))?;
+        let message = assert_fails(
+            u.read_npy(&path),
+            ErrorKind::File,
+            &["huge.npy", first, "f32"],
+        );
+        assert_unanimous(world, &message);
+        // The shift shows that the ghosts have not become stale either.
+        assert_eq!((u.shift(0, 1).min()?, u.max()?), (7.0, 7.0));
+    }
     Ok(())
 }

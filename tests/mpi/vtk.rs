@@ -41,7 +41,11 @@ fn values_of_another_grid_or_of_a_region_are_refused(world: &World) -> Result<()
     let outcome = other.write_vtk(&path, [("u", &u)]);
     assert_fails(outcome, ErrorKind::Shape, &["two grids"]);
     let outcome = grid.write_vtk(&path, [("u", u.within(s![1.., ..]))]);
-    assert_fails(outcome, ErrorKind::Shape, &["regions"]);
+    assert_fails(
+        outcome,
+        ErrorKind::Shape,
+        &["regions", "[1..8, 0..9]", "leave out `within`"],
+    );
     let outcome = grid.write_vtk(&path, [("u", u.shift(0, 1))]);
     assert_fails(outcome, ErrorKind::StaleGhosts, &["ghost"]);
     assert!(!path.exists());

@@ -117,15 +117,26 @@ impl<const N: usize> Grid<N> {
         OnGrid::everywhere(self.lattice())
     }
 
-    /// This rank's share of `values`, which keep an error unless they cover the whole of this grid.
+    /// This rank's share of `values`, for a file that covers the whole of this grid.
     pub(crate) fn local_values<'a, T: Element>(
         &self,
         mut values: FieldExpr<'a, T, N>,
         at: &'static Location<'static>,
-    ) -> Expr<'a, T, N> {
+    ) -> Result<Expr<'a, T, N>> {
+        if let Ok(site) = values.space.site()
+            && site.region != site.lattice.whole()
+        {
+            return Err(err!(
+                Shape,
+                "the file written at {at} covers the whole grid and takes no regions, but was \
+                 given {:?}: leave out `within`, or assign the region to a field and write that",
+                site.lattice.ranges(site.region)
+            ));
+        }
         if !values.space.is_scalar() {
             values.space = self.everywhere().join(values.space, at);
         }
-        values.local()
+        let local = values.local();
+        local.shape().map(|_| local)
     }
 }

@@ -1,0 +1,103 @@
+//! Arrays in an open file, on their way into fields or a tensor.
+
+use super::encoding::Encoding;
+use super::reader::Reader;
+use super::spread::{Spread, TakeStretch, unchecked};
+use crate::error::Error;
+use crate::tensor::Block;
+use crate::{Element, Field, Result, Tensor, View};
+
+/// Arrays of one shape that follow each other in a file.
+pub(super) struct Stored<'a> {
+    pub reader: &'a Reader,
+    /// Where the first starts.
+    pub offset: u64,
+    pub encoding: Encoding,
+    pub is_big_endian: bool,
+    pub spread: Spread,
+    pub arrays: usize,
+    /// The elements at each point of an array, which belong to as many fields.
+    pub width: usize,
+}
+
+impl Stored<'_> {
+    /// Gives `take` this rank's stretches in the order of the file, with points counted through all
+    /// arrays. Fields are filled only after this has found no fault on any rank, since there is no
+    /// room to keep their old values. Collective.
+    #[track_caller]
+    pub fn scan(&self, take: &mut TakeStretch<'_>) -> Result<()> {
+        let stretches = (0..self.arrays).flat_map(|array| self.stretches(array));
+        let scanned = stretches
+            .filter(|&(_, len)| len > 0)
+            .try_for_each(|(before, len)| take(before, &self.read(before, len)?));
+        self.spread.world.agree(scanned)
+    }
+
+    /// Fills `width` fields from each array. Collective.
+    #[track_caller]
+    pub fn fill<T: Element, const N: usize>(&self, fields: &mut [&mut Field<T, N>]) -> Result<()> {
+        let mut changed = false;
+        let outcome = self.load(&mut |index, block, values| {
+            changed = true;
+            fields[index].edit_local(|view| view.slice_move(block.slices()).copy_from(values))
+        });
+        if !changed {
+            return outcome;
+        }
+        // This loop names the caller's line as the one that made the ghosts stale. A closure cannot.
+        for field in fields {
+            field.invalidate_ghosts();
+        }
+        outcome.map_err(|error| {
+            let message =
+                format!("{error}. That was midway, so the fields have lost their old values");
+            Error::new(error.kind(), message)
+        })
+    }
+
+    /// Fills a tensor from the one array.
+    pub fn fill_tensor<T: Element, const N: usize>(&self, tensor: &mut Tensor<T, N>) -> Result<()> {
+        self.load(&mut |_, block, values| tensor.slice_mut(block.slices()).copy_from(values))
+    }
+
+    /// Gives `store` the number of a field, a box of this rank's points and their values, until all
+    /// are covered. All ranks call it equally often. Collective.
+    #[track_caller]
+    fn load<T: Element, const N: usize>(
+        &self,
+        store: &mut impl FnMut(usize, Block, View<'_, T, N>) -> Result<()>,
+    ) -> Result<()> {
+        let (spread, encoding, width) = (&self.spread, self.encoding, self.width);
+        for array in 0..self.arrays {
+            for (round, (before, len)) in self.stretches(array).enumerate() {
+                let bytes = spread.world.agree(self.read(before, len))?;
+                for member in 0..width {
+                    let elements = bytes.chunks_exact(encoding.bytes()).skip(member);
+                    let (block, values) =
+                        spread.deal(round, encoding.decode(elements.step_by(width)))?;
+                    let stored = unchecked(|| store(array * width + member, block, values.view()));
+                    spread.world.agree(stored)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn stretches(&self, array: usize) -> impl Iterator<Item = (u64, usize)> {
+        let earlier = array as u64 * self.spread.len();
+        self.spread
+            .stretches()
+            .map(move |(before, len)| (earlier + before, len))
+    }
+
+    /// The little-endian bytes of the `len` points after the first `before`.
+    pub fn read(&self, before: u64, len: usize) -> Result<Vec<u8>> {
+        let point_bytes = self.width * self.encoding.bytes();
+        let offset = self.offset + before * point_bytes as u64;
+        let mut bytes = self.reader.bytes_at(offset, len * point_bytes)?;
+        if self.is_big_endian {
+            self.encoding.swap_bytes(&mut bytes);
+        }
+        Ok(bytes)
+    }
+}
