@@ -31,6 +31,7 @@ impl<const N: usize> Cartesian<N> {
     ///
     /// # Errors
     /// On every rank, if the ranks' arguments differ, or `parts` does not multiply to their number.
+    #[track_caller]
     pub fn new(world: &World, parts: [usize; N], periodic: [bool; N]) -> Result<Self> {
         world.require_same("the process grid and its periodic axes", &(parts, periodic))?;
         let product = parts

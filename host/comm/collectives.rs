@@ -1,21 +1,18 @@
-//! Collective calls on host data.
+//! Collective calls on host data. Each fails on every rank if the ranks are in different ones.
 
 use std::fmt::Debug;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut, zeroed_vec};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
-use super::World;
-use super::carrier::{Carrier, SAME_CALLS};
+use super::carrier::AGREED;
+use super::{Call, World, short_type_name};
 use crate::error::{Error, ErrorKind, Result, err};
-
-/// A length in bytes, then that much data if it fits. Small values, such as the partial results of
-/// a reduction, so travel in the same round that checks the ranks' lengths.
-type Envelope = [u64; 5];
 
 impl World {
     /// Waits until all ranks have called it. It does not wait for any device. Collective.
+    #[track_caller]
     pub fn barrier(&self) -> Result<()> {
-        self.all_gather::<u8>(&[]).map(drop)
+        self.meet::<u8>(Call::new("`barrier`"), &[]).map(drop)
     }
 
     /// Turns an error on any rank into the same error on all: that of the lowest rank that has
@@ -26,6 +23,7 @@ impl World {
     /// let device = world.agree("cpu".parse::<ferrogrid::Device>())?;
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    #[track_caller]
     pub fn agree<T>(&self, local: Result<T>) -> Result<T> {
         self.first_error(local.as_ref().err())?;
         local
@@ -34,27 +32,29 @@ impl World {
     /// Replaces `values` on every rank by those of `root`, whatever their length. Collective.
     ///
     /// # Errors
-    /// On every rank, if they differ in `root` or in the size of `T`, or there is no such rank.
+    /// On every rank, if they differ in `root` or in `T`, or there is no such rank.
+    #[track_caller]
     pub fn broadcast<T: Pod>(&self, values: &mut Vec<T>, root: usize) -> Result<()> {
-        let lengths = self.lengths::<T>(values.len(), root)?;
+        let lengths = self.lengths::<T>("`broadcast`", values.len(), root)?;
         let Some(link) = self.link() else {
             return Ok(());
         };
-        values.resize(lengths[root], T::zeroed());
+        let (len, is_root) = (lengths[root], self.rank() == root);
+        let room = self.allocate(if is_root { 0 } else { len }, len * size_of::<T>())?;
+        if !is_root {
+            *values = room;
+        }
         link.broadcast(cast_slice_mut(values), root)
     }
 
     /// The `values` of all ranks in a row, rank 0's first. Collective.
     ///
     /// # Errors
-    /// On every rank, if they do not all give as many values.
+    /// On every rank, if they do not all give as many values of one type.
+    #[track_caller]
     pub fn all_gather<T: Pod>(&self, values: &[T]) -> Result<Vec<T>> {
-        let Some(link) = self.link() else {
-            return Ok(values.to_vec());
-        };
-        let mut all = zeroed_vec(values.len() * self.size());
-        all_gather_bytes(link, cast_slice(values), cast_slice_mut(&mut all))?;
-        Ok(all)
+        let arguments = format_args!("values of {}", short_type_name::<T>());
+        self.meet(Call::new("`all_gather`").with(arguments), values)
     }
 
     /// The `values` of each rank on `root`, and `None` elsewhere. Their lengths may differ.
@@ -62,13 +62,18 @@ impl World {
     ///
     /// # Errors
     /// As for [`broadcast`](Self::broadcast).
+    #[track_caller]
     pub fn gather<T: Pod>(&self, values: &[T], root: usize) -> Result<Option<Vec<Vec<T>>>> {
-        let lengths = self.lengths::<T>(values.len(), root)?;
+        let lengths = self.lengths::<T>("`gather`", values.len(), root)?;
+        let mut parts = Vec::new();
+        for &len in &lengths {
+            let mine = if self.rank() == root { len } else { 0 };
+            parts.push(self.allocate(mine, len * size_of::<T>())?);
+        }
         if self.rank() != root {
             self.transfer(vec![], vec![(root, cast_slice(values))])?;
             return Ok(None);
         }
-        let mut parts: Vec<Vec<T>> = lengths.into_iter().map(zeroed_vec).collect();
         parts[root].copy_from_slice(values);
         let others = parts
             .iter_mut()
@@ -89,8 +94,9 @@ impl World {
     /// # Errors
     /// On every rank, if `root` does not have one part for each rank, and as for
     /// [`broadcast`](Self::broadcast).
+    #[track_caller]
     pub fn scatter<T: Pod>(&self, parts: &[Vec<T>], root: usize) -> Result<Vec<T>> {
-        self.check_root::<T>(root)?;
+        self.lengths::<T>("`scatter`", 0, root)?;
         let mut lengths: Vec<usize> = parts.iter().map(Vec::len).collect();
         self.broadcast(&mut lengths, root)?;
         if lengths.len() != self.size() {
@@ -101,8 +107,9 @@ impl World {
                 self.size()
             ));
         }
+        let most_bytes = lengths.iter().max().unwrap_or(&0) * size_of::<T>();
+        let mut mine = self.allocate(lengths[self.rank()], most_bytes)?;
         if self.rank() != root {
-            let mut mine = zeroed_vec(lengths[self.rank()]);
             self.transfer(vec![(root, cast_slice_mut(&mut mine))], vec![])?;
             return Ok(mine);
         }
@@ -113,19 +120,20 @@ impl World {
                 .map(|(rank, part)| (rank, cast_slice(part)))
                 .collect(),
         )?;
-        Ok(parts[root].clone())
-    }
-
-    /// Replaces each value by its sum over the ranks, which must all give as many. Collective.
-    pub(crate) fn all_sum_i64(&self, values: &mut [i64]) -> Result<()> {
-        self.link().map_or(Ok(()), |link| link.all_sum(values))
+        mine.copy_from_slice(&parts[root]);
+        Ok(mine)
     }
 
     /// Fails on every rank unless `value` prints the same on all. Collective.
+    #[track_caller]
     pub(crate) fn require_same(&self, what: &str, value: &dyn Debug) -> Result<()> {
         if self.size() == 1 {
             return Ok(());
         }
+        self.meet::<u8>(
+            Call::new("a set-up call").with(format_args!("to compare {what}")),
+            &[],
+        )?;
         let mine = format!("{value:?}");
         let first = self.broadcast_text(&mine, 0)?;
         let Some(rank) = self.first_rank_where(mine != first)? else {
@@ -140,6 +148,7 @@ impl World {
     }
 
     /// The `text` of `root`, on every rank. Collective.
+    #[track_caller]
     pub(crate) fn broadcast_text(&self, text: &str, root: usize) -> Result<String> {
         let mut bytes = text.as_bytes().to_vec();
         self.broadcast(&mut bytes, root)?;
@@ -147,6 +156,7 @@ impl World {
     }
 
     /// The lowest rank on which `condition` holds. Collective.
+    #[track_caller]
     pub(super) fn first_rank_where(&self, condition: bool) -> Result<Option<usize>> {
         Ok(self
             .all_gather(&[u8::from(condition)])?
@@ -154,11 +164,13 @@ impl World {
             .position(|&holds| holds != 0))
     }
 
+    #[track_caller]
     fn first_error(&self, mine: Option<&Error>) -> Result<()> {
         if self.size() == 1 {
             return Ok(());
         }
-        let kinds = self.all_gather(&[mine.map_or(0, |error| error.kind() as u8 + 1)])?;
+        let call = Call::new("a call that agrees on errors").after(mine);
+        let kinds = self.meet(call, &[mine.map_or(0, |error| error.kind() as u8 + 1)])?;
         let Some(rank) = kinds.iter().position(|&kind| kind != 0) else {
             return Ok(());
         };
@@ -175,30 +187,25 @@ impl World {
         ))
     }
 
-    /// Fails on every rank unless all name one valid root, for values of one size. Collective.
-    pub(crate) fn check_root<T>(&self, root: usize) -> Result<()> {
-        self.lengths::<T>(0, root).map(drop)
+    /// Fails on every rank unless there is a rank `root`, which all have named.
+    pub(crate) fn check_root(&self, root: usize) -> Result<()> {
+        let last = self.size() - 1;
+        if root <= last {
+            return Ok(());
+        }
+        Err(err!(
+            InvalidArgument,
+            "the root is rank {root}, but the last is {last}"
+        ))
     }
 
-    /// Every rank's `length`, after checking that they name one valid root and one size of `T`.
-    fn lengths<T>(&self, length: usize, root: usize) -> Result<Vec<usize>> {
-        let all = self.all_gather(&[[length, root, size_of::<T>()]])?;
-        if let Some(rank) = all.iter().position(|other| other[1..] != all[0][1..]) {
-            let ([_, root, size], [_, other_root, other_size]) = (all[0], all[rank]);
-            return Err(err!(
-                Communication,
-                "rank 0 has root {root} and values of {size} bytes, but rank {rank} has root \
-                 {other_root} and values of {other_size} bytes; give all ranks the same"
-            ));
-        }
-        if root >= self.size() {
-            let last = self.size() - 1;
-            return Err(err!(
-                InvalidArgument,
-                "the root is rank {root}, but the last is {last}"
-            ));
-        }
-        Ok(all.iter().map(|[length, ..]| *length).collect())
+    /// Every rank's `length`, after checking that all are in the call of this name, with one valid
+    /// root and one `T`. Collective.
+    #[track_caller]
+    fn lengths<T>(&self, name: &str, length: usize, root: usize) -> Result<Vec<usize>> {
+        let arguments = format_args!("root {root} and values of {}", short_type_name::<T>());
+        let lengths = self.meet(Call::new(name).with(arguments), &[length])?;
+        self.check_root(root).map(|()| lengths)
     }
 
     /// One round of messages from and to the given ranks. Collective.
@@ -208,36 +215,6 @@ impl World {
         sends: Vec<(usize, &[u8])>,
     ) -> Result<()> {
         self.link()
-            .map_or(Ok(()), |link| link.trade(receives, sends))
+            .map_or(Ok(()), |link| link.trade(receives, sends, AGREED))
     }
-}
-
-fn all_gather_bytes(link: &dyn Carrier, mine: &[u8], all: &mut [u8]) -> Result<()> {
-    let mut envelope = Envelope::default();
-    envelope[0] = mine.len() as u64;
-    let room = cast_slice_mut::<_, u8>(&mut envelope[1..]).get_mut(..mine.len());
-    let enclosed = room.map(|room| room.copy_from_slice(mine)).is_some();
-    let mut envelopes = vec![Envelope::default(); link.size()];
-    link.all_gather(cast_slice(&envelope), cast_slice_mut(&mut envelopes))?;
-
-    if let Some(rank) = envelopes
-        .iter()
-        .position(|other| other[0] != envelopes[0][0])
-    {
-        return Err(err!(
-            Communication,
-            "`all_gather` needs as many values on every rank, but rank 0 gave {} bytes and rank \
-             {rank} gave {}; `gather` takes any lengths. If you did not call `all_gather`, \
-             {SAME_CALLS}",
-            envelopes[0][0],
-            envelopes[rank][0]
-        ));
-    }
-    if !enclosed {
-        return link.all_gather(mine, all);
-    }
-    for (part, envelope) in all.chunks_mut(mine.len().max(1)).zip(&envelopes) {
-        part.copy_from_slice(&cast_slice(&envelope[1..])[..mine.len()]);
-    }
-    Ok(())
 }

@@ -5,6 +5,7 @@ mod cartesian;
 mod collectives;
 mod copy;
 mod halo;
+mod lockstep;
 mod partition;
 mod placement;
 mod probe;
@@ -17,5 +18,7 @@ pub use halo::{Exchange, HaloPlan, HaloPlanBuilder};
 pub use transport::Transport;
 pub use world::World;
 
+pub(crate) use carrier::Identity;
 pub(crate) use copy::{CopyPlan, Routes};
+pub(crate) use lockstep::{Call, short_type_name};
 pub(crate) use partition::Partition;

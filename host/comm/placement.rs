@@ -13,6 +13,7 @@ type Seat = [u64; 2];
 
 impl World {
     /// This rank's device: [`device_named("auto")`](Self::device_named). Collective.
+    #[track_caller]
     pub fn device(&self) -> Result<Device> {
         self.device_named("auto")
     }
@@ -27,8 +28,9 @@ impl World {
     ///
     /// # Errors
     /// On every rank, if any rank's device is missing or broken.
+    #[track_caller]
     pub fn device_named(&self, name: &str) -> Result<Device> {
-        let node = self.link().map_or(Ok(0), |link| link.node())?;
+        let node = self.node()?;
         let visible = FxBuildHasher.hash_one(std::env::var_os("CUDA_VISIBLE_DEVICES"));
         let seats = self.all_gather(&[[node as u64, visible]])?;
         let device = Device::for_local_rank(name, turn(&seats, self.rank()));

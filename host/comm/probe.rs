@@ -11,7 +11,7 @@
 use std::ops::Range;
 
 use super::World;
-use super::carrier::{Carrier, Message};
+use super::carrier::{AGREED, Carrier, Message};
 use crate::device::{Access, Buffer, Device, MemoryKind};
 use crate::error::Result;
 
@@ -70,8 +70,8 @@ pub(super) fn device_pointers_work(
         let mut transfers = link.transfers(&device.current_stream());
         // SAFETY: the messages lie within the buffer, whose addresses are valid on the device and
         // on the host until the wait is over. A thread that may post may wait.
-        unsafe { transfers.post(&mut receives.chain(sends))? };
-        transfers.wait()?;
+        unsafe { transfers.post(None, &mut receives.chain(sends))? };
+        transfers.wait(AGREED)?;
         start += bytes;
     }
     drop(decoy);

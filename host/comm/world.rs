@@ -12,8 +12,8 @@ use crate::error::Result;
 /// Cloning it is cheap, and whatever is built on it keeps it alive.
 ///
 /// A *collective* call is one that all ranks make, in the same order. A rank that panics, returns
-/// an error from `main` or exits while others wait for it ends the whole job. Ranks that
-/// wait in different calls hang, with a warning after 10 seconds.
+/// an error from `main` or exits while others wait for it ends the whole job. So do ranks that
+/// wait for each other in different calls, with a message that says where each one is.
 ///
 /// ```
 /// let world = ferrogrid::World::init()?;

@@ -93,14 +93,13 @@ fn assign_parts<'a, T: Element, const N: usize, S: Space>(
     outputs: &[Output],
     sources: impl IntoIterator<Item = Expr<'a, T, N, S>>,
 ) -> Result<()> {
-    assign_terms(
-        outputs,
-        &mut sources.into_iter().map(|source| Ok(source.checked()?.0)),
-        Location::caller(),
-    )
+    let at = Location::caller();
+    let mut terms = sources.into_iter().map(|source| Ok(source.checked()?.0));
+    assign_terms(outputs, &mut terms, at)?;
+    check_outputs(outputs, None, at)
 }
 
-/// As [`assign_parts`], on behalf of the line `at`.
+/// As [`assign_parts`], on behalf of the line `at`, and without the numerics check.
 pub(crate) fn assign_terms(
     outputs: &[Output],
     terms: &mut dyn Iterator<Item = Result<Term>>,
@@ -136,15 +135,39 @@ pub(crate) fn assign_terms(
         terms: &[],
         axis: None,
     };
-    site.observe(work, || site.assign(work))?;
+    site.observe(work, || site.assign(work))
+}
+
+/// Applies the numerics check to what the line `at` has written. On a grid, `first` is the global
+/// index of the outputs' first point.
+#[inline]
+pub(crate) fn check_outputs(
+    outputs: &[Output],
+    first: Option<&[usize]>,
+    at: &'static Location<'static>,
+) -> Result<()> {
     let check = |output: &Output, what: fmt::Arguments<'_>| {
-        check_finite(output.leaves.iter().cloned(), &shape[..rank], what, at)
+        let (parts, shape) = (output.leaves.iter().cloned(), &output.shape[..output.rank]);
+        check_finite(parts, shape, first, what, at)
     };
     match outputs {
         [only] => check(only, format_args!("the result")),
         _ => {
             (outputs.iter().zip(0..)).try_for_each(|(to, k)| check(to, format_args!("output {k}")))
         }
+    }
+}
+
+impl<T: Element, const N: usize> ViewMut<'_, T, N> {
+    /// [`assign`](Self::assign) for values that are only being moved, which the numerics check lets
+    /// pass: a NaN must not keep an array from being saved or looked at.
+    #[track_caller]
+    pub(crate) fn assign_as_is<'a>(
+        &mut self,
+        source: impl Operand<'a, N, Element = T>,
+    ) -> Result<()> {
+        let mut term = std::iter::once(source.into_expr().term);
+        assign_terms(&[Output::of(self)], &mut term, Location::caller())
     }
 }
 

@@ -20,5 +20,5 @@ pub use reduce::{Reduce, ReduceAxis};
 pub use reduction::Reduction;
 pub use several::{Reductions, reduce_all};
 
-pub(crate) use assign::{Output, assign_terms};
+pub(crate) use assign::{Output, assign_terms, check_outputs};
 pub(crate) use numerics::check_finite;

@@ -6,19 +6,20 @@ use std::panic::Location;
 use super::dispatch::CallSite;
 use super::fold::Folding;
 use crate::Result;
-use crate::expr::{Fold, Leaf, Node, Op};
+use crate::expr::{Fold, Leaf, Node, Op, Placement};
 use crate::launch::{check_numerics, trimmed};
-use crate::tensor::{Dims, Type, padded};
+use crate::tensor::{Type, padded};
 
 /// The values that are not finite, in the order of the codes that [`first_bad`] gives them.
 const CLASSES: [&str; 3] = ["NaN", "inf", "-inf"];
 
 /// Checks the `parts` of an output that the user's line `at` has just written. `what` names it in
-/// the complaint.
+/// the complaint. On a grid, `first` is the global index of its first point.
 #[inline]
 pub(crate) fn check_finite(
     mut parts: impl Iterator<Item = Leaf>,
     shape: &[usize],
+    first: Option<&[usize]>,
     what: impl Display,
     at: &'static Location<'static>,
 ) -> Result<()> {
@@ -27,21 +28,21 @@ pub(crate) fn check_finite(
         parts.iter_mut().for_each(|leaf| leaf.update = None);
         let stream = parts[0].buffer.device().current_stream();
         let loads = parts.into_iter().map(Node::load).collect();
-        let found = first_bad(&CallSite { stream, at }, shape, loads)?;
+        let found = first_bad(&CallSite { stream, at }, shape, first, loads)?;
         Ok(found.map(|found| format!("{what} holds {found}")))
     })
 }
 
-/// Checks the `result` of reducing `term` over `shape`, and blames the first bad operand.
+/// Checks the `result` of reducing `term` over this rank's share, and blames the first bad operand.
 #[inline]
 pub(super) fn check_reduced(
     site: &CallSite,
-    shape: &Dims,
+    place: &Placement,
     term: &Node,
     result: impl Fn() -> f64,
 ) -> Result<()> {
     // An empty block has the identity of its fold as a result, which can be infinite.
-    if !term.ty().is_float() || shape.contains(&0) {
+    if !term.ty().is_float() || place.local.is_empty() {
         return Ok(());
     }
     check_numerics(site.at, || {
@@ -49,7 +50,13 @@ pub(super) fn check_reduced(
         if result.is_finite() {
             return Ok(None);
         }
-        let found = first_bad(site, trimmed(shape), vec![term.clone()])?;
+        let first =
+            Vec::from_iter((0..place.grid_axes).map(|a| place.region.start[a] + place.origin[a]));
+        let (shape, first) = match place.grid_axes {
+            0 => (trimmed(&place.local.shape), None),
+            axes => (&place.local.shape[..axes], Some(&first[..])),
+        };
+        let found = first_bad(site, shape, first, vec![term.clone()])?;
         Ok(Some(match found {
             Some(found) => format!("the reduction gives {result}, from {found}"),
             None => format!("the reduction overflows to {result}, though every operand is finite"),
@@ -58,7 +65,12 @@ pub(super) fn check_reduced(
 }
 
 /// The first value of `parts` that is not finite, and its index, in words.
-fn first_bad(site: &CallSite, shape: &[usize], parts: Vec<Node>) -> Result<Option<String>> {
+fn first_bad(
+    site: &CallSite,
+    shape: &[usize],
+    first: Option<&[usize]>,
+    parts: Vec<Node>,
+) -> Result<Option<String>> {
     let stride = |axis: usize| shape.iter().take(axis).product::<usize>();
     let strides = std::array::from_fn(|axis| (stride(axis) * CLASSES.len()) as isize);
     // A bad value's key is its position times 3 plus its class, so the least key is the first.
@@ -86,9 +98,13 @@ fn first_bad(site: &CallSite, shape: &[usize], parts: Vec<Node>) -> Result<Optio
     .to_host(site)?[0];
     Ok((key.cast_signed() != i64::MAX).then(|| {
         let (position, class) = (key as usize / CLASSES.len(), key as usize % CLASSES.len());
-        let index: Vec<_> = (0..shape.len())
-            .map(|axis| position / stride(axis) % shape[axis])
-            .collect();
-        format!("{} at index {index:?} of shape {shape:?}", CLASSES[class])
+        let start = |axis: usize| first.map_or(0, |first| first[axis]);
+        let index =
+            (0..shape.len()).map(|axis| start(axis) + position / stride(axis) % shape[axis]);
+        let (class, index) = (CLASSES[class], Vec::from_iter(index));
+        match first {
+            Some(_) => format!("{class} at index {index:?} of the grid"),
+            None => format!("{class} at index {index:?} of shape {shape:?}"),
+        }
     }))
 }

@@ -25,8 +25,7 @@ impl<T: Element, const N: usize> Expr<'_, T, N> {
 #[track_caller]
 fn download<T: Element, const N: usize>(view: View<'_, T, N>, order: Order) -> Result<Vec<T>> {
     if !view.is_contiguous(order) {
-        let dense = Tensor::builder(view.device(), view.shape()).order(order);
-        return download(dense.from_expr(view)?.view(), order);
+        return download(packed_on(view.device(), view, order)?.view(), order);
     }
     let (stream, count) = (view.device().current_stream(), view.len());
     let mut values = Vec::<T>::new();

@@ -151,7 +151,7 @@ pub trait Reduce<'s, 'a, T: Element, const N: usize, S: Space>: AsExpr<'s, 'a, T
         for (word, part) in words.iter_mut().zip(term.block(&place.local).value.parts()) {
             let part = part.cast(Type::F64);
             let mut sum = exact_sum(&site, place.local.shape, &part)?;
-            check_reduced(&site, &place.local.shape, &part, || sum.to_f64())?;
+            check_reduced(&site, &place, &part, || sum.to_f64())?;
             space.add_up(&mut sum.limbs)?;
             let rounded = match T::TYPE {
                 Type::F32 => sum.to_f32().into(),

@@ -164,7 +164,13 @@ impl<R: Element, const N: usize, S: Space> Reduction<'_, R, N, S> {
                 placed.folding().along(&site, axis, &stores(&spread))
             }
         }?;
-        check_finite(output.leaves.into_iter(), shape, "the result", site.at)
+        check_finite(
+            output.leaves.into_iter(),
+            shape,
+            None,
+            "the result",
+            site.at,
+        )
     }
 }
 

@@ -11,7 +11,6 @@ use super::request::{PlacedRequest, Request};
 use crate::Result;
 use crate::error::err;
 use crate::expr::{Fold, Node, Placement, Space, home};
-use crate::tensor::Dims;
 
 /// The wide parts of each result.
 #[track_caller]
@@ -27,7 +26,7 @@ pub(super) fn evaluate<S: Space>(
     evaluate_placed(
         &requests,
         &space.placement(&requests[0].term.shape),
-        &|words| space.gather(words, at),
+        &|words, folds| space.gather(words, folds, at),
     )
 }
 
@@ -36,7 +35,7 @@ pub(super) fn evaluate<S: Space>(
 fn evaluate_placed(
     requests: &[Request],
     place: &Placement,
-    gather: &dyn Fn(&[u64]) -> Result<Vec<u64>>,
+    gather: &dyn Fn(&[u64], &[Fold]) -> Result<Vec<u64>>,
 ) -> Result<Vec<[u64; 2]>> {
     let site = CallSite::new(&home(requests.iter().map(|request| &request.term)));
     let fit = |request: &Request| {
@@ -60,8 +59,8 @@ fn evaluate_placed(
         .flat_map(|p| p.terms.iter().cloned())
         .collect();
 
-    let state = fold_in_passes(&site, place.local.shape, &folds, &terms)?;
-    let state = merge_ranks(&folds, terms.len(), &gather(&state)?);
+    let state = fold_in_passes(&site, place, &folds, &terms)?;
+    let state = merge_ranks(&folds, terms.len(), &gather(&state, &folds)?);
     let finish = |rest: &mut &[u64], p: &PlacedRequest| {
         rest.split_off(..p.terms.len()).map(|own| p.finish(own))
     };
@@ -71,7 +70,7 @@ fn evaluate_placed(
 /// The words of all `folds` over this rank's points, in as few passes as hold them.
 fn fold_in_passes(
     site: &CallSite,
-    shape: Dims,
+    place: &Placement,
     folds: &[Fold],
     terms: &[Node],
 ) -> Result<Vec<u64>> {
@@ -82,12 +81,12 @@ fn fold_in_passes(
         let (folds, later) = rest.split_at(Fold::spread(rest).take_while(fits).count());
         let terms = &terms[state.len()..][..folds.iter().map(|fold| fold.words()).sum()];
         let pass = Folding {
-            shape,
+            shape: place.local.shape,
             folds,
             terms,
         };
         for (term, word) in terms.iter().zip(pass.to_host(site)?) {
-            check_reduced(site, &shape, term, || f64::from_bits(word))?;
+            check_reduced(site, place, term, || f64::from_bits(word))?;
             state.push(word);
         }
         rest = later;

@@ -26,15 +26,10 @@ fn copy<T: Element, const N: usize>(mut to: ViewMut<'_, T, N>, from: View<'_, T,
             // SAFETY: each range is exactly a view, and the mutable one overlaps no other.
             unsafe { to.buffer().copy_from(offset, from.buffer(), source, bytes) }
         }
-        _ if to.device() == from.device() => to.assign(from),
+        _ if to.device() == from.device() => to.assign_as_is(from),
         // Only plain runs of bytes cross between devices, so each side rearranges its own.
-        (true, false) => {
-            let packed = Tensor::builder(from.device(), from.shape())
-                .order(order)
-                .from_expr(from)?;
-            copy(to, packed.view())
-        }
-        (false, _) => to.assign(&packed_on(to.device(), from, from.layout().order())?),
+        (true, false) => copy(to, packed_on(from.device(), from, order)?.view()),
+        (false, _) => to.assign_as_is(&packed_on(to.device(), from, from.layout().order())?),
     }
 }
 

@@ -214,6 +214,19 @@ impl Node {
         self.0.depth > 0 && Arc::strong_count(&self.0) > 1
     }
 
+    /// The number that a scalar holds, rounded if it is a large integer.
+    pub(crate) fn scalar_value(&self) -> Option<f64> {
+        let Kind::Scalar(bits) = self.0.kind else {
+            return None;
+        };
+        Some(match self.ty() {
+            Type::F32 => f32::from_bits(bits as u32).into(),
+            Type::F64 => f64::from_bits(bits),
+            Type::I32 => (bits as i32).into(),
+            Type::I64 | Type::U8 => bits.cast_signed() as f64,
+        })
+    }
+
     pub(crate) fn is_scalar(&self) -> bool {
         matches!(self.0.kind, Kind::Scalar(_))
     }

@@ -2,6 +2,7 @@
 
 use std::panic::Location;
 
+use super::Fold;
 use crate::Result;
 use crate::tensor::{Block, Dims};
 
@@ -27,6 +28,7 @@ pub(crate) trait SpaceHooks: Sized {
             local: all,
             region: all,
             origin: all.start,
+            grid_axes: 0,
         }
     }
 
@@ -35,8 +37,14 @@ pub(crate) trait SpaceHooks: Sized {
         false
     }
 
-    /// The `words` of every rank, one rank after another, for the reduction at `at`. Collective.
-    fn gather(&self, words: &[u64], _at: &Location<'_>) -> Result<Vec<u64>> {
+    /// The `words` of every rank, one rank after another, which are the state of `folds` in the
+    /// reduction at `at`. Collective.
+    fn gather(
+        &self,
+        words: &[u64],
+        _folds: &[Fold],
+        _at: &'static Location<'static>,
+    ) -> Result<Vec<u64>> {
         Ok(words.to_vec())
     }
 
@@ -55,6 +63,8 @@ pub(crate) struct Placement {
     pub(crate) region: Block,
     /// The place of the local block's first point, counted from the region's.
     pub(crate) origin: Dims,
+    /// The axes of the grid, or 0 for tensors.
+    pub(crate) grid_axes: usize,
 }
 
 /// The [`Space`] of tensors and views, which belong to one process.

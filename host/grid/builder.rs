@@ -88,6 +88,7 @@ impl<const N: usize> GridBuilder<N> {
     /// On every rank: if the ranks describe different grids, an axis has no points or no length,
     /// there are more than 2⁵³ points or 1,024 ghost layers, or some rank's part would be thinner
     /// than its ghosts.
+    #[track_caller]
     pub fn build(self, world: &World, device: &Device) -> Result<Grid<N>> {
         // After this, the checks that follow pass or fail on all ranks alike.
         world.require_same("the grid", &self)?;

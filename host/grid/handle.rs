@@ -1,6 +1,7 @@
 //! The grid, and what it tells about itself.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::{array, fmt};
 
 use super::{Axis, Lattice};
@@ -33,19 +34,27 @@ use crate::tensor::leading;
 #[derive(Clone)]
 pub struct Grid<const N: usize> {
     lattice: Arc<Lattice>,
-    pub(super) halos: Arc<HaloPlan<N>>,
+    pub(super) common: Arc<Common<N>>,
+}
+
+/// What all fields of a grid share.
+pub(super) struct Common<const N: usize> {
+    pub halos: HaloPlan<N>,
     /// Where new fields are allocated.
-    pub(super) memory: MemoryKind,
+    pub memory: MemoryKind,
+    /// Making a field is collective, so this numbers them alike on all ranks.
+    pub fields_made: AtomicU64,
 }
 
 impl<const N: usize> Grid<N> {
     pub(super) fn new(lattice: Arc<Lattice>, halos: HaloPlan<N>, memory: MemoryKind) -> Self {
-        let halos = Arc::new(halos);
-        Self {
-            lattice,
+        let fields_made = AtomicU64::new(0);
+        let common = Arc::new(Common {
             halos,
             memory,
-        }
+            fields_made,
+        });
+        Self { lattice, common }
     }
 
     /// The ranks that share the grid.
@@ -85,7 +94,7 @@ impl<const N: usize> Grid<N> {
 
     /// How ghosts travel between ranks. It is never [`Transport::Auto`].
     pub fn transport(&self) -> Transport {
-        self.halos.transport()
+        self.common.halos.transport()
     }
 
     /// The global index of this rank's first point.

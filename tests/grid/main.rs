@@ -14,11 +14,14 @@ macro_rules! cases {
 mod boundaries;
 mod collectives;
 mod derivatives;
+mod disagreements;
 mod exchange;
 mod expressions;
 mod mistakes;
+mod numerics;
 mod setup;
 mod support;
+mod wall_order;
 
 fn main() {
     let modules = [
@@ -29,6 +32,9 @@ fn main() {
         derivatives::CASES,
         collectives::CASES,
         mistakes::CASES,
+        disagreements::CASES,
+        numerics::CASES,
+        wall_order::CASES,
     ];
     collective::run(&modules.concat());
 }

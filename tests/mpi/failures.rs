@@ -1,14 +1,12 @@
-//! A rank that fails or leaves ends the job, and never hangs it. Ranks out of step say so.
+//! A rank that fails or leaves ends the job, and never hangs it.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
 use std::time::Duration;
 
 use ferrogrid::Result;
 use ferrogrid::prelude::*;
 
 use crate::Program;
-use crate::collective::{assert_passed, launcher, relaunch};
+use crate::collective::{assert_passed, relaunch};
 use crate::oracle::Split;
 
 cases!(failures:
@@ -18,7 +16,6 @@ cases!(failures:
     launch_a_rank_fails_while_the_others_are_busy,
     launch_ranks_that_all_fail_all_say_why,
     launch_the_root_reduces_alone_and_the_others_finish,
-    launch_the_root_reduces_alone_and_the_others_exchange,
     launch_init_may_be_called_again_and_from_threads,
 );
 
@@ -41,9 +38,6 @@ pub const PROGRAMS: &[Program] = &[
     ("all_fail", || World::init()?.agree(fail())),
     ("root_reduces_last", || {
         field_that_only_the_root_has_reduced().map(drop)
-    }),
-    ("root_reduces_first", || {
-        field_that_only_the_root_has_reduced()?.exchange()
     }),
     ("inits_again", || {
         let threads = [(); 3].map(|()| std::thread::spawn(|| World::init().unwrap().size()));
@@ -121,29 +115,6 @@ fn launch_ranks_that_all_fail_all_say_why(_: &World) -> Result<()> {
 
 fn launch_the_root_reduces_alone_and_the_others_finish(_: &World) -> Result<()> {
     assert_ends_the_job("root_reduces_last", "`if world.is_root()`")
-}
-
-fn launch_the_root_reduces_alone_and_the_others_exchange(_: &World) -> Result<()> {
-    let job = launcher(2, "root_reduces_first")
-        .stderr(Stdio::piped())
-        .spawn();
-    let mut job = job.expect("the MPI launcher starts");
-    let mut lines = BufReader::new(job.stderr.take().unwrap())
-        .lines()
-        .map(Result::unwrap);
-    let warning = lines.find(|line| line.contains("has waited"));
-    // SAFETY: the id is that of the child, which has not been waited for. On this signal, unlike
-    // that of `Child::kill`, a launcher ends its ranks.
-    unsafe { libc::kill(job.id().cast_signed(), libc::SIGTERM) };
-    let repeats = lines.filter(|line| line.contains("has waited")).count();
-    job.wait().unwrap();
-    let warning = warning.expect("the ranks hung in silence");
-    assert!(
-        warning.contains("rank 0") && warning.contains("`if world.is_root()`"),
-        "{warning}"
-    );
-    assert_eq!(repeats, 0);
-    Ok(())
 }
 
 fn launch_init_may_be_called_again_and_from_threads(_: &World) -> Result<()> {

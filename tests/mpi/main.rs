@@ -17,6 +17,7 @@ macro_rules! cases {
 mod allocations;
 mod checkpoints;
 mod collectives;
+mod deadlocks;
 mod exchanges;
 mod failures;
 mod ghosts;
@@ -34,6 +35,7 @@ fn main() -> Result<()> {
     // These cases stand for a user's whole `main`, so they run outside the runner.
     let mut programs = failures::PROGRAMS
         .iter()
+        .chain(deadlocks::PROGRAMS)
         .chain(hosted::PROGRAMS)
         .chain(checkpoints::PROGRAMS);
     if let Some((_, program)) =
@@ -47,6 +49,7 @@ fn main() -> Result<()> {
         exchanges::CASES,
         allocations::CASES,
         failures::CASES,
+        deadlocks::CASES,
         hosted::CASES,
         threads::CASES,
         npy::CASES,

@@ -11,7 +11,7 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Equivalence};
 
 use crate::harness::{Bench, Outcome};
-use crate::table::Row;
+use crate::table::{Row, Target};
 
 const GHOSTS: usize = 2;
 
@@ -70,12 +70,16 @@ fn compare(world: &World, device: &Device, plan: &HaloPlan<2>, axis: usize) -> O
         plan.transport()
     );
     let id = format!("H1/{axis}/{}", plan.transport());
-    Ok(Row::new(&id, what, exchange).note(format!(
-        "target {:.4} ms = 1.3 × {:.4} bare + {:.4} packing",
-        (1.3 * bare + packing) * 1e3,
+    let note = format!(
+        "target: 1.3 × {:.4} bare + {:.4} packing",
         bare * 1e3,
         packing * 1e3
-    )))
+    );
+    let target = Target::Beside {
+        times: 1.0,
+        seconds: 1.3 * bare + packing,
+    };
+    Ok(Row::new(&id, what, exchange).note(note).target(target))
 }
 
 /// The time of an `MPI_Sendrecv` of `len` values between contiguous buffers.

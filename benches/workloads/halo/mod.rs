@@ -8,20 +8,20 @@ mod plain;
 use ferrogrid::prelude::*;
 
 use crate::harness::{Bench, Outcome};
-use crate::table::Row;
+use crate::table::{Row, Target};
 
 pub fn run(bench: &mut Bench) -> Outcome {
     if bench.wants("H1") {
         messages::run(bench)?;
     }
     let n = bench.pick(256, 64);
-    ghost_fill::<f64>(bench, "H2", n, bench.pick("target 0.12 ms", ""))?;
-    ghost_fill::<f32>(bench, "H2/f32", n, "")?;
-    ghost_fill::<f64>(bench, "H2/half", n / 2, "")
+    ghost_fill::<f64>(bench, "H2", n, bench.on_gpu(Target::Milliseconds(0.12)))?;
+    ghost_fill::<f32>(bench, "H2/f32", n, None)?;
+    ghost_fill::<f64>(bench, "H2/half", n / 2, None)
 }
 
 /// The ghosts of the MHD solver's eight fields.
-fn ghost_fill<T: Real>(bench: &mut Bench, id: &str, n: usize, target: &str) -> Outcome {
+fn ghost_fill<T: Real>(bench: &mut Bench, id: &str, n: usize, target: Option<Target>) -> Outcome {
     const GHOSTS: usize = 3;
     if !bench.wants(id) {
         return Ok(());
@@ -54,5 +54,5 @@ fn ghost_fill<T: Real>(bench: &mut Bench, id: &str, n: usize, target: &str) -> O
         std::any::type_name::<T>()
     );
     let row = Row::new(id, what, seconds).bytes(2 * fields.len() * ghosts * size_of::<T>());
-    bench.report(row.note(target))
+    bench.report(row.target(target))
 }

@@ -1,19 +1,27 @@
 //! What every carrier does.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
+use super::Stamp;
 use crate::comm::Partition;
 use crate::device::{Device, Stream};
-use crate::error::{Error, Result, err};
+use crate::error::Result;
 
 /// The cure for ranks that are out of step.
 pub(in crate::comm) const SAME_CALLS: &str = "look for a reduction, exchange or file call that only some \
     ranks make, as inside `if world.is_root()`: all ranks must make the same ones, in the same order";
 
+/// How a rank is described in the later rounds of a call, which all ranks are known to be in.
+pub(in crate::comm) const AGREED: &dyn Display = &"a collective call that all have begun";
+
 /// One rank's end of a carrier. Messages on different links never meet.
 pub(in crate::comm) type Link = Arc<dyn Carrier>;
 
 /// Moves bytes among two or more ranks. The calls that can fail are collective.
+///
+/// Only `all_gather` may meet another call than itself on other ranks. So every collective call of
+/// a world starts with one of a fixed length, which tells whether the ranks are in step.
 pub(in crate::comm) trait Carrier: Send + Sync {
     fn rank(&self) -> usize;
 
@@ -32,7 +40,8 @@ pub(in crate::comm) trait Carrier: Send + Sync {
     fn broadcast(&self, data: &mut [u8], root: usize) -> Result<()>;
 
     /// `mine` must have one length on all ranks, and `all` room for that of every rank.
-    fn all_gather(&self, mine: &[u8], all: &mut [u8]) -> Result<()>;
+    /// `call` says where this rank is, should the others never come.
+    fn all_gather(&self, mine: &[u8], all: &mut [u8], call: &dyn Display) -> Result<()>;
 
     /// `values` must have one length on all ranks.
     fn all_sum(&self, values: &mut [i64]) -> Result<()>;
@@ -41,7 +50,12 @@ pub(in crate::comm) trait Carrier: Send + Sync {
     fn transfers(&self, stream: &Stream) -> Box<dyn Transfers>;
 
     /// One whole round of messages in host memory, from and to the given ranks.
-    fn trade(&self, receives: Vec<(usize, &mut [u8])>, sends: Vec<(usize, &[u8])>) -> Result<()> {
+    fn trade(
+        &self,
+        receives: Vec<(usize, &mut [u8])>,
+        sends: Vec<(usize, &[u8])>,
+        call: &dyn Display,
+    ) -> Result<()> {
         let receives = receives
             .into_iter()
             .map(|(peer, data)| Message::incoming(peer, data));
@@ -50,22 +64,28 @@ pub(in crate::comm) trait Carrier: Send + Sync {
             .map(|(peer, data)| Message::outgoing(peer, data));
         let mut transfers = self.transfers(&Device::cpu().current_stream());
         // SAFETY: the slices stay borrowed until this returns. A thread that may post may wait.
-        unsafe { transfers.post(&mut receives.chain(sends))? };
-        transfers.wait()
+        unsafe { transfers.post(None, &mut receives.chain(sends))? };
+        transfers.wait(call)
     }
 }
 
 /// The messages of one round at a time. Reusing it for the next allocates nothing.
 pub(in crate::comm) trait Transfers: Send + Sync {
     /// Starts a round, with at most one message each way for each peer. Collective: it matches the
-    /// round that the others start at the same point, and no other.
+    /// round that the others start at the same point, and no other. A `stamp` travels beside each
+    /// message, and all ranks give one or none.
     ///
     /// # Safety
     /// The messages' memory must be valid, and left alone, while the round is in flight.
-    unsafe fn post(&mut self, messages: &mut dyn Iterator<Item = Message>) -> Result<()>;
+    unsafe fn post(
+        &mut self,
+        stamp: Option<Stamp>,
+        messages: &mut dyn Iterator<Item = Message>,
+    ) -> Result<()>;
 
-    /// Completes the round. It stays in flight only if this thread may not use the carrier.
-    fn wait(&mut self) -> Result<()>;
+    /// Completes the round, and fails if a message came with another stamp than this rank's. Only
+    /// after an error can the round stay in flight.
+    fn wait(&mut self, call: &dyn Display) -> Result<()>;
 
     /// Whether the carrier may still touch the memory of the messages.
     fn in_flight(&self) -> bool;
@@ -100,13 +120,4 @@ impl Message {
             bytes: data.len(),
         }
     }
-}
-
-/// The error of a rank that `peer` has sent `got` bytes.
-pub(super) fn wrong_length(rank: usize, peer: usize, expected: usize, got: usize) -> Error {
-    err!(
-        Communication,
-        "rank {rank} expected {expected} bytes from rank {peer}, but got {got}; all ranks must \
-         exchange as many fields, of the same type"
-    )
 }

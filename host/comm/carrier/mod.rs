@@ -4,10 +4,15 @@ mod interface;
 mod launcher;
 #[cfg(feature = "mpi")]
 pub(super) mod mpi;
+mod stall;
+mod stamp;
 mod threads;
 
-pub(super) use interface::{Carrier, Link, Message, SAME_CALLS, Transfers};
+pub(crate) use stamp::Identity;
+
+pub(super) use interface::{AGREED, Carrier, Link, Message, SAME_CALLS, Transfers};
 pub(super) use launcher::require_alone;
+pub(super) use stamp::Stamp;
 pub(super) use threads::Team;
 
 /// What a build without MPI knows of it.

@@ -4,13 +4,16 @@
 //! while both are there copies the bytes, straight from the one's memory to the other's. So no rank
 //! depends on another to make progress, once that one has posted.
 
+use std::fmt::Display;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
 use bytemuck::{bytes_of_mut, cast_slice, cast_slice_mut};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::interface::{Carrier, Link, Message, SAME_CALLS, Transfers, wrong_length};
+use super::interface::{AGREED, Carrier, Link, Message, SAME_CALLS, Transfers};
+use super::stall::{Callers, GONE, STALL, report};
+use super::stamp::Stamp;
 use crate::comm::Partition;
 use crate::device::Stream;
 use crate::error::{Error, Result, err};
@@ -26,6 +29,7 @@ pub(in crate::comm) struct Team {
     board: Mutex<Board>,
     /// Each wakes one rank.
     bells: Vec<Condvar>,
+    callers: Vec<Callers>,
     links: AtomicU64,
 }
 
@@ -34,6 +38,10 @@ struct Board {
     has_left: Vec<bool>,
     /// The first rank to fail.
     failed: Option<usize>,
+    /// For each rank that has waited long: the message, and the call that it belongs to.
+    stalled: Vec<Option<(Address, String)>>,
+    /// Set once no rank can go on.
+    deadlock: Option<Error>,
 }
 
 /// Names one message.
@@ -48,7 +56,7 @@ struct Address {
 #[derive(Default)]
 struct Meeting {
     /// The sender's, then the receiver's, each from its posting to the end of its wait.
-    ends: [Option<Message>; 2],
+    ends: [Option<(Message, Option<Stamp>)>; 2],
     is_copying: bool,
     outcome: Option<Result<()>>,
 }
@@ -59,10 +67,13 @@ impl Team {
             meetings: FxHashMap::with_capacity_and_hasher(size * ROOM_PER_RANK, FxBuildHasher),
             has_left: vec![false; size],
             failed: None,
+            stalled: vec![None; size],
+            deadlock: None,
         };
         Arc::new(Self {
             board: Mutex::new(board),
             bells: Vec::from_iter((0..size).map(|_| Condvar::new())),
+            callers: Vec::from_iter((0..size).map(|_| Callers::default())),
             links: AtomicU64::new(1),
         })
     }
@@ -94,6 +105,7 @@ impl Board {
     /// Why it is of no use to wait for `peer` to post, if it is not.
     fn despair(&self, peer: usize) -> Option<Error> {
         match self.failed {
+            _ if self.deadlock.is_some() => self.deadlock.clone(),
             Some(rank) => Some(err!(
                 Communication,
                 "rank {rank} has failed, which ends all ranks"
@@ -104,6 +116,24 @@ impl Board {
                     "rank {peer} left while others still need it: {SAME_CALLS}"
                 )
             }),
+        }
+    }
+
+    /// Notes a deadlock if each rank has left, or waits for a message that its peer has not posted.
+    fn look_for_deadlock(&mut self) {
+        let call = |(stalled, &has_left): (&Option<(Address, String)>, &bool)| match stalled {
+            _ if has_left => Some(GONE.to_owned()),
+            Some((address, call)) => {
+                let meeting = self.meetings.get(address)?;
+                let is_alone =
+                    meeting.outcome.is_none() && meeting.ends.iter().any(Option::is_none);
+                is_alone.then(|| call.clone())
+            }
+            None => None,
+        };
+        let calls: Option<Vec<_>> = self.stalled.iter().zip(&self.has_left).map(call).collect();
+        if let Some(calls) = calls {
+            self.deadlock = Some(err!(Communication, "{}", report(&calls)));
         }
     }
 }
@@ -130,13 +160,22 @@ impl Member {
     }
 
     /// The first rank's `all` gets the `mine` of every rank.
-    fn gather(&self, mine: &[u8], all: &mut [u8]) -> Result<()> {
+    fn gather(&self, mine: &[u8], all: &mut [u8], call: &dyn Display) -> Result<()> {
         if self.rank > 0 {
-            return self.trade(vec![], vec![(0, mine)]);
+            return self.trade(vec![], vec![(0, mine)], call);
         }
         all[..mine.len()].copy_from_slice(mine);
         let others = all.chunks_mut(mine.len().max(1)).enumerate().skip(1);
-        self.trade(others.collect(), vec![])
+        self.trade(others.collect(), vec![], call)
+    }
+
+    /// Every rank's `data` gets that of `root`.
+    fn spread(&self, data: &mut [u8], root: usize, call: &dyn Display) -> Result<()> {
+        if self.rank != root {
+            return self.trade(vec![(root, data)], vec![], call);
+        }
+        let others = (0..self.size()).filter(|&rank| rank != root);
+        self.trade(vec![], others.map(|rank| (rank, &*data)).collect(), call)
     }
 }
 
@@ -164,21 +203,17 @@ impl Carrier for Member {
     }
 
     fn broadcast(&self, data: &mut [u8], root: usize) -> Result<()> {
-        if self.rank != root {
-            return self.trade(vec![(root, data)], vec![]);
-        }
-        let others = (0..self.size()).filter(|&rank| rank != root);
-        self.trade(vec![], others.map(|rank| (rank, &*data)).collect())
+        self.spread(data, root, AGREED)
     }
 
-    fn all_gather(&self, mine: &[u8], all: &mut [u8]) -> Result<()> {
-        self.gather(mine, all)?;
-        self.broadcast(all, 0)
+    fn all_gather(&self, mine: &[u8], all: &mut [u8], call: &dyn Display) -> Result<()> {
+        self.gather(mine, all, call)?;
+        self.spread(all, 0, call)
     }
 
     fn all_sum(&self, values: &mut [i64]) -> Result<()> {
         let mut all = vec![0_i64; values.len() * if self.rank == 0 { self.size() } else { 0 }];
-        self.gather(cast_slice(values), cast_slice_mut(&mut all))?;
+        self.gather(cast_slice(values), cast_slice_mut(&mut all), AGREED)?;
         for (index, term) in all.into_iter().enumerate().skip(values.len()) {
             let sum = &mut values[index % values.len()];
             *sum = sum.wrapping_add(term);
@@ -205,8 +240,11 @@ struct Posted {
 
 impl Posted {
     /// Sees one message through, and takes this rank's `end` of it off the board.
-    fn complete(&self, address: Address, end: usize) -> Result<()> {
-        let (team, peer) = (&*self.member.team, address.ranks[1 - end]);
+    fn complete(&self, address: Address, end: usize, call: &dyn Display) -> Result<()> {
+        let (team, [rank, peer]) = (
+            &*self.member.team,
+            [end, 1 - end].map(|end| address.ranks[end]),
+        );
         let mut board = team.board();
         let outcome = loop {
             let meeting = board.meetings.entry(address).or_default();
@@ -228,8 +266,14 @@ impl Posted {
                     }
                 }
             }
-            board = team.bells[self.member.rank].wait(board).expect(NO_PANIC);
+            let wait;
+            (board, wait) = team.bells[rank].wait_timeout(board, STALL).expect(NO_PANIC);
+            if wait.timed_out() && team.callers[rank].are_one() {
+                board.stalled[rank] = Some((address, call.to_string()));
+                board.look_for_deadlock();
+            }
         };
+        board.stalled[rank] = None;
         let meeting = board.meetings.entry(address).or_default();
         meeting.ends[end] = None;
         if meeting.ends[1 - end].is_none() {
@@ -238,9 +282,22 @@ impl Posted {
         outcome
     }
 
-    fn copy(&self, from: Message, to: Message) -> Result<()> {
+    fn copy(
+        &self,
+        (from, sent): (Message, Option<Stamp>),
+        (to, expected): (Message, Option<Stamp>),
+    ) -> Result<()> {
+        if let Some((sent, expected)) = sent.zip(expected) {
+            expected.check(from.peer, &sent, to.peer)?;
+        }
         if from.bytes != to.bytes {
-            return Err(wrong_length(from.peer, to.peer, to.bytes, from.bytes));
+            let (sender, receiver) = (to.peer, from.peer);
+            return Err(err!(
+                Communication,
+                "rank {receiver} expected {} bytes from rank {sender}, but got {}: {SAME_CALLS}",
+                to.bytes,
+                from.bytes
+            ));
         }
         // SAFETY: both ranks leave their memory alone until they have taken their ends off the
         // board, which neither does between `is_copying` and the outcome.
@@ -249,15 +306,20 @@ impl Posted {
 }
 
 impl Transfers for Posted {
-    unsafe fn post(&mut self, messages: &mut dyn Iterator<Item = Message>) -> Result<()> {
+    unsafe fn post(
+        &mut self,
+        stamp: Option<Stamp>,
+        messages: &mut dyn Iterator<Item = Message>,
+    ) -> Result<()> {
         let Member {
             team,
             rank,
             link,
             rounds,
         } = &self.member;
+        team.callers[*rank].note();
         let round = rounds.fetch_add(1, Ordering::Relaxed);
-        for message in messages.filter(|message| message.bytes > 0) {
+        for message in messages.filter(|message| message.bytes > 0 || stamp.is_some()) {
             let (end, mut ranks) = (usize::from(message.incoming), [message.peer; 2]);
             ranks[end] = *rank;
             let address = Address {
@@ -265,19 +327,19 @@ impl Transfers for Posted {
                 round,
                 ranks,
             };
-            team.board().meetings.entry(address).or_default().ends[end] = Some(message);
+            team.board().meetings.entry(address).or_default().ends[end] = Some((message, stamp));
             team.bells[message.peer].notify_all();
             self.pending.push((address, end));
         }
         Ok(())
     }
 
-    fn wait(&mut self) -> Result<()> {
+    fn wait(&mut self, call: &dyn Display) -> Result<()> {
         // Every message leaves the board, even after one has failed.
         let outcomes = self
             .pending
             .iter()
-            .map(|&(address, end)| self.complete(address, end));
+            .map(|&(address, end)| self.complete(address, end, call));
         let outcome = outcomes.fold(Ok(()), Result::and);
         self.pending.clear();
         outcome

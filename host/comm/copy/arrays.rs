@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::comm::carrier::Identity;
+use crate::comm::lockstep::short_type_name;
 use crate::device::Buffer;
 use crate::tensor::{Element, View};
 
@@ -30,6 +32,9 @@ impl ArrayFormat {
 /// The arrays of one call. Its caller has borrowed them, and those that are written mutably.
 #[derive(Default)]
 pub(in crate::comm) struct Arrays {
+    pub identity: Identity,
+    /// The name of the elements' type.
+    pub(super) element: &'static str,
     pub(super) format: ArrayFormat,
     /// Each array's buffer, and the byte offset of its first element.
     pub(super) origins: Vec<(Arc<Buffer>, usize)>,
@@ -39,6 +44,7 @@ impl Arrays {
     /// Adds a field, as its one array or as its source and its destination. All fields of a call
     /// are alike in that, and in their type.
     pub fn push<T: Element, const N: usize>(&mut self, ends: &[View<'_, T, N>]) {
+        self.element = short_type_name::<T>();
         let format = &mut self.format;
         (format.element_bytes, format.word_bytes) = (size_of::<T>(), T::TYPE.size());
         (format.axes, format.ends) = (N, ends.len());
@@ -52,6 +58,7 @@ impl Arrays {
 
     /// Lets go of the arrays, and keeps the room for others.
     pub(super) fn clear(&mut self) {
+        (self.identity, self.element) = Default::default();
         self.origins.clear();
         let mut strides = std::mem::take(&mut self.format).strides;
         strides.clear();

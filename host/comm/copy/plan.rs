@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use super::arrays::{ArrayFormat, Arrays};
 use super::copies::Copies;
 use super::routes::{FROM, Routes, TO};
-use crate::comm::carrier::{Message, Transfers};
+use crate::comm::carrier::{Message, Stamp, Transfers};
 use crate::comm::{Transport, World};
 use crate::device::{Access, Buffer, Device, MemoryKind, Stream, warn};
 use crate::error::{Result, err};
@@ -60,6 +60,7 @@ struct Mail {
 
 impl CopyPlan {
     /// A plan for arrays on `device`. `transport` is not `Auto`. Collective.
+    #[track_caller]
     pub fn new(
         world: &World,
         device: &Device,
@@ -100,13 +101,12 @@ impl CopyPlan {
             assert!(view.device().is_cpu() && routes.fit(end, &view.shape()));
         }
         let plan = Self::new(world, &Device::cpu(), routes, Transport::Direct)?;
-        plan.with_arrays(|arrays| {
-            arrays.push(&ends);
-            let kit = world.agree(plan.kit(&arrays.format))?;
-            plan.idle.lock().push(kit);
-            // SAFETY: the views were checked, and the destination is borrowed mutably.
-            unsafe { plan.begin(arrays, at)?.finish(arrays, at) }
-        })
+        let mut arrays = Arrays::default();
+        arrays.push(&ends);
+        let kit = world.agree(plan.kit(&arrays.format))?;
+        plan.idle.lock().push(kit);
+        // SAFETY: the views were checked, and the destination is borrowed mutably.
+        unsafe { plan.begin(&arrays, at)?.finish(&arrays, at) }
     }
 
     /// Lends `body` an empty list of arrays, which has the room that earlier calls needed.
@@ -144,12 +144,14 @@ impl CopyPlan {
                 copy(side, staging, messages, outgoing.bytes)?;
             }
         }
+        let stamp = Stamp::new(arrays.format.fields, arrays.element, arrays.identity, at);
         if self.posts_early {
-            self.post(&mut kit)?;
+            self.post(&mut kit, stamp)?;
         }
         Ok(Round {
             plan: self.clone(),
             kit: Some(kit),
+            stamp,
             posted: self.posts_early,
             finished: false,
         })
@@ -190,7 +192,7 @@ impl CopyPlan {
     }
 
     /// Hands the messages to the carrier. A rank that has none still counts the round.
-    fn post(&self, kit: &mut Kit) -> Result<()> {
+    fn post(&self, kit: &mut Kit, stamp: Stamp) -> Result<()> {
         let Some(transfers) = &mut kit.transfers else {
             return Ok(());
         };
@@ -212,7 +214,7 @@ impl CopyPlan {
         });
         // SAFETY: the messages tile the kit's buffers, on which the device has no work left. A kit
         // with transfers in flight is neither reused nor freed.
-        unsafe { transfers.post(&mut messages) }
+        unsafe { transfers.post(Some(stamp), &mut messages) }
     }
 }
 
@@ -221,6 +223,7 @@ pub(in crate::comm) struct Round {
     pub plan: Arc<CopyPlan>,
     /// `None` only while it is dropped.
     kit: Option<Kit>,
+    stamp: Stamp,
     posted: bool,
     /// Set by `finish`, which returns any error itself.
     finished: bool,
@@ -263,15 +266,22 @@ impl Round {
 
     /// Sends and receives the messages, unless that is done.
     fn deliver(&mut self) -> Result<()> {
+        let dropped = if self.finished {
+            ""
+        } else {
+            ", which it is dropping"
+        };
         let Some(kit) = self.kit.as_mut().filter(|kit| kit.transfers.is_some()) else {
             return Ok(());
         };
         // An MPI that is given device pointers calls the driver on this thread.
         let _context = self.plan.device.bind()?;
         if !std::mem::replace(&mut self.posted, true) {
-            self.plan.post(kit)?;
+            self.plan.post(kit, self.stamp)?;
         }
-        kit.in_flight().map_or(Ok(()), |transfers| transfers.wait())
+        let call = format_args!("{}{dropped}", self.stamp);
+        kit.in_flight()
+            .map_or(Ok(()), |transfers| transfers.wait(&call))
     }
 }
 

@@ -73,6 +73,7 @@ impl<const N: usize> HaloPlanBuilder<N> {
     /// The same on every rank: if the ranks' settings differ, if neighbours' faces differ in shape,
     /// if a part is thinner than the halo along an axis that is split, or if
     /// [`Transport::Direct`] cannot work.
+    #[track_caller]
     pub fn build(self) -> Result<HaloPlan<N>> {
         let (world, ghosts) = (self.ranks.world(), self.ghosts);
         world.require_same(

@@ -6,7 +6,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use crate::comm::copy::{Arrays, FROM, Round};
-use crate::comm::{CopyPlan, Transport};
+use crate::comm::{CopyPlan, Identity, Transport};
 use crate::error::{Result, err};
 use crate::tensor::{Element, ViewMut};
 
@@ -60,15 +60,27 @@ impl<const N: usize> HaloPlan<N> {
     /// It waits for the messages, and queues the rest on the device's current stream.
     ///
     /// # Errors
-    /// If a field has another shape or device than the plan. The ranks do not agree on such an
-    /// error, so a rank that meets it alone should leave, which ends the job.
+    /// If a field has another shape or device than the plan, or a neighbour gives another number or
+    /// type of fields. The ranks do not agree on such an error, so a rank that meets it should
+    /// leave, which ends the job.
     #[track_caller]
     pub fn exchange<'a, T: Element>(
         &self,
         fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
     ) -> Result<()> {
+        self.exchange_as(Identity::default(), fields)
+    }
+
+    /// [`exchange`](Self::exchange), which fails unless the neighbours give the same `identity`.
+    #[track_caller]
+    pub(crate) fn exchange_as<'a, T: Element>(
+        &self,
+        identity: Identity,
+        fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
+    ) -> Result<()> {
         let at = Location::caller();
         with_fields(&self.copies, self.shape, fields, |fields| {
+            fields.identity = identity;
             // SAFETY: `with_fields` has checked them, and they are borrowed mutably.
             unsafe { self.copies.begin(fields, at)?.finish(fields, at) }
         })
@@ -102,8 +114,19 @@ impl<const N: usize> HaloPlan<N> {
         &self,
         fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
     ) -> Result<Exchange<T, N>> {
+        self.begin_as(Identity::default(), fields)
+    }
+
+    /// [`begin`](Self::begin), for [`exchange_as`](Self::exchange_as).
+    #[track_caller]
+    pub(crate) fn begin_as<'a, T: Element>(
+        &self,
+        identity: Identity,
+        fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
+    ) -> Result<Exchange<T, N>> {
         let at = Location::caller();
         let round = with_fields(&self.copies, self.shape, fields, |fields| {
+            fields.identity = identity;
             // SAFETY: `with_fields` has checked them.
             unsafe { self.copies.begin(fields, at) }
         })?;
@@ -151,7 +174,7 @@ fn with_fields<'a, T: Element, const N: usize, R>(
     plan: &CopyPlan,
     shape: [usize; N],
     views: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
-    body: impl FnOnce(&Arrays) -> Result<R>,
+    body: impl FnOnce(&mut Arrays) -> Result<R>,
 ) -> Result<R> {
     plan.with_arrays(|fields| {
     for (index, view) in views.into_iter().map(Into::into).enumerate() {

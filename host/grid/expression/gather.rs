@@ -1,9 +1,11 @@
 //! Whole fields to the host of one rank.
 
+use std::panic::Location;
+
 use ndarray::{Array, Dim, Dimension, ShapeBuilder};
 
 use super::FieldExpr;
-use crate::comm::{CopyPlan, Routes};
+use crate::comm::{CopyPlan, Routes, short_type_name};
 use crate::tensor::leading;
 use crate::{Device, Element, Result, Tensor};
 
@@ -17,12 +19,18 @@ where
 {
     let (site, cpu) = (values.space.site()?, Device::cpu());
     let (lattice, world) = (&site.lattice, &site.lattice.world);
-    world.check_root::<T>(root)?;
+    let details = format_args!("root {root} and values of {}", short_type_name::<T>());
+    site.meet("`gather`", details, Location::caller(), &[])?;
+    world.check_root(root)?;
     let held = |rank| site.region.intersect(lattice.part(rank));
     let wanted = |rank| site.region.or_empty(rank == root);
 
-    let mine = values.local().to_tensor();
-    let mine = world.agree(mine.and_then(|mine| mine.to_device(&cpu)))?;
+    let download = || {
+        let mut mine = Tensor::zeros(&lattice.device, leading(&site.local().shape))?;
+        mine.view_mut().assign_as_is(values.local())?;
+        mine.to_device(&cpu)
+    };
+    let mine = world.agree(download())?;
     let mut whole = world.agree(Tensor::zeros(&cpu, leading(&wanted(world.rank()).shape)))?;
     let routes = Routes::between(world, held, wanted);
     CopyPlan::copy_on_host(world, routes, mine.view(), whole.view_mut())?;

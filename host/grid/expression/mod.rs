@@ -2,7 +2,6 @@
 
 mod derivatives;
 mod gather;
-mod lockstep;
 mod operands;
 mod ops;
 mod profile;

@@ -1,5 +1,7 @@
 //! Shifts and regions, and the ways from a field expression to plain arrays.
 
+use std::panic::Location;
+
 use ndarray::{Array, Dim, Dimension};
 
 use super::{FieldExpr, OnGrid, gather, profile};
@@ -27,7 +29,7 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
     /// shifts of an operand together may reach as far as the grid's ghosts.
     #[track_caller]
     fn shift(&'s self, axis: usize, by: isize) -> FieldExpr<'a, T, N> {
-        let mut values = self.expr();
+        let (mut values, at) = (self.expr(), Location::caller());
         if values.space.is_scalar() {
             return values;
         }
@@ -40,7 +42,7 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
                      have, {MAX_GHOSTS}"
                 ));
             }
-            site.reach.shift(axis, by);
+            site.reach.shift(axis, by, at);
             Ok(())
         });
         if by != 0 && values.space.site().is_ok() {
@@ -81,8 +83,8 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
     ///
     /// # Errors
     ///
-    /// On every rank, if there is no such axis, the region is empty, or the values cannot be
-    /// evaluated.
+    /// On every rank, if there is no such axis, the region is empty, the values cannot be evaluated,
+    /// a rank has no room for the means, or the ranks are in different calls.
     #[track_caller]
     fn mean_profile(&'s self, axis: usize) -> Result<Vec<T>>
     where
@@ -98,7 +100,8 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
     ///
     /// # Errors
     ///
-    /// On every rank, if there is no rank `root` or the values cannot be evaluated.
+    /// On every rank, if there is no rank `root`, the values cannot be evaluated, or the ranks are in
+    /// different calls.
     #[track_caller]
     fn gather(&'s self, root: usize) -> Result<Option<Array<T, Dim<[usize; N]>>>>
     where

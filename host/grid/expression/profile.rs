@@ -1,6 +1,9 @@
 //! From values at every point to their means along one axis.
 
+use std::panic::Location;
+
 use super::FieldExpr;
+use crate::comm::short_type_name;
 use crate::error::err;
 use crate::tensor::MAX_RANK;
 use crate::{Elementwise, Expr, Local, Operand, Real, ReduceAxis, Result};
@@ -11,6 +14,8 @@ pub(super) fn mean_profile<T: Real, const N: usize>(
     axis: usize,
 ) -> Result<Vec<T>> {
     let site = values.space.site()?;
+    let details = format_args!("axis {axis} and values of {}", short_type_name::<T>());
+    site.meet("`mean_profile`", details, Location::caller(), &[])?;
     site.lattice.check_axis(axis)?;
     let (world, region) = (&site.lattice.world, site.region);
     if region.is_empty() {
@@ -20,19 +25,23 @@ pub(super) fn mean_profile<T: Real, const N: usize>(
             site.lattice.ranges(region)
         ));
     }
-    // Each rank fills in the stretch that it has, and leaves the rest 0.
-    let mut sums = vec![0.0; region.shape[axis]];
-    let own = region.share_of(site.lattice.own());
+    let (len, own) = (region.shape[axis], |rank| {
+        region.share_of(site.lattice.part(rank))
+    });
+    let mut sums = world.allocate::<f64>(len, len.saturating_mul(size_of::<f64>()))?;
     let mine = world.agree(sums_across(values.cast::<f64>().local(), axis))?;
-    sums[own.range(axis)].copy_from_slice(&mine);
-    if let Some(parts) = world.gather(&sums, 0)? {
-        for (index, sum) in sums.iter_mut().enumerate() {
-            *sum = parts.iter().fold(0.0, |sum, part| sum + part[index]);
-        }
+    // One rank adds up the stretches, in the order of the ranks, so that all get the same bits.
+    for (rank, part) in world.gather(&mine, 0)?.into_iter().flatten().enumerate() {
+        let stretch = sums[own(rank).range(axis)].iter_mut();
+        stretch.zip(part).for_each(|(sum, term)| *sum += term);
     }
-    world.broadcast(&mut sums, 0)?;
-    let count = (region.len() / region.shape[axis]) as f64;
-    Ok(sums.iter().map(|sum| T::from_f64(sum / count)).collect())
+    drop(mine);
+    let mut means = world.allocate::<T>(len, len * size_of::<T>())?;
+    let count = (region.len() / len) as f64;
+    for (mean, sum) in means.iter_mut().zip(sums) {
+        *mean = T::from_f64(sum / count);
+    }
+    world.broadcast(&mut means, 0).map(|()| means)
 }
 
 /// The sums over all axes but `kept`.

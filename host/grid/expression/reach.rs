@@ -14,37 +14,58 @@ use crate::tensor::Block;
 /// A line of the user's program.
 type Caller = &'static Location<'static>;
 
-/// How far some set of reads goes towards each side of each axis, or [`NO_READS`].
+/// How far some set of reads goes.
 #[derive(Clone, Copy, Debug)]
-struct Depths([[i32; 2]; MAX_AXES]);
+struct Depths {
+    /// By axis and side, or [`NO_READS`].
+    towards: [[i32; 2]; MAX_AXES],
+    /// The line of the shift or the derivative that makes the furthest of them.
+    stencil: Option<Caller>,
+}
 
 /// Less than any depth, so that joining two sets takes the larger numbers.
 const NO_READS: i32 = i32::MIN;
 
 impl Default for Depths {
     fn default() -> Self {
-        Self([[NO_READS; 2]; MAX_AXES])
+        Self::here(|_, _| false)
     }
 }
 
 impl Depths {
     /// Reads of the point itself, on the chosen sides.
     fn here(chosen: impl Fn(usize, Side) -> bool) -> Self {
-        Self(array::from_fn(|axis| {
-            Side::BOTH.map(|side| if chosen(axis, side) { 0 } else { NO_READS })
-        }))
+        let depths = |axis| Side::BOTH.map(|side| if chosen(axis, side) { 0 } else { NO_READS });
+        Self {
+            towards: array::from_fn(depths),
+            stencil: None,
+        }
     }
 
     fn towards(&self, axis: usize, side: Side) -> usize {
-        self.0[axis][side as usize].max(0) as usize
+        self.towards[axis][side as usize].max(0) as usize
+    }
+
+    fn deepest(&self) -> i32 {
+        self.towards
+            .as_flattened()
+            .iter()
+            .copied()
+            .fold(NO_READS, i32::max)
     }
 
     fn leaves_the_point(&self) -> bool {
-        self.0.as_flattened().iter().any(|&depth| depth > 0)
+        self.deepest() > 0
+    }
+
+    /// The stencil, for a message.
+    fn named(&self) -> String {
+        self.stencil
+            .map_or("a stencil".into(), |at| format!("the stencil at {at}"))
     }
 
     fn shift(&mut self, axis: usize, by: i32) {
-        for (depth, by) in self.0[axis].iter_mut().zip([-by, by]) {
+        for (depth, by) in self.towards[axis].iter_mut().zip([-by, by]) {
             if *depth != NO_READS {
                 *depth = depth.saturating_add(by).max(NO_READS + 1);
             }
@@ -52,11 +73,14 @@ impl Depths {
     }
 
     fn join(&mut self, other: &Self) {
+        if other.stencil.is_some() && other.deepest() > self.deepest() {
+            self.stencil = other.stencil;
+        }
         let pairs = self
-            .0
+            .towards
             .as_flattened_mut()
             .iter_mut()
-            .zip(other.0.as_flattened());
+            .zip(other.towards.as_flattened());
         pairs.for_each(|(depth, &other)| *depth = other.max(*depth));
     }
 }
@@ -110,16 +134,33 @@ impl Reach {
         }
     }
 
-    pub fn shift(&mut self, axis: usize, by: isize) {
+    /// Moves all reads `by` points along `axis`, for the stencil at the line `at`.
+    pub fn shift(&mut self, axis: usize, by: isize, at: Caller) {
         let by = by.clamp(-i32::MAX as isize, i32::MAX as isize) as i32;
-        for depths in [
+        self.sets()
+            .into_iter()
+            .for_each(|depths| depths.shift(axis, by));
+        self.blame(at);
+    }
+
+    /// Names the line `at` as that of the stencil.
+    pub fn blame(&mut self, at: Caller) {
+        for depths in self
+            .sets()
+            .into_iter()
+            .filter(|depths| depths.leaves_the_point())
+        {
+            depths.stencil = Some(at);
+        }
+    }
+
+    fn sets(&mut self) -> [&mut Depths; 4] {
+        [
             &mut self.all,
             &mut self.unbounded,
             &mut self.stale,
             &mut self.written,
-        ] {
-            depths.shift(axis, by);
-        }
+        ]
     }
 
     pub fn join(&mut self, other: &Self) {
@@ -129,7 +170,7 @@ impl Reach {
         };
         for axis in 0..MAX_AXES {
             for side in 0..2 {
-                if other.unbounded.0[axis][side] > self.unbounded.0[axis][side] {
+                if other.unbounded.towards[axis][side] > self.unbounded.towards[axis][side] {
                     self.unbounded_origins[axis][side] = other.unbounded_origins[axis][side];
                 }
             }
@@ -145,8 +186,9 @@ impl Reach {
         if self.written.leaves_the_point() {
             return Err(err!(
                 Aliasing,
-                "an update reads neighbours of the field that it is overwriting. Assign the stencil \
-                 to a second field, and swap the two"
+                "in an update, {} reads neighbours of the field that is being overwritten. Assign \
+                 the stencil to a second field, and swap the two",
+                self.written.named()
             ));
         }
         let sides = || {
@@ -159,8 +201,9 @@ impl Reach {
             if depth > lattice.ghosts(axis) {
                 return Err(err!(
                     StaleGhosts,
-                    "a stencil reaches {depth} point(s) along axis {axis}, but the grid has {} \
+                    "{} reaches {depth} point(s) along axis {axis}, but the grid has {} \
                      ghost layer(s) there. Build the grid with `.ghosts({depth})`",
+                    self.all.named(),
                     lattice.ghosts(axis)
                 ));
             }
@@ -173,10 +216,11 @@ impl Reach {
             {
                 return Err(err!(
                     StaleGhosts,
-                    "a stencil reads past the wall at Side::{side:?} of axis {axis}, where the \
+                    "{} reads past the wall at Side::{side:?} of axis {axis}, where the \
                      operand made at {origin} has no boundary condition. Give it one with \
                      `with_boundaries` or `set_boundary` (after `field_from`, if it is not a \
-                     field), or stay {depth} point(s) from the wall with `within`"
+                     field), or stay {depth} point(s) from the wall with `within`",
+                    self.unbounded.named()
                 ));
             }
         }
@@ -185,9 +229,10 @@ impl Reach {
             None => Ok(()),
             Some(((axis, _), since)) => Err(err!(
                 StaleGhosts,
-                "a stencil reads neighbours along axis {axis} of a field whose ghosts are out of \
+                "{} reads neighbours along axis {axis} of a field whose ghosts are out of \
                  date since it was changed at {since}. Call `exchange()` on it first, or write it \
-                 with `assign_and_exchange` or `update_and_exchange`"
+                 with `assign_and_exchange` or `update_and_exchange`",
+                self.stale.named()
             )),
         }
     }

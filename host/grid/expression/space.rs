@@ -5,9 +5,9 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::Reach;
-use super::lockstep::all_gather_from;
+use crate::comm::Call;
 use crate::error::err;
-use crate::expr::{Placement, SpaceHooks, located};
+use crate::expr::{Fold, Placement, SpaceHooks, located};
 use crate::grid::Lattice;
 use crate::tensor::{Block, Dims};
 use crate::{Element, Error, Expr, Local, Result, Space};
@@ -48,12 +48,33 @@ pub(in crate::grid) struct Site {
     /// The global indices of the points.
     pub region: Block,
     pub reach: Reach,
+    /// The fields that it reads: bit `n % 64` for the grid's field number `n`.
+    fields: u64,
 }
 
 impl Site {
     /// This rank's share of the region, counted from its first point.
     pub fn local(&self) -> Block {
         self.lattice.own().share_of(self.region)
+    }
+
+    /// The `words` of every rank, or an error on all unless each is in the call of this `name` at
+    /// the line `at`, for the same points and fields and with the same `details`. Collective.
+    pub fn meet(
+        &self,
+        name: &str,
+        details: fmt::Arguments<'_>,
+        at: &'static Location<'static>,
+        words: &[u64],
+    ) -> Result<Vec<u64>> {
+        let fields = fmt::from_fn(|f| {
+            let numbers = (0..64).filter(|number| self.fields >> number & 1 == 1);
+            f.debug_list().entries(numbers).finish()
+        });
+        let arguments = format_args!("{details}, over {self:?} of the grid's fields {fields}");
+        self.lattice
+            .world
+            .meet(Call::new(name).with(arguments).only_at(at), words)
     }
 
     fn check_same(&self, other: &Self, at: &Location<'_>) -> Result<()> {
@@ -96,11 +117,22 @@ impl OnGrid {
             lattice: lattice.clone(),
             region: lattice.whole(),
             reach,
+            fields: 0,
         };
         Self {
             site: Some(Box::new(site)),
             error: None,
         }
+    }
+
+    /// The space of the grid's field of this `number`.
+    pub(in crate::grid) fn of_field(lattice: &Arc<Lattice>, reach: Reach, number: u64) -> Self {
+        let mut space = Self::new(lattice, reach);
+        space
+            .site
+            .iter_mut()
+            .for_each(|site| site.fields = 1 << (number % 64));
+        space
     }
 
     /// The space of an operand that has values in all ghosts.
@@ -153,6 +185,7 @@ impl SpaceHooks for OnGrid {
         match (self.site, other.site) {
             (Some(mut site), Some(other)) => {
                 site.reach.join(&other.reach);
+                site.fields |= other.fields;
                 Self {
                     error: error.or_else(|| site.check_same(&other, at).err()),
                     site: Some(site),
@@ -180,6 +213,7 @@ impl SpaceHooks for OnGrid {
             local: site.local(),
             region: site.region,
             origin: site.region.share_of(site.lattice.own()).start,
+            grid_axes: site.lattice.axes().len(),
         }
     }
 
@@ -189,9 +223,19 @@ impl SpaceHooks for OnGrid {
             .is_some_and(|site| site.lattice.world.size() > 1)
     }
 
-    fn gather(&self, words: &[u64], at: &Location<'_>) -> Result<Vec<u64>> {
+    fn gather(
+        &self,
+        words: &[u64],
+        folds: &[Fold],
+        at: &'static Location<'static>,
+    ) -> Result<Vec<u64>> {
         match &self.site {
-            Some(site) => all_gather_from(&site.lattice.world, words, at),
+            Some(site) => site.meet(
+                "the reduction",
+                format_args!("the folds {folds:?}"),
+                at,
+                words,
+            ),
             None => Ok(words.to_vec()),
         }
     }
@@ -201,7 +245,12 @@ impl SpaceHooks for OnGrid {
         let Some(site) = &self.site else {
             return Ok(());
         };
-        all_gather_from(&site.lattice.world, &[], Location::caller())?;
-        site.lattice.world.all_sum_i64(words)
+        site.meet(
+            "the reduction",
+            format_args!("an exact sum"),
+            Location::caller(),
+            &[],
+        )?;
+        site.lattice.world.all_sum(words)
     }
 }

@@ -4,12 +4,12 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::{Field, Ghosts};
-use crate::eval::{Output, assign_terms};
+use crate::eval::{Output, assign_terms, check_outputs};
 use crate::expr::{SpaceHooks, Term};
 use crate::grid::expression::{Reach, different_grids};
 use crate::grid::{FieldExpr, Grid, OnGrid};
 use crate::tensor::Block;
-use crate::{Element, Local, Operand, Result};
+use crate::{Diagnostics, Element, Local, Operand, Result};
 
 impl<T: Element, const N: usize> Field<T, N> {
     /// Evaluates `source` into the field in one pass, or into its [region](crate::FieldOps::within)
@@ -204,7 +204,15 @@ impl<const N: usize> Grid<N> {
             let outputs = Vec::from_iter(outputs.iter().map(|output| output.block(&block)));
             let mut terms = terms.iter().map(|term| Ok(term.clone().block(&block)));
             assign_terms(&outputs, &mut terms, at)
-        })
+        })?;
+        // Only now, so that an error leaves no neighbour waiting for this rank's faces.
+        if !Diagnostics::possibly_on() {
+            return Ok(());
+        }
+        let own = self.lattice().own().start;
+        let first = Vec::from_iter((0..N).map(|axis| own[axis] + region.start[axis]));
+        let written = Vec::from_iter(outputs.iter().map(|output| output.block(&region)));
+        check_outputs(&written, Some(&first), at)
     }
 
     /// This rank's share of the one region that all of `sources` have.

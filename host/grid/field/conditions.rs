@@ -1,7 +1,6 @@
 //! Giving a field its boundary conditions.
 
 use std::panic::Location;
-use std::sync::Arc;
 
 use super::Field;
 use crate::error::err;
@@ -11,7 +10,8 @@ use crate::{Element, Number, Result};
 
 impl<T: Number, const N: usize> Field<T, N> {
     /// Sets the condition at one wall. The ghosts are out of date until the next exchange. Every
-    /// rank must call it, but it sends no message.
+    /// rank must call it, but it sends no message. Ranks that give different kinds or constants get
+    /// an error from the next exchange.
     ///
     /// # Errors
     ///
@@ -33,7 +33,7 @@ impl<T: Number, const N: usize> Field<T, N> {
             ));
         }
         let wall = Wall::new(self.lattice(), axis, side, boundary, Location::caller())?;
-        self.walls[axis][side as usize] = Some(Arc::new(wall));
+        self.walls.set(axis, side, wall, &mut self.storage)?;
         self.invalidate_ghosts();
         Ok(())
     }
@@ -42,7 +42,8 @@ impl<T: Number, const N: usize> Field<T, N> {
     ///
     /// # Errors
     ///
-    /// As for [`set_boundary`](Self::set_boundary), on every rank.
+    /// On every rank: as for [`set_boundary`](Self::set_boundary), and if the ranks give different
+    /// kinds or constants.
     #[track_caller]
     pub fn with_boundary(
         mut self,
@@ -50,6 +51,10 @@ impl<T: Number, const N: usize> Field<T, N> {
         side: Side,
         boundary: Boundary<'_, T, N>,
     ) -> Result<Self> {
+        let statement = (axis, side, boundary.statement());
+        self.grid()
+            .world()
+            .require_same("the boundary condition", &statement)?;
         let set = self.set_boundary(axis, side, boundary);
         self.grid().world().agree(set)?;
         self.exchange().map(|()| self)
@@ -59,10 +64,14 @@ impl<T: Number, const N: usize> Field<T, N> {
     ///
     /// # Errors
     ///
-    /// As for [`set_boundary`](Self::set_boundary), on every rank.
+    /// On every rank: as for [`set_boundary`](Self::set_boundary), and if the ranks give different
+    /// kinds or constants.
     #[track_caller]
     pub fn with_boundaries(mut self, boundary: Boundary<'_, T, N>) -> Result<Self> {
-        let axes = self.grid().axes();
+        let (axes, statement) = (self.grid().axes(), boundary.statement());
+        self.grid()
+            .world()
+            .require_same("the boundary conditions", &statement)?;
         for axis in (0..N).filter(|&axis| !axes[axis].is_periodic()) {
             for side in Side::BOTH {
                 let set = self.set_boundary(axis, side, boundary.clone());
@@ -77,18 +86,11 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// Takes the conditions of a field on the same grid, and the ghosts beyond its manual walls.
     #[track_caller]
     pub(crate) fn copy_boundaries_from(&mut self, other: &Self) -> Result<()> {
-        let identity = |field: &Self| {
-            field
-                .walls
-                .each_ref()
-                .map(|walls| walls.each_ref().map(|wall| wall.as_ref().map(Arc::as_ptr)))
-        };
-        if identity(self) != identity(other) {
-            self.walls = other.walls.clone();
+        if self
+            .walls
+            .adopt(&other.walls, &other.storage, &mut self.storage)?
+        {
             self.invalidate_ghosts();
-        }
-        for wall in other.walls.as_flattened().iter().flatten() {
-            wall.copy_manual(other.storage.view(), self.storage.view_mut())?;
         }
         Ok(())
     }

@@ -1,9 +1,12 @@
 //! Filling ghosts: from the neighbouring ranks, and then from the boundary conditions.
 
+use std::hash::{Hash, Hasher};
 use std::{array, fmt};
 
+use rustc_hash::FxHasher;
+
 use super::Field;
-use crate::comm::Exchange;
+use crate::comm::{Exchange, Identity};
 use crate::grid::{Grid, Lattice, Side};
 use crate::tensor::Block;
 use crate::{Element, Result, ViewMut};
@@ -57,7 +60,8 @@ impl<T: Element, const N: usize> Field<T, N> {
     ///
     /// # Errors
     ///
-    /// If the device or MPI fails. Only the rank where that happens learns of it.
+    /// If a neighbour is exchanging another field, or has given this one other boundary conditions,
+    /// or if the device fails. Only the ranks that meet it learn of it, and they should leave.
     #[track_caller]
     pub fn exchange(&mut self) -> Result<()> {
         self.grid().clone().exchange([self])
@@ -105,7 +109,10 @@ impl<const N: usize> Grid<N> {
     ) -> Result<FieldExchange<'a, T, N, K>> {
         self.check_owns_all(&fields)?;
         Ok(FieldExchange {
-            messages: self.halos.begin(views(&mut fields))?,
+            messages: self
+                .common
+                .halos
+                .begin_as(identity(&fields), views(&mut fields))?,
             fields,
         })
     }
@@ -113,7 +120,9 @@ impl<const N: usize> Grid<N> {
     #[track_caller]
     pub(crate) fn exchange_slice<T: Element>(&self, fields: &mut [&mut Field<T, N>]) -> Result<()> {
         self.check_owns_all(fields)?;
-        self.halos.exchange(views(fields))?;
+        self.common
+            .halos
+            .exchange_as(identity(fields), views(fields))?;
         close_walls(fields)
     }
 
@@ -145,7 +154,10 @@ impl<const N: usize> Grid<N> {
         slabs
             .into_iter()
             .try_for_each(|slab| write(outputs, slab))?;
-        let messages = self.halos.begin(views(outputs))?;
+        let messages = self
+            .common
+            .halos
+            .begin_as(identity(outputs), views(outputs))?;
         if !core.is_empty() {
             write(outputs, core)?;
         }
@@ -173,14 +185,25 @@ fn views<'a, T: Element, const N: usize>(
     fields.iter_mut().map(|field| field.storage.view_mut())
 }
 
-/// Completes an exchange. Each wall spans the ghosts of the other axes, so that the later axes
-/// fill the edges and corners from what the earlier ones left.
+/// What neighbours must agree on, to be exchanging the same fields.
+fn identity<T: Element, const N: usize>(fields: &[&mut Field<T, N>]) -> Identity {
+    let [mut numbers, mut walls] = [(); 2].map(|()| FxHasher::default());
+    for field in fields {
+        // The hash of a run of zeros would be that of none.
+        (field.number + 1).hash(&mut numbers);
+        field.walls.hash(&mut walls);
+    }
+    Identity {
+        fields: numbers.finish(),
+        walls: walls.finish(),
+    }
+}
+
+/// Completes an exchange.
 #[track_caller]
 fn close_walls<T: Element, const N: usize>(fields: &mut [&mut Field<T, N>]) -> Result<()> {
     for field in fields {
-        for wall in field.walls.as_flattened().iter().flatten() {
-            wall.apply(field.storage.view_mut())?;
-        }
+        field.walls.apply(&mut field.storage)?;
         field.stale_since = None;
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ndarray::{ArrayView, Dim, Dimension};
 
 use super::Field;
-use crate::comm::{CopyPlan, Routes};
+use crate::comm::{Call, CopyPlan, Routes, short_type_name};
 use crate::device::Buffer;
 use crate::error::err;
 use crate::tensor::{Layout, leading, reach};
@@ -41,6 +41,13 @@ impl<T: Element, const N: usize> Field<T, N> {
     {
         let (lattice, cpu) = (self.lattice().clone(), Device::cpu());
         let (world, shape) = (&lattice.world, lattice.shape());
+        let arguments = format_args!(
+            "root {root} and the grid's field {} of {}",
+            self.number,
+            short_type_name::<T>()
+        );
+        world.meet::<u8>(Call::new("`scatter`").with(arguments), &[])?;
+        world.check_root(root)?;
         let whole = world.agree(match &whole {
             _ if world.rank() != root => Ok(None),
             None => Err(err!(
@@ -54,7 +61,6 @@ impl<T: Element, const N: usize> Field<T, N> {
             )),
             Some(whole) => Ok(Some(memory_of(whole))),
         })?;
-        world.check_root::<T>(root)?;
 
         let mut mine = world.agree(Tensor::zeros(&cpu, leading(&lattice.own().shape)))?;
         let nothing = Tensor::zeros(&cpu, [0; N])?;

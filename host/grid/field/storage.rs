@@ -1,13 +1,16 @@
 //! Values at the points of a grid, with ghost layers round each rank's part.
 
+use std::fmt;
 use std::panic::Location;
 use std::sync::Arc;
-use std::{array, fmt};
+use std::sync::atomic::Ordering;
 
-use crate::device::Buffer;
+use parking_lot::Mutex;
+
+use crate::device::{Buffer, warn};
 use crate::expr::operators;
 use crate::grid::expression::{Reach, different_grids};
-use crate::grid::wall::Wall;
+use crate::grid::wall::Walls;
 use crate::grid::{FieldExpr, Grid, Lattice, OnGrid};
 use crate::tensor::{Block, Layout, leading};
 use crate::{AsExpr, Element, Operand, Result, Tensor, View, ViewMut};
@@ -36,8 +39,9 @@ pub struct Field<T: Element, const N: usize> {
     lattice: Arc<Lattice>,
     /// This rank's points and their ghosts.
     pub(super) storage: Tensor<T, N>,
-    /// By axis and side. Every rank knows of each condition, whether it touches that wall or not.
-    pub(super) walls: [[Option<Arc<Wall<T, N>>>; 2]; N],
+    pub(super) walls: Walls<T, N>,
+    /// Its place among the fields that the grid has made, by which ranks tell them apart.
+    pub(super) number: u64,
     /// The line that last changed the points, unless the ghosts have been filled since.
     pub(in crate::grid) stale_since: Option<&'static Location<'static>>,
     /// The line that made the field.
@@ -55,14 +59,15 @@ impl<const N: usize> Grid<N> {
         let lattice = self.lattice().clone();
         let builder = Tensor::builder(self.device(), leading(&lattice.storage_shape()));
         let storage = builder
-            .memory(self.memory)
+            .memory(self.common.memory)
             .align_rows(lattice.ghosts(0))
             .zeros();
         Ok(Field {
             grid: self.clone(),
             lattice,
             storage: self.world().agree(storage)?,
-            walls: array::from_fn(|_| [None, None]),
+            walls: Walls::none(),
+            number: self.common.fields_made.fetch_add(1, Ordering::Relaxed),
             stale_since: None,
             origin: Location::caller(),
         })
@@ -140,7 +145,7 @@ impl<T: Element, const N: usize> Field<T, N> {
         let mut copy = self.grid.field()?;
         self.grid
             .world()
-            .agree(copy.storage.assign(&self.storage))?;
+            .agree(copy.storage.view_mut().assign_as_is(&self.storage))?;
         Ok(Self {
             walls: self.walls.clone(),
             stale_since: self.stale_since,
@@ -153,8 +158,21 @@ impl<T: Element, const N: usize> Field<T, N> {
         self.storage.slice(self.lattice.within_storage().slices())
     }
 
-    /// This rank's points with the ghosts round them, whether those are up to date or not.
+    /// This rank's points with the ghosts round them. If those are out of date it still gives them,
+    /// and warns once for each line that calls it.
+    #[track_caller]
     pub fn local_with_ghosts(&self) -> View<'_, T, N> {
+        static WARNED: Mutex<Vec<&Location<'_>>> = Mutex::new(Vec::new());
+        if let Some(since) = self.stale_since {
+            let (at, mut warned) = (Location::caller(), WARNED.lock());
+            if !warned.contains(&at) {
+                warned.push(at);
+                warn(format_args!(
+                    "{at}: `local_with_ghosts` gives ghosts that are out of date since the field \
+                     was changed at {since}. Call `exchange()` on it first"
+                ));
+            }
+        }
         self.storage.view()
     }
 
@@ -177,7 +195,8 @@ impl<T: Element, const N: usize> Field<T, N> {
         edit: impl FnOnce(ViewMut<'_, T, N>) -> Result<R>,
     ) -> Result<R> {
         let interior = self.lattice.within_storage().slices();
-        self.edit_local_with_ghosts(|view| edit(view.slice_move(interior)))
+        self.invalidate_ghosts();
+        edit(self.storage.slice_mut(interior))
     }
 
     /// As [`edit_local`](Self::edit_local), with the ghosts in the view. What it writes beyond a
@@ -188,6 +207,7 @@ impl<T: Element, const N: usize> Field<T, N> {
         edit: impl FnOnce(ViewMut<'_, T, N>) -> Result<R>,
     ) -> Result<R> {
         self.invalidate_ghosts();
+        self.walls.note_edit();
         edit(self.storage.view_mut())
     }
 
@@ -197,11 +217,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     fn reach(&self) -> Reach {
-        let open = |axis: usize, side| {
-            self.walls
-                .get(axis)
-                .is_some_and(|walls| walls[side as usize].is_none())
-        };
+        let open = |axis, side| self.walls.is_open(axis, side);
         Reach::operand(self.origin, self.stale_since, open)
     }
 
@@ -221,12 +237,13 @@ impl<T: Element, const N: usize> Field<T, N> {
     }
 
     /// Checks that a stencil of this radius can be evaluated over a box of global indices.
+    #[track_caller]
     pub(crate) fn check_reach(&self, radius: [usize; N], region: Block) -> Result<()> {
-        let mut reach = self.reach();
+        let (mut reach, at) = (self.reach(), Location::caller());
         for (axis, by) in radius.into_iter().enumerate() {
             let mut behind = reach;
-            behind.shift(axis, -(by as isize));
-            reach.shift(axis, by as isize);
+            behind.shift(axis, -(by as isize), at);
+            reach.shift(axis, by as isize, at);
             reach.join(&behind);
         }
         reach.check(&self.lattice, region)
@@ -244,7 +261,7 @@ impl<'a, T: Element, const N: usize> AsExpr<'a, 'a, T, N, OnGrid> for Field<T, N
     fn expr(&'a self) -> FieldExpr<'a, T, N> {
         self.local()
             .expr()
-            .into_space(OnGrid::new(&self.lattice, self.reach()))
+            .into_space(OnGrid::of_field(&self.lattice, self.reach(), self.number))
     }
 }
 

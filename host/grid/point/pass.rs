@@ -85,7 +85,8 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
             let written = output.local().slice(local.slices());
             let parts = Leaf::parts::<T, D>(written.buffer(), written.layout());
             let what = format_args!("output {index} of {}", E::NAME);
-            check_finite(parts, &written.shape(), what, at)?;
+            let first = output.lattice().own().intersect(self.region).start;
+            check_finite(parts, &written.shape(), Some(&first), what, at)?;
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! Boundary conditions, as users state them.
 
+use std::fmt;
+
 use crate::grid::{FieldExpr, OnGrid};
 use crate::{Inexact, Number, Operand};
 
@@ -67,8 +69,42 @@ impl<'a, T: Number, const N: usize> Boundary<'a, T, N> {
     }
 
     /// The ghosts keep what [`edit_local_with_ghosts`](crate::Field::edit_local_with_ghosts)
-    /// writes there, and stencils trust them.
+    /// writes there, at first 0, and stencils trust them.
     pub fn manual() -> Self {
         Self(Rule::Manual)
+    }
+}
+
+/// What ranks can compare of a condition: its kind, and the parts of its value if that is constant.
+#[derive(Clone, Copy, Hash)]
+pub(in crate::grid) struct Statement {
+    kind: &'static str,
+    constant: [Option<u64>; 2],
+}
+
+impl<T, const N: usize> Boundary<'_, T, N> {
+    pub(in crate::grid) fn statement(&self) -> Statement {
+        let (kind, values) = match &self.0 {
+            Rule::Manual => ("manual", None),
+            Rule::Symmetric => ("symmetric", None),
+            Rule::Antisymmetric => ("antisymmetric", None),
+            Rule::Dirichlet(values) => ("dirichlet", values.term.as_ref().ok()),
+            Rule::Neumann(values) => ("neumann", values.term.as_ref().ok()),
+        };
+        let mut parts = values
+            .into_iter()
+            .flat_map(|term| term.value.clone().parts());
+        let constant = [(); 2].map(|()| parts.next()?.scalar_value().map(f64::to_bits));
+        Statement { kind, constant }
+    }
+}
+
+impl fmt::Debug for Statement {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut call = f.debug_tuple(self.kind);
+        for bits in self.constant.into_iter().flatten() {
+            call.field(&f64::from_bits(bits));
+        }
+        call.finish()
     }
 }

@@ -2,7 +2,9 @@
 
 mod boundary;
 mod prepared;
+mod walls;
 
 pub use boundary::Boundary;
 
 pub(super) use prepared::Wall;
+pub(super) use walls::Walls;

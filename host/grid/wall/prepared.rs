@@ -4,7 +4,7 @@ use std::array;
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::boundary::{Boundary, Rule};
+use super::boundary::{Boundary, Rule, Statement};
 use crate::expr::{Op, SpaceHooks, Term};
 use crate::grid::lattice::Stagger;
 use crate::grid::{FieldExpr, Lattice, OnGrid, Side};
@@ -13,6 +13,7 @@ use crate::{
 };
 
 pub(in crate::grid) struct Wall<T: Element, const N: usize> {
+    pub(super) statement: Statement,
     border: Border,
     filling: Filling<T, N>,
 }
@@ -77,9 +78,10 @@ impl<T: Number, const N: usize> Wall<T, N> {
         lattice: &Arc<Lattice>,
         axis: usize,
         side: Side,
-        Boundary(rule): Boundary<'_, T, N>,
+        boundary: Boundary<'_, T, N>,
         at: &'static Location<'static>,
     ) -> Result<Self> {
+        let (statement, Boundary(rule)) = (boundary.statement(), boundary);
         let border = Border::new(lattice, axis, side);
         if let Rule::Dirichlet(values) | Rule::Neumann(values) = &rule {
             check_values(lattice, border, values, at)?;
@@ -111,31 +113,58 @@ impl<T: Number, const N: usize> Wall<T, N> {
                 )
             }
         };
-        Ok(Self { border, filling })
+        Ok(Self {
+            statement,
+            border,
+            filling,
+        })
     }
 }
 
 impl<T: Element, const N: usize> Wall<T, N> {
-    /// Fills the ghosts beyond the wall in `padded`, which holds a rank's points and all ghosts.
+    /// The ghost layers beyond the wall that are the user's to write.
+    pub(super) fn manual_layers(&self) -> usize {
+        match self.filling {
+            Filling::Manual => self.border.ghosts,
+            _ => 0,
+        }
+    }
+
+    /// Sets the points that lie on the wall, if the condition does. It writes the `window` of
+    /// `storage`, which holds a rank's points and all ghosts.
     #[track_caller]
-    pub fn apply(&self, padded: ViewMut<'_, T, N>) -> Result<()> {
+    pub(super) fn pin(&self, storage: ViewMut<'_, T, N>, window: [Slice; N]) -> Result<()> {
+        let Filling::Mirror {
+            pinned: Some(values),
+            ..
+        } = &self.filling
+        else {
+            return Ok(());
+        };
+        let (_, inside) = self.border.split(storage.slice_move(window));
+        inside
+            .slice_axis_move(self.border.axis, ..1)
+            .assign_as_is(seen_through(values, window))
+    }
+
+    /// Fills the ghosts beyond the wall, likewise.
+    #[track_caller]
+    pub(super) fn mirror(&self, storage: ViewMut<'_, T, N>, window: [Slice; N]) -> Result<()> {
         let Filling::Mirror {
             odd,
             offset,
             on_wall,
-            pinned,
+            ..
         } = &self.filling
         else {
             return Ok(());
         };
         let (axis, first) = (self.border.axis, usize::from(*on_wall));
-        let (mut ghosts, mut inside) = self.border.split(padded);
-        if let Some(values) = pinned {
-            inside.slice_axis_mut(axis, ..1).assign(values)?;
-        }
+        let (mut ghosts, inside) = self.border.split(storage.slice_move(window));
+        let offset = offset.as_ref().map(|offset| seen_through(offset, window));
         let images = Slice::from(first..first + self.border.ghosts).step_by(-1);
         let image = Expr::from(inside.slice_axis(axis, images));
-        let values: Expr<'_, T, N> = match (offset.clone(), odd) {
+        let values: Expr<'_, T, N> = match (offset, odd) {
             (None, false) => image,
             (None, true) => image.map(|value| value.map(|part| part.unary(Op::Neg))),
             (Some(offset), false) => {
@@ -145,20 +174,41 @@ impl<T: Element, const N: usize> Wall<T, N> {
                 image.zip(offset, |image, offset| offset.binary(Op::Sub, image))
             }
         };
-        ghosts.assign(values)
+        ghosts.assign_as_is(values)
+    }
+
+    /// Sets the ghosts beyond the wall to 0, if it is a manual one.
+    #[track_caller]
+    pub(super) fn clear_manual(&self, storage: ViewMut<'_, T, N>) -> Result<()> {
+        match self.manual_layers() {
+            0 => Ok(()),
+            _ => self.border.split(storage).0.assign(T::default()),
+        }
     }
 
     /// Copies the ghosts beyond the wall, if it is a manual one.
     #[track_caller]
-    pub fn copy_manual(&self, from: View<'_, T, N>, to: ViewMut<'_, T, N>) -> Result<()> {
+    pub(super) fn copy_manual(&self, from: View<'_, T, N>, to: ViewMut<'_, T, N>) -> Result<()> {
         let (Filling::Manual, Border { axis, ghosts, .. }) = (&self.filling, self.border) else {
             return Ok(());
         };
-        self.border.split(to).0.assign(
+        self.border.split(to).0.assign_as_is(
             from.slice_axis(axis, self.border.inwards())
                 .slice_axis(axis, ..ghosts),
         )
     }
+}
+
+/// The part of `values`, which cover the storage or are broadcast over it, that lies in `window`.
+fn seen_through<T: Element, const N: usize>(
+    values: &Expr<'static, T, N>,
+    window: [Slice; N],
+) -> Expr<'static, T, N> {
+    let (shape, whole) = (values.shape().unwrap_or([1; N]), Slice::from(..));
+    let narrowed = (0..N).filter(|&axis| window[axis] != whole && shape[axis] > 1);
+    narrowed.fold(values.clone(), |values, axis| {
+        values.slice_axis(axis, window[axis])
+    })
 }
 
 /// Refuses, on every rank alike, values that [`evaluate`] could not compute.

@@ -126,7 +126,7 @@ impl Diagnostics {
 
     /// False if no diagnostic applies on any thread.
     #[inline]
-    pub(super) fn possibly_on() -> bool {
+    pub(crate) fn possibly_on() -> bool {
         POSSIBLY_ON.load(Relaxed) != 0
     }
 

@@ -1,6 +1,7 @@
 //! A communicator as a carrier.
 
 use std::ffi::c_int;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use mpi::ffi;
@@ -9,7 +10,7 @@ use super::communicator::Communicator;
 use super::raw::{PIECE, duplicate};
 use super::transfers::Requests;
 use crate::comm::Partition;
-use crate::comm::carrier::{Carrier, Link, Transfers};
+use crate::comm::carrier::{AGREED, Carrier, Link, Transfers};
 use crate::device::Stream;
 use crate::error::Result;
 
@@ -41,7 +42,7 @@ impl Carrier for Communicator {
             };
             comm
         })?;
-        Ok(Arc::new(Self::own(comm, self.watch.clone())))
+        Ok(Arc::new(self.child(comm)))
     }
 
     fn node(&self) -> Result<usize> {
@@ -62,7 +63,7 @@ impl Carrier for Communicator {
         data.chunks_mut(PIECE).try_for_each(|piece| {
             let (data, count) = (piece.as_mut_ptr().cast(), piece.len() as c_int);
             // SAFETY: `piece` stays borrowed until the request is complete.
-            self.collective(|comm, request| unsafe {
+            self.collective(AGREED, |comm, request| unsafe {
                 ffi::MPI_Ibcast(
                     data,
                     count,
@@ -75,7 +76,7 @@ impl Carrier for Communicator {
         })
     }
 
-    fn all_gather(&self, mine: &[u8], all: &mut [u8]) -> Result<()> {
+    fn all_gather(&self, mine: &[u8], all: &mut [u8], call: &dyn Display) -> Result<()> {
         assert_eq!(all.len(), mine.len() * self.size);
         if all.len() > PIECE {
             all[self.rank * mine.len()..][..mine.len()].copy_from_slice(mine);
@@ -88,7 +89,7 @@ impl Carrier for Communicator {
             mine.len() as c_int,
         );
         // SAFETY: both slices stay borrowed until the request is complete; `all` is long enough.
-        self.collective(|comm, request| unsafe {
+        self.collective(call, |comm, request| unsafe {
             let byte = ffi::RSMPI_UINT8_T;
             ffi::MPI_Iallgather(from, count, byte, to, count, byte, comm, request)
         })
@@ -102,7 +103,7 @@ impl Carrier for Communicator {
                 let (from, to) = (terms.as_ptr().cast(), sums.as_mut_ptr().cast());
                 let count = terms.len() as c_int;
                 // SAFETY: both arrays hold `count` values, and outlive the request.
-                self.collective(|comm, request| unsafe {
+                self.collective(AGREED, |comm, request| unsafe {
                     let (word, sum) = (ffi::RSMPI_INT64_T, ffi::RSMPI_SUM);
                     ffi::MPI_Iallreduce(from, to, count, word, sum, comm, request)
                 })

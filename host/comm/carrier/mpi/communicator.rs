@@ -1,17 +1,21 @@
 //! One of Ferrogrid's own communicators, and the way in which every call on it waits.
 
 use std::ffi::c_int;
+use std::fmt::Display;
+use std::hash::BuildHasher;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use mpi::ffi;
 use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
 
 use super::raw::{MpiHandle, check_thread, duplicate, null_request, rank_and_size};
 use super::watch::Watch;
+use crate::comm::carrier::AGREED;
 use crate::error::{Result, err};
 
-/// OwnedComm by a link and by the messages that are in flight on it.
+/// Shared by a link and by the messages that are in flight on it.
 #[derive(Clone)]
 pub(super) struct Communicator(Arc<OwnedComm>);
 
@@ -20,9 +24,13 @@ pub(super) struct OwnedComm {
     pub rank: usize,
     pub size: usize,
     pub watch: Arc<Watch>,
-    /// Counts the rounds of messages. Held during a call, as MPI forbids two threads to make
-    /// collective calls on one communicator at once.
-    pub rounds: Mutex<usize>,
+    /// Names it, alike on all ranks.
+    id: u64,
+    /// Counts the collective calls. Held during one, as MPI forbids two threads to make such calls
+    /// on one communicator at once.
+    collectives: Mutex<u64>,
+    /// Counts the rounds of messages. Held while one is posted.
+    pub rounds: Mutex<u64>,
 }
 
 impl Deref for Communicator {
@@ -51,16 +59,29 @@ impl Communicator {
             return Ok(None);
         }
         let watch = Watch::start(duplicate(comm));
-        Ok(Some(Self::own(duplicate(comm), watch)))
+        Ok(Some(Self::own(duplicate(comm), watch, 0)))
     }
 
-    pub fn own(comm: ffi::MPI_Comm, watch: Arc<Watch>) -> Self {
+    /// Takes over `comm`, which the latest collective call on this one has made.
+    pub fn child(&self, comm: ffi::MPI_Comm) -> Self {
+        let id = FxBuildHasher.hash_one((self.id, *self.collectives.lock()));
+        Self::own(comm, self.watch.clone(), id)
+    }
+
+    /// Names its rounds of messages, which MPI matches apart from its collective calls.
+    pub fn channel_of_rounds(&self) -> u64 {
+        !self.id
+    }
+
+    fn own(comm: ffi::MPI_Comm, watch: Arc<Watch>, id: u64) -> Self {
         let (rank, size) = rank_and_size(comm);
         Self(Arc::new(OwnedComm {
             comm: MpiHandle(comm),
             rank,
             size,
             watch,
+            id,
+            collectives: Mutex::new(0),
             rounds: Mutex::new(0),
         }))
     }
@@ -68,22 +89,26 @@ impl Communicator {
     /// Starts a collective call and waits for it.
     pub fn collective(
         &self,
+        call: &dyn Display,
         start: impl FnOnce(ffi::MPI_Comm, &mut ffi::MPI_Request) -> c_int,
     ) -> Result<()> {
         check_thread()?;
-        let _turn = self.rounds.lock();
-        let ticket = self.watch.next_call();
+        let mut count = self.collectives.lock();
+        *count += 1;
+        let ticket = self.watch.next_call(self.id, *count);
         let mut request = null_request();
         start(self.comm.0, &mut request);
-        self.watch.wait(ticket, &mut request);
+        self.watch.wait(ticket, call, &mut request);
         Ok(())
     }
 
     /// Makes a call that MPI offers only in blocking form, once all ranks are known to have come.
     pub fn blocking<R>(&self, call: impl FnOnce(ffi::MPI_Comm) -> R) -> Result<R> {
         // SAFETY: no memory is involved.
-        self.collective(|comm, request| unsafe { ffi::MPI_Ibarrier(comm, request) })?;
-        let _turn = self.rounds.lock();
+        self.collective(AGREED, |comm, request| unsafe {
+            ffi::MPI_Ibarrier(comm, request)
+        })?;
+        let _turn = self.collectives.lock();
         Ok(call(self.comm.0))
     }
 }

@@ -1,24 +1,25 @@
-//! Ends the job when a rank leaves while others wait for it.
+//! Ends the job when a rank leaves while others wait for it, or when all wait for each other.
 //!
 //! All ranks of a world make the same calls, so each counts its own. One that leaves sends its
 //! count to the next rank in a ring. If that rank is waiting in a later call, or has made one, it
 //! aborts the job. That costs one message a rank in the whole run, and needs no time limit.
-//!
-//! Ranks that stay, and wait in different calls, cannot be told from slow ones. So a long wait only
-//! draws a warning.
+//! Ranks that stay, and wait in different calls, are found by the [census](super::census).
 
 use std::ffi::{c_int, c_void};
-use std::mem::MaybeUninit;
+use std::fmt::Display;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use mpi::ffi;
 use parking_lot::Mutex;
 
-use super::raw::{MpiHandle, null_request, rank_and_size};
+use super::census::{Census, Ticket};
+use super::raw::{MpiHandle, null_request};
+use super::ring::{Ring, Topic};
 use crate::comm::carrier::SAME_CALLS;
+use crate::comm::carrier::stall::{Callers, GONE, STALL};
 use crate::device::warn;
 
 /// Polls before a wait begins to yield the processor and to look for a farewell.
@@ -27,25 +28,25 @@ const EAGER_POLLS: usize = 200;
 /// How long a rank waits in one call before it warns.
 const LONG_WAIT: Duration = Duration::from_secs(10);
 
-/// Every watch whose previous rank may not have left yet.
+/// Every watch that is not closed yet.
 static WATCHES: Mutex<Vec<Arc<Watch>>> = Mutex::new(Vec::new());
 
 /// Callers of its methods must be allowed to call MPI.
 pub(super) struct Watch {
-    comm: MpiHandle<ffi::MPI_Comm>,
-    rank: usize,
-    previous: c_int,
-    next: c_int,
-    calls: AtomicU64,
-    farewells: Mutex<Farewells>,
+    ring: Ring,
+    callers: Callers,
+    log: Mutex<Log>,
     warned: AtomicBool,
 }
 
-#[derive(Default)]
-struct Farewells {
-    said: bool,
+/// What a rank knows of the job's progress. Whoever uses the ring holds its lock.
+struct Log {
+    calls: u64,
+    census: Census,
     /// The count of the previous rank, once it has left.
-    heard: Option<u64>,
+    previous_calls: Option<u64>,
+    /// Once this rank has left: a barrier that ends when all have.
+    leaving: Option<MpiHandle<ffi::MPI_Request>>,
 }
 
 impl Watch {
@@ -54,14 +55,16 @@ impl Watch {
         static HOOK: Once = Once::new();
         HOOK.call_once(close_all_at_finalize);
 
-        let (rank, size) = rank_and_size(comm);
+        let log = Log {
+            calls: 0,
+            census: Census::new(),
+            previous_calls: None,
+            leaving: None,
+        };
         let watch = Arc::new(Self {
-            comm: MpiHandle(comm),
-            rank,
-            previous: ((rank + size - 1) % size) as c_int,
-            next: ((rank + 1) % size) as c_int,
-            calls: AtomicU64::new(0),
-            farewells: Mutex::default(),
+            ring: Ring::new(comm),
+            callers: Callers::default(),
+            log: Mutex::new(log),
             warned: AtomicBool::new(false),
         });
         let mut watches = WATCHES.lock();
@@ -71,46 +74,50 @@ impl Watch {
         watch
     }
 
-    /// Counts a call that all ranks make, and returns its number.
-    pub fn next_call(&self) -> u64 {
-        self.calls.fetch_add(1, Ordering::Relaxed) + 1
+    /// Counts a call that all ranks make, which is the one of this `number` on `channel`.
+    pub fn next_call(&self, channel: u64, number: u64) -> Ticket {
+        self.callers.note();
+        let mut log = self.log.lock();
+        log.calls += 1;
+        let ticket = Ticket {
+            count: log.calls,
+            channel,
+            number,
+        };
+        log.census.begin(ticket);
+        ticket
     }
 
-    /// Waits for a request of the given call.
-    pub fn wait(&self, call: u64, request: &mut ffi::MPI_Request) -> ffi::MPI_Status {
-        if let Some(status) = (0..EAGER_POLLS).find_map(|_| test(request)) {
-            return status;
+    /// Waits for a request of the call that has this ticket.
+    pub fn wait(&self, ticket: Ticket, call: &dyn Display, request: &mut ffi::MPI_Request) {
+        if (0..EAGER_POLLS).any(|_| is_complete(request)) {
+            return;
         }
-        let start = Instant::now();
-        loop {
+        let (start, rank) = (Instant::now(), self.ring.rank);
+        while !is_complete(request) {
+            let mut log = self.log.lock();
             // When a job hangs, rank 0 waits, or else a rank whose previous one has left. The others
             // keep quiet: they may be thousands, and rightly wait while rank 0 works alone.
-            let speaks = self.listen(call) || self.rank == 0;
+            let speaks = self.listen(&mut log, ticket.count) || rank == 0;
+            if start.elapsed() > STALL && self.callers.are_one() {
+                self.serve(&mut log, ticket, call);
+            }
+            drop(log);
             if speaks && start.elapsed() > LONG_WAIT && !self.warned.swap(true, Ordering::Relaxed) {
                 warn(format_args!(
-                    "rank {} has waited {LONG_WAIT:?} for other ranks, and waits on. Unless they \
-                     are just slow, {SAME_CALLS}",
-                    self.rank
+                    "rank {rank} has waited {LONG_WAIT:?} for other ranks in {call}, and waits on. \
+                     Unless they are just slow, {SAME_CALLS}"
                 ));
             }
             std::thread::yield_now();
-            if let Some(status) = test(request) {
-                return status;
-            }
         }
     }
 
     /// Waits until all ranks are exiting, and ends the job if that takes longer than `patience`.
     pub fn leave_together(&self, status: c_int, patience: Option<Duration>) {
-        let start = Instant::now();
-        let calls = self.say_farewell();
-        let mut barrier = null_request();
-        // SAFETY: the communicator is live, and this is its only collective call.
-        unsafe { ffi::MPI_Ibarrier(self.comm.0, &mut barrier) };
-        while test(&mut barrier).is_none() {
-            self.listen(calls);
+        let (start, rank) = (Instant::now(), self.ring.rank);
+        while !self.leave() {
             if patience.is_some_and(|patience| start.elapsed() > patience) {
-                let rank = self.rank;
                 self.abort(
                     status,
                     &format!("rank {rank} failed with exit status {status}"),
@@ -120,58 +127,54 @@ impl Watch {
         }
     }
 
-    /// Tells the next rank, once, how many calls this one made, and returns that count.
-    fn say_farewell(&self) -> u64 {
-        let calls = self.calls.load(Ordering::Relaxed);
-        if !std::mem::replace(&mut self.farewells.lock().said, true) {
-            let count = (&raw const calls).cast();
-            // SAFETY: one value is sent. MPI libraries buffer so small a message.
-            unsafe { ffi::MPI_Send(count, 1, ffi::RSMPI_UINT64_T, self.next, 0, self.comm.0) };
+    /// Goes on with leaving, and says whether all ranks have left and nothing is in flight.
+    fn leave(&self) -> bool {
+        let log = &mut *self.log.lock();
+        let calls = log.calls;
+        let barrier = log.leaving.get_or_insert_with(|| {
+            self.ring
+                .send(self.ring.next, Topic::Farewell, &calls.to_ne_bytes());
+            let mut barrier = null_request();
+            // SAFETY: the communicator is live, and this is its only collective call.
+            unsafe { ffi::MPI_Ibarrier(self.ring.comm.0, &mut barrier) };
+            MpiHandle(barrier)
+        });
+        let all_have_left = is_complete(&mut barrier.0);
+        let has_heard = self.listen(log, calls);
+        if !all_have_left {
+            self.serve(log, Ticket::NONE, &GONE);
         }
-        calls
+        all_have_left && log.census.close(&self.ring) && has_heard
     }
 
-    /// Whether the previous rank has left. Ends the job if it left before making `call`.
-    fn listen(&self, call: u64) -> bool {
-        let mut farewells = self.farewells.lock();
-        if farewells.heard.is_none() {
-            let (mut arrived, mut calls) = (0, 0_u64);
-            // SAFETY: one value is received, and the lock keeps other threads from taking it.
-            unsafe {
-                let (comm, ignore) = (self.comm.0, ffi::RSMPI_STATUS_IGNORE);
-                ffi::MPI_Iprobe(self.previous, 0, comm, &mut arrived, ignore);
-                if arrived != 0 {
-                    let count = (&raw mut calls).cast();
-                    ffi::MPI_Recv(
-                        count,
-                        1,
-                        ffi::RSMPI_UINT64_T,
-                        self.previous,
-                        0,
-                        comm,
-                        ignore,
-                    );
-                    farewells.heard = Some(calls);
-                }
-            }
+    fn serve(&self, log: &mut Log, ticket: Ticket, call: &dyn Display) {
+        if let Some(report) = log.census.serve(&self.ring, ticket, call) {
+            self.abort(1, &report);
         }
-        if farewells.heard.is_some_and(|calls| calls < call) {
+    }
+
+    /// Whether the previous rank has left. Ends the job if it left before its call of this `count`.
+    fn listen(&self, log: &mut Log, count: u64) -> bool {
+        let previous = self.ring.previous;
+        log.previous_calls = log.previous_calls.or_else(|| {
+            let farewell = self.ring.try_receive(previous, Topic::Farewell)?;
+            Some(bytemuck::pod_read_unaligned(&farewell))
+        });
+        if log.previous_calls.is_some_and(|calls| calls < count) {
             let cause = format!(
-                "rank {} left while others still need it. Unless it reported an error, {SAME_CALLS}",
-                self.previous
+                "rank {previous} left while others still need it. Unless it reported an error, {SAME_CALLS}"
             );
             self.abort(1, &cause);
         }
-        farewells.heard.is_some()
+        log.previous_calls.is_some()
     }
 
-    /// Leaves, and frees the communicator if the previous rank has left too. After `true`, the
-    /// watch must not be used again.
+    /// Leaves, and frees the communicator if all ranks have left. After `true`, the watch must not
+    /// be used again.
     fn try_close(&self) -> bool {
-        let done = self.listen(self.say_farewell());
+        let (done, mut comm) = (self.leave(), self.ring.comm.0);
         if done {
-            let mut comm = self.comm.0;
-            // SAFETY: both farewells have passed, so nothing is in flight.
+            // SAFETY: nothing is in flight.
             unsafe { ffi::MPI_Comm_free(&mut comm) };
         }
         done
@@ -188,13 +191,11 @@ impl Watch {
     }
 }
 
-fn test(request: &mut ffi::MPI_Request) -> Option<ffi::MPI_Status> {
-    let (mut done, mut status) = (0, MaybeUninit::zeroed());
-    // SAFETY: the request is live or null, and a status is plain integers.
-    unsafe {
-        ffi::MPI_Test(request, &mut done, status.as_mut_ptr());
-        (done != 0).then(|| status.assume_init())
-    }
+fn is_complete(request: &mut ffi::MPI_Request) -> bool {
+    let mut done = 0;
+    // SAFETY: the request is live or null.
+    unsafe { ffi::MPI_Test(request, &mut done, ffi::RSMPI_STATUS_IGNORE) };
+    done != 0
 }
 
 /// `MPI_Finalize` first deletes the attributes of `MPI_COMM_SELF`. That is where a rank says its
