@@ -91,7 +91,17 @@ pub fn derivative<const AXIS: usize>() -> Formula<f64> {
 
 const NEIGHBOURS: [(usize, isize); 6] = [(2, 1), (2, -1), (1, 1), (1, -1), (0, 1), (0, -1)];
 
+/// The heat step as it is written for tensors.
 pub fn heat<T: Float>() -> Formula<T> {
+    heat_step::<T, false>()
+}
+
+/// The heat step of a field, whose Laplacian first adds the two neighbours along each axis.
+pub fn heat_of_field<T: Float>() -> Formula<T> {
+    heat_step::<T, true>()
+}
+
+fn heat_step<T: Float, const IN_PAIRS: bool>() -> Formula<T> {
     Formula {
         reach: [1; 3],
         fused: |out, inputs| {
@@ -100,7 +110,10 @@ pub fn heat<T: Float>() -> Formula<T> {
                     NEIGHBOURS.map(|(axis, by)| &at(0, along(axis, by))[..out.len()]);
                 let u = &at(0, [0; 3])[..out.len()];
                 for i in 0..out.len() {
-                    let around = a[i] + b[i] + c[i] + d[i] + e[i] + f[i];
+                    let around = match IN_PAIRS {
+                        true => (a[i] + b[i]) + (c[i] + d[i]) + (e[i] + f[i]),
+                        false => a[i] + b[i] + c[i] + d[i] + e[i] + f[i],
+                    };
                     out[i] = u[i] + (around - u[i] * T::from_f64(6.0)) * T::from_f64(HEAT_RATE);
                 }
             });

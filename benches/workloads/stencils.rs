@@ -216,7 +216,7 @@ fn heat_with_fields(bench: &mut Bench) -> Outcome {
             report(
                 bench,
                 (row, target),
-                &host::heat(),
+                &host::heat_of_field(),
                 next.local(),
                 &[u.local_with_ghosts()],
             )?;

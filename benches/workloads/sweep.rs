@@ -55,7 +55,11 @@ fn fields(bench: &mut Bench, id: &str, shape: [usize; 3]) -> Outcome {
     let bytes = 8 * shape.iter().product::<usize>();
 
     let seconds = bench.time(|| next.assign(&u + change()))?;
-    check(&host::heat(), next.local(), &[u.local_with_ghosts()])?;
+    check(
+        &host::heat_of_field(),
+        next.local(),
+        &[u.local_with_ghosts()],
+    )?;
     let row = Row::new(id, format!("W2a on fields of {shape:?}"), seconds);
     bench.report(row.bytes(2 * bytes))?;
 

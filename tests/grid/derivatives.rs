@@ -110,7 +110,74 @@ fn single_precision_and_complex_fields_have_derivatives(world: &World) -> Result
     Ok(())
 }
 
+fn constants_vanish<T: Real>(world: &World) -> Result<()> {
+    // The Laplacian treats axes of equal spacing together.
+    for lengths in [[1.0, 1.0, 1.0], [0.7, 1e-3, 0.7], [0.3, 1.1, 5.0]] {
+        let grid = grid(
+            world,
+            lengths.map(|length| Axis::periodic(16, 0.0..length)),
+            4,
+        )?;
+        for constant in [0.1, 1.0 / 3.0, 300.7, -1.9e30, 7e-41] {
+            let u = grid.field_from(T::from_f64(constant))?;
+            for (accuracy, _) in ORDERS {
+                let derivatives = [
+                    u.d1(0, accuracy),
+                    u.d2(1, accuracy),
+                    u.d_mixed(0, 2, accuracy),
+                    u.laplacian(accuracy),
+                ];
+                let largest =
+                    reduce_all(derivatives.map(|d| Reduction::max(d.cast::<f64>().abs())))?;
+                assert_eq!(
+                    largest, [0.0; 4],
+                    "{constant} at {accuracy:?} on {lengths:?}"
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+fn every_derivative_of_a_constant_is_zero(world: &World) -> Result<()> {
+    constants_vanish::<f32>(world)?;
+    constants_vanish::<f64>(world)
+}
+
+fn diffusion_conserves_the_mean(world: &World) -> Result<()> {
+    let grid = grid(world, [Axis::periodic(64, 0.0..TAU)], 4)?;
+    let ([x], [h]) = (grid.coords::<f32>(), grid.spacing());
+    for accuracy in [Accuracy::Second, Accuracy::Sixth] {
+        let (mut u, mut next) = (grid.field_from(300.0 + 10.0 * x.sin())?, grid.field()?);
+        let before = u.cast::<f64>().mean()?;
+        for _ in 0..2000 {
+            next.assign_and_exchange(&u + u.laplacian(accuracy).scale(0.3 * h * h))?;
+            std::mem::swap(&mut u, &mut next);
+        }
+        let drift = u.cast::<f64>().mean()? - before;
+        assert!(drift.abs() < 1e-5, "{accuracy:?} drifts by {drift:e}");
+    }
+    Ok(())
+}
+
+fn a_thin_axis_does_not_swamp_the_others(world: &World) -> Result<()> {
+    let axes = [Axis::periodic(1, 0.0..1e-3), Axis::periodic(40, 0.0..TAU)];
+    let grid = grid(world, axes, 4)?;
+    let [_, y] = grid.coords::<f32>();
+    let u = grid.field_from(1.0 + y.sin())?;
+    for (accuracy, _) in ORDERS {
+        // At second order, the formula's own error is h² / 12, or 0.00206.
+        let error = (u.laplacian(accuracy) + y.sin()).abs().max()?;
+        assert!(error < 0.0021, "{accuracy:?} is off by {error}");
+        assert!(u.laplacian(accuracy).equal(u.d2(1, accuracy)).all()?);
+    }
+    Ok(())
+}
+
 cases!(derivatives:
+    every_derivative_of_a_constant_is_zero,
+    diffusion_conserves_the_mean,
+    a_thin_axis_does_not_swamp_the_others,
     every_operator_converges_at_its_order,
     polynomials_up_to_the_order_are_exact,
     single_precision_and_complex_fields_have_derivatives,

@@ -3,6 +3,9 @@
 //!
 //! A formula of half-width `h` has order `2h`. Its weights are scaled to be exact in binary and,
 //! where they can be, so that the outermost is 1, which saves a multiplication.
+//!
+//! The weights multiply differences, never values. Weighted values of a constant would leave a
+//! rounding error that is the same at every point, and so acts as a source in every time step.
 
 use crate::Real;
 
@@ -37,7 +40,8 @@ pub const fn first(width: usize) -> Formula {
     }
 }
 
-/// The second derivative, from `f[m] + f[-m]`, and four times the mixed one, from the diagonals.
+/// The second derivative, from `f[m] + f[-m] - 2 f[0]`, and four times the mixed one, from the
+/// diagonals.
 #[inline(always)]
 pub const fn second(width: usize) -> Formula {
     match width {
@@ -57,11 +61,6 @@ impl Formula {
         self.weights[..self.width]
             .iter()
             .map(|weight| weight / self.divisor)
-    }
-
-    /// The weight at the centre of a symmetric formula, on a unit spacing.
-    pub fn centre(&self) -> f64 {
-        -2.0 * self.weights.iter().sum::<f64>() / self.divisor
     }
 
     /// Adds the weighted `term` at distance `m` to `further`, the sum over the larger distances.
@@ -91,15 +90,14 @@ impl Formula {
         sum
     }
 
-    /// The symmetric sum of `value(m)`, with the weight at the centre that makes constants vanish.
+    /// The weighted sum of `value(m) + value(-m) - 2 * value(0)`.
     #[inline(always)]
     pub(super) fn even_sum<T: Real>(&self, value: impl Fn(i32) -> T) -> T {
-        let [a, b, c, d] = self.weights;
-        let sides = self.sum(
+        // The product is exact, so fusing it changes no bit, and no register holds it.
+        self.sum(
             #[inline(always)]
-            |m| value(m) + value(-m),
-        );
-        T::from_f64(-2.0 * (a + b + c + d)).mul_add(value(0), sides)
+            |m| T::from_f64(-2.0).mul_add(value(0), value(m) + value(-m)),
+        )
     }
 }
 

@@ -7,8 +7,8 @@ use crate::Real;
 
 /// One field around the point at which a kernel is being evaluated.
 ///
-/// Derivatives are central differences of order `2 * RADIUS`, up to 8. Asking for one twice costs
-/// nothing more, and neither do those that are never asked for.
+/// Derivatives are central differences of order `2 * RADIUS`, up to 8, and those of a constant are
+/// exactly 0. Asking for one twice costs nothing more, and neither do those that are never asked for.
 ///
 /// ```
 /// use ferrogrid_kernels::point::*;
@@ -66,10 +66,7 @@ pub trait LocalField<T: Real>: Copy + Sealed {
     }
 
     /// ∇²f.
-    #[inline(always)]
-    fn laplacian(self) -> T {
-        self.d2(X) + self.d2(Y) + self.d2(Z)
-    }
+    fn laplacian(self) -> T;
 }
 
 /// Three fields as the components of a vector field.
@@ -241,6 +238,15 @@ impl<T: Real, S: FieldReader<T>, const ORDER: usize> Probe<'_, T, S, ORDER> {
         // SAFETY: the callers check their formulas against the radius at compile time.
         unsafe { self.source.load(offset(direction, m, direction, 0)) }
     }
+
+    /// The second derivative, before it is multiplied by its factor in [`Scales`].
+    #[inline(always)]
+    fn unscaled_d2(self, direction: Direction) -> T {
+        differences::second(Self::WIDTH).even_sum(
+            #[inline(always)]
+            |m| self.along(direction, m),
+        )
+    }
 }
 
 impl<T, S, const ORDER: usize> Sealed for Probe<'_, T, S, ORDER> {}
@@ -272,11 +278,16 @@ impl<T: Real, S: FieldReader<T>, const ORDER: usize> LocalField<T> for Probe<'_,
 
     #[inline(always)]
     fn d2(self, along: Direction) -> T {
-        let sum = differences::second(Self::WIDTH).even_sum(
-            #[inline(always)]
-            |m| self.along(along, m),
-        );
-        sum * self.scales.second[Self::WIDTH - 1][along as usize]
+        self.unscaled_d2(along) * self.scales.second[Self::WIDTH - 1][along as usize]
+    }
+
+    /// Fusing the factors with the additions saves two operations.
+    #[inline(always)]
+    fn laplacian(self) -> T {
+        let [_, y_scale, z_scale] = self.scales.second[Self::WIDTH - 1];
+        let x = self.d2(X);
+        let x_and_y = self.unscaled_d2(Y).mul_add(y_scale, x);
+        self.unscaled_d2(Z).mul_add(z_scale, x_and_y)
     }
 
     #[inline(always)]

@@ -29,10 +29,12 @@ pub(super) enum ChainLink {
     DivInto(StripIndex),
     /// `a = a + c * p`, rounded twice
     AddScaled(StripIndex, u64),
-    /// `a = a + c * (p + q)`: one ring of a centred stencil
+    /// `a = a + c * (p + q)`
     AddScaledSum(StripIndex, StripIndex, u64),
-    /// `a = a + c * (p - q)`
+    /// `a = a + c * (p - q)`: one ring of a first derivative
     AddScaledDifference(StripIndex, StripIndex, u64),
+    /// `a = a + c * (p + q - r)`: one ring of a second derivative
+    AddScaledSumLess([StripIndex; 3], u64),
     AddScalar(u64),
     SubFromScalar(u64),
     MulScalar(u64),
@@ -155,15 +157,13 @@ impl Chain<'_> {
                     }
                 }};
             }
-            macro_rules! with_pair {
-                ($p:expr, $q:expr, $c:expr, $inner:path) => {{
-                    let (p, q, c) = (vectors($p), vectors($q), T::splat(simd, $c));
+            macro_rules! add_scaled {
+                ($c:expr, |$($p:ident),+| $term:expr) => {{
+                    let (c, $($p),+) = (T::splat(simd, $c), $(vectors($p)),+);
                     for k in 0..K {
-                        // SAFETY: the block lies within the strip, as `run` was promised.
-                        let p = unsafe { p.add(k).read_unaligned() };
-                        // SAFETY: likewise.
-                        let q = unsafe { q.add(k).read_unaligned() };
-                        running[k] = T::add(simd, running[k], T::mul(simd, c, $inner(simd, p, q)));
+                        // SAFETY: the block lies within the strips, as `run` was promised.
+                        let [$($p),+] = unsafe { [$($p.add(k).read_unaligned()),+] };
+                        running[k] = T::add(simd, running[k], T::mul(simd, c, $term));
                     }
                 }};
             }
@@ -183,12 +183,14 @@ impl Chain<'_> {
                     ChainLink::Mul(p) => with_strip!(p, |a, b| T::mul(simd, a, b)),
                     ChainLink::Div(p) => with_strip!(p, |a, b| T::div(simd, a, b)),
                     ChainLink::DivInto(p) => with_strip!(p, |a, b| T::div(simd, b, a)),
-                    ChainLink::AddScaled(p, c) => {
-                        let c = T::splat(simd, c);
-                        with_strip!(p, |a, b| T::add(simd, a, T::mul(simd, c, b)));
+                    ChainLink::AddScaled(p, c) => add_scaled!(c, |p| p),
+                    ChainLink::AddScaledSum(p, q, c) => add_scaled!(c, |p, q| T::add(simd, p, q)),
+                    ChainLink::AddScaledDifference(p, q, c) => {
+                        add_scaled!(c, |p, q| T::sub(simd, p, q))
                     }
-                    ChainLink::AddScaledSum(p, q, c) => with_pair!(p, q, c, T::add),
-                    ChainLink::AddScaledDifference(p, q, c) => with_pair!(p, q, c, T::sub),
+                    ChainLink::AddScaledSumLess([p, q, r], c) => {
+                        add_scaled!(c, |p, q, r| T::sub(simd, T::add(simd, p, q), r))
+                    }
                     ChainLink::AddScalar(c) => with_scalar!(c, |a, b| T::add(simd, a, b)),
                     ChainLink::SubFromScalar(c) => with_scalar!(c, |a, b| T::sub(simd, b, a)),
                     ChainLink::MulScalar(c) => with_scalar!(c, |a, b| T::mul(simd, a, b)),

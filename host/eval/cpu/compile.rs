@@ -1,5 +1,7 @@
 //! Turns a program into operations on strips.
 
+use smallvec::SmallVec;
+
 use super::chain::{ChainLink, StripIndex};
 use super::loops::{self, Loop};
 use crate::expr::{Code, Lowered, Op, Role, UnaryFn};
@@ -95,12 +97,15 @@ impl Routine {
     }
 }
 
-/// A term `factor * leaf` or `factor * (leaf ± second)`, which one link adds to the running value.
+/// A term `factor * leaf`, `factor * (leaf ± second)` or `factor * (leaf + second - centre)`, which
+/// one link adds to the running value.
 #[derive(Clone, Copy)]
 struct Scaled {
     factor: u64,
     leaf: usize,
     second: Option<(Op, usize)>,
+    /// A value with other uses too, so that it is never a part of such a term itself.
+    centre: Option<usize>,
 }
 
 struct Compiler<'a> {
@@ -211,17 +216,18 @@ impl<'a> Compiler<'a> {
             if let Code::Apply(Op::Add | Op::Sub, [_, term, _]) = inst.code
                 && inst.ty.is_float()
                 && self.uses[user] > 0
-                && let Some((found, inner)) = self.as_scaled(term.into(), inst.ty)
+                && let Some((found, parts)) = self.as_scaled(term.into(), inst.ty)
             {
-                scaled[usize::from(term)] = Some(found);
-                scaled[inner] = found.second.map(|_| found);
+                for part in parts.into_iter().filter(|&part| part != found.leaf) {
+                    scaled[part] = Some(found);
+                }
             }
         }
         scaled
     }
 
-    /// `term` in that form, with the value that its factor multiplies.
-    fn as_scaled(&self, term: usize, ty: Type) -> Option<(Scaled, usize)> {
+    /// `term` in that form, with the values on the way from it down to its leaf.
+    fn as_scaled(&self, term: usize, ty: Type) -> Option<(Scaled, [usize; 3])> {
         let only_here = |value: usize| match self.code(value) {
             Code::Apply(op, [x, y, _]) if self.uses[value] == 1 => Some((op, x.into(), y.into())),
             _ => None,
@@ -235,18 +241,23 @@ impl<'a> Compiler<'a> {
             _ if ty == Type::F32 => (term, 1f32.to_bits().into()),
             _ => (term, 1f64.to_bits()),
         };
-        let (leaf, second) = match only_here(inner) {
-            Some((op @ (Op::Add | Op::Sub), x, y)) if is_leaf(y) => (x, Some((op, y))),
+        let is_pair =
+            |value: usize| matches!(only_here(value), Some((Op::Add, _, y)) if is_leaf(y));
+        let (sides, centre) = match only_here(inner) {
+            Some((Op::Sub, x, y)) if is_pair(x) && self.uses[y] > 1 => (x, Some(y)),
             _ => (inner, None),
         };
-        is_leaf(leaf).then_some((
-            Scaled {
-                factor,
-                leaf,
-                second,
-            },
-            inner,
-        ))
+        let (leaf, second) = match only_here(sides) {
+            Some((op @ (Op::Add | Op::Sub), x, y)) if is_leaf(y) => (x, Some((op, y))),
+            _ => (sides, None),
+        };
+        let found = Scaled {
+            factor,
+            leaf,
+            second,
+            centre,
+        };
+        is_leaf(leaf).then_some((found, [term, inner, sides]))
     }
 
     /// Adds `value = a op b` to the open chain; `scaled` says what `b` is made of, if deferred.
@@ -261,12 +272,15 @@ impl<'a> Compiler<'a> {
             (a, scaled.map_or(b, |term| term.leaf))
         };
         let link = match (scaled, self.scalar(other), op, swapped) {
-            (Some(Scaled { factor, second, .. }), ..) => {
-                let (p, c) = (self.place(other), signed(factor));
-                match second {
-                    None => ChainLink::AddScaled(p, c),
-                    Some((Op::Add, q)) => ChainLink::AddScaledSum(p, self.place(q), c),
-                    Some((_, q)) => ChainLink::AddScaledDifference(p, self.place(q), c),
+            (Some(term), ..) => {
+                let (p, c) = (self.place(other), signed(term.factor));
+                match (term.second, term.centre) {
+                    (None, _) => ChainLink::AddScaled(p, c),
+                    (Some((_, q)), Some(r)) => {
+                        ChainLink::AddScaledSumLess([p, self.place(q), self.place(r)], c)
+                    }
+                    (Some((Op::Add, q)), None) => ChainLink::AddScaledSum(p, self.place(q), c),
+                    (Some((_, q)), None) => ChainLink::AddScaledDifference(p, self.place(q), c),
                 }
             }
             (_, _, Op::Mul, _) if a == b => ChainLink::Square,
@@ -282,10 +296,11 @@ impl<'a> Compiler<'a> {
             (.., false) => ChainLink::Div(self.place(other)),
             (.., true) => ChainLink::DivInto(self.place(other)),
         };
-        match scaled.and_then(|term| term.second) {
-            Some((_, second)) => self.extend(link, &[first, other, second], value),
-            None => self.extend(link, &[first, other], value),
+        let mut operands = SmallVec::<[usize; 4]>::from_slice(&[first, other]);
+        if let Some(Scaled { second, centre, .. }) = scaled {
+            operands.extend(second.map(|(_, second)| second).into_iter().chain(centre));
         }
+        self.extend(link, &operands, value);
     }
 
     /// Adds `link`, which makes `value` of `operands`. The first of them is the running value.

@@ -7,6 +7,10 @@ use ferrogrid_kernels::point::internal::{self as formulas, Formula};
 use super::{FieldExpr, FieldOps, OnGrid};
 use crate::{AsExpr, Elementwise, Inexact, Operand};
 
+/// The pairs of a constant `c` along up to three axes add up with one rounding, and so to exactly
+/// the rounded `6 c` that is taken from them. Six values added one by one do not.
+const MOST_AXES_IN_A_RING: usize = 3;
+
 /// The order of a centred difference: the power of the spacing with which its error shrinks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -29,7 +33,8 @@ impl Accuracy {
 }
 
 /// Centred differences of fields and [field expressions](FieldExpr). Each reads
-/// [`Accuracy::radius`] points to either side, and the radii of nested ones add up.
+/// [`Accuracy::radius`] points to either side, and the radii of nested ones add up. Every
+/// derivative of a constant is exactly 0.
 ///
 /// ```
 /// use ferrogrid::prelude::*;
@@ -182,8 +187,11 @@ fn weighted<'a, T: Inexact, const N: usize>(
         .sum()
 }
 
-/// The sum of the second derivatives along `axes`. The centre is read and scaled once, and axes of
-/// equal spacing share their multiplications.
+/// The sum of the second derivatives along `axes`.
+///
+/// The centre is taken from its neighbours before they are weighted, so an axis along which `u` is
+/// constant adds exactly 0, however large its weights are. Axes of equal spacing share that
+/// subtraction and the multiplication.
 fn second_derivatives<'a, T: Inexact, const N: usize>(
     u: &FieldExpr<'a, T, N>,
     axes: &[usize],
@@ -193,19 +201,14 @@ fn second_derivatives<'a, T: Inexact, const N: usize>(
     let square = |axis: usize| spacing(u, axis) * spacing(u, axis);
     let mut axes = axes.to_vec();
     axes.sort_by(|&a, &b| square(a).total_cmp(&square(b)));
-    let rings = axes.chunk_by(|&a, &b| square(a) == square(b)).map(|alike| {
-        weighted(&formula, square(alike[0]), |k| {
-            alike
-                .iter()
-                .flat_map(|&axis| [u.shift(axis, k), u.shift(axis, -k)])
-                .sum()
+    axes.chunk_by(|&a, &b| square(a) == square(b))
+        .flat_map(|alike| alike.chunks(MOST_AXES_IN_A_RING))
+        .map(|alike| {
+            let centre = u.scale(2.0 * alike.len() as f64);
+            weighted(&formula, square(alike[0]), |k| {
+                let pair = |&axis: &usize| u.shift(axis, k) + u.shift(axis, -k);
+                alike.iter().map(pair).sum::<FieldExpr<'a, T, N>>() - &centre
+            })
         })
-    });
-    rings
-        .chain([u.scale(
-            axes.iter()
-                .map(|&axis| formula.centre() / square(axis))
-                .sum(),
-        )])
         .sum()
 }
