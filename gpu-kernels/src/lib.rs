@@ -35,6 +35,8 @@ pub mod expression;
 pub mod holes;
 #[doc(hidden)]
 pub mod pack;
+#[doc(hidden)]
+pub mod ruler;
 
 /// The built-in kernels. Empty without the `cuda` feature.
 #[doc(hidden)]

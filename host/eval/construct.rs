@@ -2,6 +2,8 @@
 
 use std::panic::Location;
 
+use ferrogrid_kernels::ruler::Ruler;
+
 use crate::Result;
 use crate::device::{Access, Device};
 use crate::error::err;
@@ -139,9 +141,14 @@ impl<T: Ordered> Tensor<T, 1> {
     /// If the step is 0, or an argument is not finite.
     #[track_caller]
     pub fn arange(device: &Device, start: T, end: T, step: T) -> Result<Self> {
+        let mut unit = 1.0;
         let count = if T::TYPE.is_float() {
             let [start, end, step] = [start, end, step].map(|x| f64::from_bits(x.to_wide()));
-            count_floats(T::TYPE, start, end, step).map(|count| count as i128)
+            // Where `i * step` could overflow, the values are computed at half their size.
+            if rounded(T::TYPE, end - start).is_infinite() {
+                unit = 2.0;
+            }
+            count_floats(T::TYPE, start / unit, end / unit, step / unit).map(|count| count as i128)
         } else {
             let [start, end, step] =
                 [start, end, step].map(|x| i128::from(x.to_wide().cast_signed()));
@@ -155,7 +162,21 @@ impl<T: Ordered> Tensor<T, 1> {
             )
         })?;
         let [i] = Expr::indices([usize::try_from(count.max(0)).unwrap_or(usize::MAX)]);
-        Self::from_expr(device, i.cast::<T>() * step + start)
+        if unit == 1.0 {
+            return Self::from_expr(device, i.cast::<T>() * step + start);
+        }
+        let unit = Expr::full([1], unit).cast::<T>();
+        let [start, step] = [start, step].map(|x| x.into_expr() / &unit);
+        Self::from_expr(device, (i.cast::<T>() * step + start) * unit)
+    }
+}
+
+/// The nearest value of the float type `ty`.
+fn rounded(ty: Type, x: f64) -> f64 {
+    if ty == Type::F32 {
+        (x as f32).into()
+    } else {
+        x
     }
 }
 
@@ -165,16 +186,11 @@ fn count_floats(ty: Type, start: f64, end: f64, step: f64) -> Option<usize> {
     if !steps.is_finite() || !step.is_finite() {
         return None;
     }
-    let round = |x: f64| {
-        if ty == Type::F32 {
-            (x as f32).into()
-        } else {
-            x
-        }
-    };
+    let round = |x: f64| rounded(ty, x);
     let value = |i: usize| round(round(round(i as f64) * step) + start);
     // The last steps may round to `end`, as the hundredth of `0.01_f32` does to 1.
-    let (mut short, mut count) = (0, steps as usize);
+    // And the first value counts even if the quotient has underflowed to 0.
+    let (mut short, mut count) = (0, (steps as usize).max(1));
     while short < count {
         let middle = short.midpoint(count);
         if (end - value(middle)) * step.signum() > 0.0 {
@@ -190,10 +206,9 @@ impl<T: Real> Tensor<T, 1> {
     /// `count` evenly spaced values from `start` to exactly `end`.
     #[track_caller]
     pub fn linspace(device: &Device, start: T, end: T, count: usize) -> Result<Self> {
-        let (start, end) = (start.to_f64(), end.to_f64());
-        let last = count.saturating_sub(1).max(1);
+        let gaps = count.saturating_sub(1).max(1);
+        let ruler = Ruler::new(start.to_f64(), end.to_f64(), gaps, 0.0);
         let [i] = Expr::indices([count]);
-        let x = i.cast::<f64>() * ((end - start) / last as f64) + start;
-        Self::from_expr(device, i.equal(last as i64).select(end, x).cast::<T>())
+        Self::from_expr(device, i.cast::<f64>().positions_on(ruler).cast::<T>())
     }
 }

@@ -2,8 +2,10 @@
 
 use std::panic::Location;
 
+use ferrogrid_kernels::ruler::Ruler;
+
 use super::term::located;
-use super::{Expr, Local, Node, Op, Space, Term, Value};
+use super::{Elementwise, Expr, Local, Node, Op, Space, Term, Value};
 use crate::tensor::{Element, Layout, Order, Real, element_count, padded};
 
 impl<T: Element, const N: usize> Expr<'_, T, N> {
@@ -63,6 +65,14 @@ impl<'a, const N: usize, S: Space> Expr<'a, i64, N, S> {
     pub(crate) fn random<T: Real>(self, op: Op, seed: u64) -> Expr<'a, T, N, S> {
         let seed = Value::scalar(seed.cast_signed()).re;
         self.map(|counter| Node::apply(op, T::TYPE, [seed, counter.re]).into())
+    }
+}
+
+impl<const N: usize> Expr<'_, f64, N> {
+    /// [`Ruler::at`] of these steps.
+    pub(crate) fn positions_on(&self, ruler: Ruler) -> Self {
+        let position = (ruler.first + self * ruler.gap) * ruler.unit;
+        self.equal(ruler.steps_to_end).select(ruler.end, position)
     }
 }
 

@@ -6,6 +6,7 @@ use super::sealed::Sealed;
 use super::unroll::array;
 use super::{Equations, LocalField, Point, Vector};
 use crate::Real;
+use crate::ruler::Ruler;
 
 /// What is done with the right-hand side `r`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,10 +28,8 @@ pub struct Sweep<T> {
     pub strides: [isize; 3],
     /// The global index of this rank's first interior point.
     pub first_index: [usize; 3],
-    /// The coordinates of the grid's first point.
-    pub origin: [f64; 3],
-    /// The distance between neighbouring points; 0 along an absent axis.
-    pub spacing: [f64; 3],
+    /// The coordinates of the global indices. Along an absent axis they, and the spacing, are 0.
+    pub rulers: [Ruler; 3],
     /// The first point to compute, counted from this rank's first interior point.
     pub start: [u32; 3],
     /// The point past the last one to compute.
@@ -142,15 +141,12 @@ impl<T: Real, S: FieldReader<T>, const N: usize, const AUX: usize> Point<T, N, A
 
     #[inline(always)]
     fn position(&self) -> Vector<T> {
-        let Sweep {
-            origin, spacing, ..
-        } = self.sweep;
         Vector(array(
             #[inline(always)]
             |axis| {
                 // Both conversions and the sum are exact, and unlike one from 64 bits they vectorise.
                 let index = self.sweep.first_index[axis] as f64 + self.index[axis] as i32 as f64;
-                T::from_f64(origin[axis] + index * spacing[axis])
+                T::from_f64(self.sweep.rulers[axis].at(index))
             },
         ))
     }
@@ -159,7 +155,7 @@ impl<T: Real, S: FieldReader<T>, const N: usize, const AUX: usize> Point<T, N, A
     fn spacing(&self) -> Vector<T> {
         Vector(array(
             #[inline(always)]
-            |axis| match self.sweep.spacing[axis] {
+            |axis| match self.sweep.rulers[axis].spacing() {
                 0.0 => T::INFINITY,
                 spacing => T::from_f64(spacing),
             },

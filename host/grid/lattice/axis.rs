@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use ferrogrid_kernels::ruler::Ruler;
+
 use crate::Result;
 use crate::error::err;
 
@@ -103,20 +105,23 @@ impl Axis {
 
     /// The distance between neighbouring points.
     pub fn spacing(&self) -> f64 {
-        let gaps = match self.kind {
-            AxisKind::Nodes => self.len.saturating_sub(1),
-            AxisKind::Periodic | AxisKind::Cells => self.len,
-        };
-        (self.end - self.start) / gaps as f64
+        self.ruler().spacing()
     }
 
-    /// The position of the point with global index `index`.
+    /// The position of the point with global index `index`. That of a point on a wall is exactly
+    /// that end of the [extent](Self::extent).
     pub fn coordinate(&self, index: usize) -> f64 {
-        let first = match self.kind {
-            AxisKind::Cells => self.start + 0.5 * self.spacing(),
-            AxisKind::Periodic | AxisKind::Nodes => self.start,
+        self.ruler().at(index as f64)
+    }
+
+    /// The positions of the global indices.
+    pub(crate) fn ruler(&self) -> Ruler {
+        let (gaps, inset) = match self.kind {
+            AxisKind::Periodic => (self.len, 0.0),
+            AxisKind::Cells => (self.len, 0.5),
+            AxisKind::Nodes => (self.len.saturating_sub(1), 0.0),
         };
-        first + index as f64 * self.spacing()
+        Ruler::new(self.start, self.end, gaps, inset)
     }
 
     /// The fewest points with which a rank can fill `ghosts` layers from its own values.
@@ -143,10 +148,17 @@ impl Axis {
                 "axis {number} has {len} points, but an axis of kind {kind:?} needs at least {fewest}"
             ));
         }
-        if !(self.spacing().is_finite() && self.spacing() > 0.0) {
+        if !(start.is_finite() && end.is_finite() && start < end) {
             return Err(err!(
                 InvalidArgument,
                 "axis {number} covers {start}..{end}; give finite ends, with the smaller one first"
+            ));
+        }
+        if !(self.spacing().is_finite() && self.spacing() > 0.0) {
+            return Err(err!(
+                InvalidArgument,
+                "axis {number} has {len} points in {start:e}..{end:e}, and no `f64` holds their \
+                 spacing; measure lengths in another unit"
             ));
         }
         Ok(())

@@ -25,7 +25,11 @@ impl Lattice {
         let index = self.wrapped(axis, Expr::affine([rows, 1], first, [1, 0]));
         let half_steps = Expr::affine([1, 1 + 2 * beside], -(beside as isize), [0, 1]);
         let steps = index.cast::<f64>() + 0.5 * half_steps.cast::<f64>();
-        let position = metric.coordinate(0) + steps * metric.spacing();
+        let mut position = steps.positions_on(metric.ruler());
+        if self.stagger(axis) == Stagger::Centre {
+            // Half a spacing back from the first centre may round to either side of the wall.
+            position = steps.equal(-0.5).select(metric.extent().start, position);
+        }
         let table = Tensor::from_expr(&self.device, position.cast::<T>())?;
         let mut leaves = self.along(axis, &table.slice(s![.., beside..]));
         Ok(leaves.next().expect("a real number has a part"))

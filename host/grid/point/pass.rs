@@ -5,6 +5,7 @@ use std::array;
 use std::panic::Location;
 
 use ferrogrid_kernels::point::internal::{PointArgs, Scales, Sweep, Update};
+use ferrogrid_kernels::ruler::Ruler;
 
 use super::cuda::PointFields;
 use super::{Equations, Exported, cpu, cuda};
@@ -205,13 +206,11 @@ fn sweep<T: Real, const D: usize>(
     fn padded<V: Copy, const D: usize>(values: [V; D], absent: V) -> [V; 3] {
         array::from_fn(|axis| values.get(axis).copied().unwrap_or(absent))
     }
-    let metrics: [_; D] = array::from_fn(|axis| lattice.metric(axis));
-    let spacing = metrics.map(|metric| metric.spacing());
+    let rulers: [_; D] = array::from_fn(|axis| lattice.metric(axis).ruler());
     Sweep {
         strides: padded(strides, 0),
         first_index: leading(&lattice.own().start),
-        origin: padded(metrics.map(|metric| metric.coordinate(0)), 0.0),
-        spacing: padded(spacing, 0.0),
+        rulers: padded(rulers, Ruler::new(0.0, 0.0, 1, 0.0)),
         start: array::from_fn(|axis| block.start[axis] as u32),
         end: array::from_fn(|axis| block.end(axis) as u32),
         blocks: [1; 2],
@@ -220,6 +219,6 @@ fn sweep<T: Real, const D: usize>(
         memory: T::from_f64(action.memory),
         weight: T::from_f64(action.weight),
         time: T::from_f64(action.time),
-        scales: Scales::new(padded(spacing, f64::INFINITY)),
+        scales: Scales::new(padded(rulers.map(|ruler| ruler.spacing()), f64::INFINITY)),
     }
 }
