@@ -41,6 +41,8 @@ pub struct Reduction<'a, R, const N: usize, S = Local> {
     /// What is folded. Its values are `f64` or `i64`: the `bool` only fills the type parameter.
     input: Expr<'a, bool, N, S>,
     method: Method,
+    /// The type of the operand's parts, before they were widened.
+    operand: Type,
     result: PhantomData<R>,
 }
 
@@ -59,7 +61,7 @@ macro_rules! constructors {
             T: $class,
         {
             let input = source.into_expr().map::<T>(widen).map::<bool>($prepare);
-            Reduction { input, method: $method, result: PhantomData }
+            Reduction { input, method: $method, operand: T::TYPE, result: PhantomData }
         }
     )*};
 }
@@ -71,10 +73,10 @@ impl<'a, T: Element, const N: usize, S: Space> Reduction<'a, T, N, S> {
         min: Ordered -> T = Method::Plain(Op::Minimum), |x| x;
         max: Ordered -> T = Method::Plain(Op::Maximum), |x| x;
         mean: Inexact -> T = Method::Mean, |x| x;
-        rms: Inexact -> T::Abs = Method::RootMean, |x| x.norm_sqr().into();
+        rms: Inexact -> T::Abs = Method::RootMean, |x| x;
         sum_squares: Number -> T::Abs = Method::Plain(Op::Add), |x| x.norm_sqr().into();
         norm_l1: Number -> T::Abs = Method::Plain(Op::Add), |x| x.abs().into();
-        norm_l2: Inexact -> T::Abs = Method::Root, |x| x.norm_sqr().into();
+        norm_l2: Inexact -> T::Abs = Method::Root, |x| x;
         norm_max: Number -> T::Abs = Method::Plain(Op::Maximum), |x| x.abs().into();
         argmin: Ordered -> i64 = Method::ArgMax, |x| sort_key(reversed(x.re)).into();
         argmax: Ordered -> i64 = Method::ArgMax, |x| sort_key(x.re).into();
@@ -98,6 +100,7 @@ impl<'a, T: Element, const N: usize, S: Space> Reduction<'a, T, N, S> {
         Self {
             input,
             method: Method::Plain(Op::Add),
+            operand: T::TYPE,
             result: PhantomData,
         }
     }
@@ -127,6 +130,7 @@ impl<R: Element, const N: usize, S: Space> Reduction<'_, R, N, S> {
             Request {
                 term,
                 method: self.method,
+                operand: self.operand,
                 rank: N,
             },
             space,

@@ -10,7 +10,8 @@ use crate::tensor::Element;
 /// once.
 ///
 /// One pass holds 8 of them, counting twice those with a complex result and `argmin` and `argmax`.
-/// More take further passes.
+/// In double precision, `mean` counts twice again, and `rms` and `norm_l2` three times. More take
+/// further passes.
 ///
 /// ```
 /// use ferrogrid::prelude::*;

@@ -2,7 +2,7 @@
 //! back end.
 
 use super::{BinaryFn, Leaf, Node, Op, UnaryFn};
-use crate::tensor::{Element, Remap};
+use crate::tensor::{Element, Remap, Type};
 
 /// One node, or two for a complex number.
 #[derive(Clone)]
@@ -95,19 +95,39 @@ impl Value {
         }
     }
 
-    /// Smith's division, which scales by the larger part of the divisor and so does not overflow
-    /// where the quotient would not.
+    /// Smith's division, which divides through by the larger part of the divisor. Powers of two,
+    /// which change no digit, keep its steps in range wherever the quotient is.
     fn divide([a, b]: [Node; 2], [c, d]: [Node; 2]) -> Self {
+        let ty = a.ty();
+        let (least, most) = match ty {
+            Type::F32 => (f32::MIN_POSITIVE.into(), f32::MAX.into()),
+            _ => (f64::MIN_POSITIVE, f64::MAX),
+        };
+        let number = |value: f64| Node::constant(ty, value);
         let size = |x: &Node| x.clone().unary(Op::Abs);
-        let swap = size(&c).compare(Op::Less, size(&d));
+        let less = |x: &Node, y: &Node| x.clone().compare(Op::Less, y.clone());
+
+        // Both sides are halved if a sum of two parts could overflow, and raised if there is room.
+        let larger = |x: Node, y: Node| x.binary(Op::Maximum, y);
+        let largest = larger(larger(size(&a), size(&b)), larger(size(&c), size(&d)));
+        let raised = less(&largest, &number(2.0)).select(number(1.0 / least), number(1.0));
+        let factor = less(&number(most / 2.0), &largest).select(number(0.5), raised);
+        let swap = less(&size(&c), &size(&d));
         let either = |x: &Node, y: &Node| swap.clone().select(x.clone(), y.clone());
-        let (large, small) = (either(&d, &c), either(&c, &d));
-        let (p, q) = (either(&b, &a), either(&a, &b));
-        let ratio = &small / &large;
-        let scale = &large + &(&small * &ratio);
-        let turned = &p * &ratio;
+        let [large, small, p, q] =
+            [(&d, &c), (&c, &d), (&b, &a), (&a, &b)].map(|(x, y)| &either(x, y) * &factor);
+
+        // A ratio that would underflow is raised, and each product with it is lowered again.
+        let lifted = &small * &number(1.0 / least);
+        let underflows = less(&size(&lifted), &size(&large));
+        let ratio = &underflows.clone().select(lifted, small.clone()) / &large;
+        let back = underflows.select(number(least), number(1.0));
+        let times_ratio = |x: &Node| &(x * &ratio) * &back;
+
+        let scale = &large + &times_ratio(&small);
+        let turned = times_ratio(&p);
         let im = either(&(&turned - &q), &(&q - &turned));
-        Self::complex(&(&p + &(&q * &ratio)) / &scale, &im / &scale)
+        Self::complex(&(&p + &times_ratio(&q)) / &scale, &im / &scale)
     }
 
     pub(crate) fn equal(self, other: Self) -> Node {

@@ -11,6 +11,7 @@ mod assign;
 mod complex;
 mod construct;
 mod elementwise;
+mod extremes;
 mod generic;
 mod interop;
 mod kernels;

@@ -13,6 +13,7 @@ macro_rules! cases {
 
 mod boundaries;
 mod collectives;
+mod coordinates;
 mod derivatives;
 mod disagreements;
 mod exchange;
@@ -26,6 +27,7 @@ mod wall_order;
 fn main() {
     let modules = [
         setup::CASES,
+        coordinates::CASES,
         expressions::CASES,
         exchange::CASES,
         boundaries::CASES,

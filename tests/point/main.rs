@@ -23,6 +23,7 @@ mod apply;
 mod command;
 mod generic;
 mod reference;
+mod rounding;
 mod same_bits;
 mod stepping;
 mod support;
@@ -30,6 +31,7 @@ mod support;
 fn main() {
     let cases = [
         apply::CASES,
+        rounding::CASES,
         generic::CASES,
         stepping::CASES,
         reference::CASES,

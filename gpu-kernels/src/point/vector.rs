@@ -85,10 +85,27 @@ impl<T: Real> Vector<T> {
         self.dot(self)
     }
 
-    /// The length.
+    /// The length, with no overflow or underflow on the way.
     #[inline(always)]
     pub fn norm(self) -> T {
-        self.norm_squared().sqrt()
+        // Powers of two, which change no digit, and bring any component's square into range.
+        let far = match size_of::<T>() {
+            4 => const { (1_u128 << 100) as f64 },
+            _ => const { f64::from_bits((1023 + 600) << 52) },
+        };
+        let (up, down, plain) = (
+            T::from_f64(far),
+            T::from_f64(1.0 / far),
+            self.norm_squared(),
+        );
+        let (factor, back) = if plain > T::MAX {
+            (down, up)
+        } else if plain < T::MIN_POSITIVE {
+            (up, down)
+        } else {
+            (T::ONE, T::ONE)
+        };
+        (self * factor).norm_squared().sqrt() * back
     }
 
     /// The magnitude of each component.

@@ -28,6 +28,29 @@ impl Equations<f64, 1, 0, 36> for Derivatives {
     }
 }
 
+/// The Laplacians of orders 2 to 8, the other sums of second differences, and the gradient's length.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Curvatures;
+
+impl Equations<f32, 1, 0, 7> for Curvatures {
+    const RADIUS: usize = 4;
+
+    #[inline(always)]
+    fn rhs(&self, p: &impl Point<f32, 1>) -> [f32; 7] {
+        let [f] = p.fields();
+        [
+            f.with_order::<2>().laplacian(),
+            f.with_order::<4>().laplacian(),
+            f.with_order::<6>().laplacian(),
+            f.laplacian(),
+            [f; 3].grad_div()[Z],
+            f.upwind(X),
+            f.gradient().norm(),
+        ]
+    }
+}
+
 /// The position, the global index and the time. It reads no field.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -140,4 +163,4 @@ impl<T: Real> Equations<T, 1> for Flux {
     }
 }
 
-export_kernels!(Derivatives, Place, Shift, Forward, Stir, Chain, Flux: f32, Flux: f64);
+export_kernels!(Derivatives, Curvatures, Place, Shift, Forward, Stir, Chain, Flux: f32, Flux: f64);
