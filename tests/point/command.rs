@@ -17,7 +17,7 @@ use crate::support::{AFTER_10_STEPS, INITIAL, PARAMS, state};
 cases!(command:
     the_reference_files_work_as_they_are, any_order_and_float_type_is_read, windows_configs_are_read,
     a_restart_gives_the_same_bits, a_run_writes_what_is_asked, bad_keys_are_named,
-    bad_files_are_named, a_blow_up_keeps_the_last_checkpoint,
+    bad_files_are_named, a_blow_up_keeps_the_last_checkpoint, unresolved_forcing_is_refused,
 );
 
 /// A folder that holds the reference run's input.
@@ -221,6 +221,22 @@ fn bad_keys_are_named(_: &World) -> Result<()> {
         assert_says(&message, &parts);
         assert!(message.starts_with("run.toml: "));
     }
+    Ok(())
+}
+
+fn unresolved_forcing_is_refused(world: &World) -> Result<()> {
+    // The ten points along z hold four waves. Five would be sampled at their nodes.
+    let parse = |keys: &str| Config::parse(&format!("{PARAMS}\n{keys}"), "run.toml");
+    parse("forcing_magnitude = 1\nkmax = 4.5").unwrap();
+    parse("kmax = 100").unwrap();
+    let message = parse("forcing_magnitude = 1\nkmax = 4.6").unwrap_err();
+    assert_says(
+        &message.to_string(),
+        &["`kmax` is 4.6", "11 points", "`nz` is 10"],
+    );
+
+    let message = Folder::new(world)?.run("--n 6 --steps 1").unwrap_err();
+    assert_says(&message, &["--n 6", "`kmax` is 3", "7 points"]);
     Ok(())
 }
 

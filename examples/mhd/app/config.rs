@@ -179,7 +179,24 @@ impl Config {
                 self.kmax
             ));
         }
-        Ok(())
+        self.check_forcing_is_resolved()
+    }
+
+    /// A wave needs more than two points to its length. With fewer, the grid takes it for another
+    /// one, to whose wave vector the kick is no longer at right angles.
+    fn check_forcing_is_resolved(&self) -> Result<(), String> {
+        // A component is rounded to whole waves, from less than `kmax`.
+        let waves = (self.kmax - 0.5).ceil();
+        let sides = [("nx", self.nx), ("ny", self.ny), ("nz", self.nz)];
+        match sides.into_iter().find(|&(_, n)| n as f64 <= 2.0 * waves) {
+            Some((key, n)) if self.forcing_magnitude > 0.0 => Err(format!(
+                "`kmax` is {}, so the forcing has up to {waves} waves along an axis. They need at \
+                 least {} points, but `{key}` is {n}. Use more points, a lower `kmax` or no forcing",
+                self.kmax,
+                2.0 * waves + 1.0
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// The points and the spacing along each axis. Without a spacing, a side is 2π.
@@ -193,12 +210,13 @@ impl Config {
     }
 
     /// Covers the same box with `n` points along each axis.
-    pub fn resize(&mut self, n: usize) {
+    pub fn resize(&mut self, n: usize) -> Result<(), String> {
         let scale = |old: usize| move |spacing: f64| spacing * (old as f64 / n as f64);
         self.dsx = self.dsx.map(scale(self.nx));
         self.dsy = self.dsy.map(scale(self.ny));
         self.dsz = self.dsz.map(scale(self.nz));
         [self.nx, self.ny, self.nz] = [n; 3];
+        self.check_forcing_is_resolved()
     }
 
     pub fn axes(&self) -> [Axis; 3] {

@@ -33,7 +33,9 @@ pub fn run(world: &World, args: &Args) -> Outcome {
         (None, None) => Config::parse(include_str!("../turbulence.toml"), "turbulence.toml")?,
     };
     if let Some(n) = args.n {
-        config.resize(n.get());
+        config
+            .resize(n.get())
+            .map_err(|cause| format!("with --n {n}: {cause}"))?;
     }
     let precision = match (args.precision, &saved) {
         (Some(precision), _) => precision,
