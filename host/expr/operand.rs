@@ -64,7 +64,7 @@ array_type!([S] Expr<'_, T, N, S>);
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an operand of rank {N} in the space `{S}`",
     note = "operands have one rank: raise it with `along`, `insert_axis` or `splat`",
-    note = "fields do not mix with tensors: cross over with `.local()` or `grid.profile(..)`",
+    note = "fields do not mix with tensors: make a field's operand with `grid.profile(..)`, or take this rank's points alone with `.local()`",
     note = "fields and mutable views go by shared reference: `&u`, or `&*u` if `u` is a reference"
 )]
 #[expect(private_bounds, reason = "sealed")]
@@ -82,7 +82,8 @@ pub trait Operand<'a, const N: usize, S = Local>: Sealed {
 /// Borrowing it for `'s` gives an expression that lives for `'a`.
 #[diagnostic::on_unimplemented(
     note = "this may be a method of tensors alone, or of fields alone",
-    note = "fields have `shift` and `d1` in place of `diff`, `avg` and `stencil`; `.local()` views this rank's points alone, as a tensor"
+    note = "fields have `shift` and `d1` in place of `diff`, `avg` and `stencil`",
+    note = "fields have `mean_profile` in place of `sum_axis` and `mean_axis`, and `gather` brings all their points to one rank"
 )]
 #[expect(private_bounds, reason = "sealed")]
 pub trait AsExpr<'s, 'a, T, const N: usize, S = Local>: Sealed {
