@@ -74,8 +74,8 @@ pub trait Reduce<'s, 'a, T: Element, const N: usize, S: Space>: AsExpr<'s, 'a, T
         sum_squares: Number -> T::Abs;
         /// The sum of `|x|`.
         norm_l1: Number -> T::Abs;
-        /// The square root of the sum of `|x|²`. The squares are not rescaled, so they overflow
-        /// beyond 1e154.
+        /// The square root of the sum of `|x|²`. Like `rms` and `mean`, it neither overflows nor
+        /// underflows on the way to a result that fits.
         norm_l2: Inexact -> T::Abs;
         /// The largest `|x|`: the infinity norm.
         norm_max: Number -> T::Abs;

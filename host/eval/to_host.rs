@@ -60,6 +60,15 @@ fn evaluate_placed(
         .collect();
 
     let state = fold_in_passes(&site, place, &folds, &terms)?;
+    // A scaled sum may overflow where the result does not, so it is the result that is checked.
+    let mut rest = &state[..];
+    for p in &placed {
+        let own;
+        (own, rest) = rest.split_at(p.terms.len());
+        for (term, part) in p.operand_terms().iter().zip(p.finish(own)) {
+            check_reduced(&site, place, term, || f64::from_bits(part))?;
+        }
+    }
     let state = merge_ranks(&folds, terms.len(), &gather(&state, &folds)?);
     let finish = |rest: &mut &[u64], p: &PlacedRequest| {
         rest.split_off(..p.terms.len()).map(|own| p.finish(own))
@@ -85,10 +94,7 @@ fn fold_in_passes(
             folds,
             terms,
         };
-        for (term, word) in terms.iter().zip(pass.to_host(site)?) {
-            check_reduced(site, place, term, || f64::from_bits(word))?;
-            state.push(word);
-        }
+        state.extend(pass.to_host(site)?);
         rest = later;
     }
     Ok(state)

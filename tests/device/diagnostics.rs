@@ -178,6 +178,16 @@ fn the_numerics_check_covers_f32_complex_and_overflowing_sums() -> Result<()> {
         ErrorKind::NotFinite,
         &["inf", "every operand is finite"],
     );
+    // Only a result counts, and not the sums on the way to it.
+    assert_eq!(
+        strictly(|| reduce_all((Reduction::mean(&big), Reduction::rms(&big))))?,
+        (f64::MAX, f64::MAX)
+    );
+    refused(
+        strictly(|| big.norm_l2()),
+        ErrorKind::NotFinite,
+        &["inf", "every operand is finite"],
+    );
     let z = Tensor::from_vec(
         &device,
         [2],
