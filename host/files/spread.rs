@@ -6,7 +6,7 @@ use super::staged::Staged;
 use crate::comm::{CopyPlan, Routes, World};
 use crate::grid::Lattice;
 use crate::tensor::{Block, leading};
-use crate::{Device, Diagnostics, Element, Expr, Order, Result, Tensor};
+use crate::{Device, Element, Expr, Order, Result, Tensor};
 
 /// Takes a stretch: the number of points before it in its array, and its little-endian bytes.
 pub(super) type TakeStretch<'a> = dyn FnMut(u64, &[u8]) -> Result<()> + 'a;
@@ -87,7 +87,7 @@ impl Spread {
         let values = values.clone().broadcast(leading(&self.own.shape));
         for (round, (before, len)) in self.stretches().enumerate() {
             let share = self.local_share(round);
-            let held = unchecked(|| self.evaluate(values.clone().slice(share.slices()), share));
+            let held = self.evaluate(values.clone().slice(share.slices()), share);
             let held = self.world.agree(held)?;
             let stretch = self.trade(round, held, [Rounds::share, Rounds::stretch])?;
             self.world.agree(match len {
@@ -98,6 +98,7 @@ impl Spread {
         Ok(())
     }
 
+    #[track_caller]
     fn evaluate<T: Element, const N: usize>(
         &self,
         values: Expr<'_, T, N>,
@@ -105,10 +106,12 @@ impl Spread {
     ) -> Result<Staged<T, N>> {
         let mut staged = Staged::zeros(block, self.order)?;
         if self.device.is_cpu() {
-            staged.view_mut().assign(values)?;
+            staged.view_mut().assign_as_is(values)?;
         } else {
             let dense = Tensor::builder(&self.device, leading(&block.shape)).order(self.order);
-            staged.view_mut().copy_from(&dense.from_expr(values)?)?;
+            let mut dense = dense.zeros()?;
+            dense.view_mut().assign_as_is(values)?;
+            staged.view_mut().copy_from(&dense)?;
         }
         Ok(staged)
     }
@@ -174,10 +177,4 @@ fn reordered(mut block: Block, axes: usize, order: Order) -> Block {
         block.shape[..axes].reverse();
     }
     block
-}
-
-/// Runs `work` with no diagnostics. The numerics check would refuse to move a NaN, and a field that
-/// holds one is the very field that its owner needs to save and look at.
-pub(super) fn unchecked<R>(work: impl FnOnce() -> R) -> R {
-    Diagnostics::new().scope(work)
 }

@@ -2,7 +2,7 @@
 
 use super::encoding::Encoding;
 use super::reader::Reader;
-use super::spread::{Spread, TakeStretch, unchecked};
+use super::spread::{Spread, TakeStretch};
 use crate::error::Error;
 use crate::tensor::Block;
 use crate::{Element, Field, Result, Tensor, View};
@@ -75,7 +75,7 @@ impl Stored<'_> {
                     let elements = bytes.chunks_exact(encoding.bytes()).skip(member);
                     let (block, values) =
                         spread.deal(round, encoding.decode(elements.step_by(width)))?;
-                    let stored = unchecked(|| store(array * width + member, block, values.view()));
+                    let stored = store(array * width + member, block, values.view());
                     spread.world.agree(stored)?;
                 }
             }
