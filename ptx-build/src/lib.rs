@@ -48,6 +48,7 @@ impl Module {
 /// `entries` thus stay out of the PTX of crates that depend on this one.
 ///
 /// If the crate does not compile for the GPU, the build fails with the compiler's messages.
+/// Arithmetic that would give other bits there, such as `f64::exp`, is a warning.
 ///
 /// ```no_run
 /// // In build.rs:

@@ -1,8 +1,10 @@
 //! The GPU build: a generated crate around the kernel crate, compiled by one of two back ends.
 
+mod lock;
 mod nvptx;
 mod nvvm;
 mod project;
+mod same_bits;
 mod shim;
 mod system;
 

@@ -2,12 +2,16 @@
 //!
 //! The target is unstable, so the child processes, and they alone, get `RUSTC_BOOTSTRAP`.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{self, Command};
+use std::time::SystemTime;
 
+use super::lock::lock;
 use super::project::Project;
-use super::shim::{Shim, TARGET};
-use super::system::{keyed, lock, read, run, setting, write};
+use super::same_bits;
+use super::shim::{PROFILE, Shim, TARGET};
+use super::system::{failed, keyed, read, run, run_for_log, setting, warn, write};
 use crate::{Module, variable};
 
 /// For every crate, `core` included. A panic becomes a bare `trap`, with no message to format.
@@ -30,18 +34,28 @@ fn panic(_: &core::panic::PanicInfo) -> ! {
 ";
 
 /// rustc insists on this crate. The GPU has instructions for what the real one provides.
-const BUILTINS: &str = "#![feature(compiler_builtins)]\n#![compiler_builtins]\n#![no_std]\n";
+/// Every crate links it, so it also carries the declarations of `same_bits`.
+const BUILTINS: &str = r#"#![feature(compiler_builtins, rustc_attrs, staged_api)]
+#![unstable(feature = "compiler_builtins_lib", issue = "none")]
+#![compiler_builtins]
+#![no_std]
+"#;
 
 pub(super) fn compile(project: &Project) -> Result<Module, String> {
     let version = run(rustc()?.arg("--version"), "rustc gives no version")?;
     let sysroot = sysroot(project, &version)?;
     let shim = Shim::write(project, &version, SHIM)?;
     let target = project.cache.join(keyed("target", &version));
+    let _lock = lock(&target)?;
     let ptx = shim.folder.join("kernels.ptx");
     let sysroot = format!("--sysroot={}", sysroot.display());
+    // Flags have the last word, even over a profile's overrides for single packages.
+    let profile = PROFILE.map(|(_, name, value)| format!("-C{name}={value}"));
     let flags = [
         &FLAGS[..],
-        &[FEATURES, "-Awarnings", "-Aduplicate_features", &sysroot],
+        &profile.each_ref().map(String::as_str),
+        &["-Awarnings", "-Aduplicate_features", same_bits::LINT],
+        &[FEATURES, &sysroot],
     ]
     .concat()
     .join("\x1f");
@@ -55,12 +69,34 @@ pub(super) fn compile(project: &Project) -> Result<Module, String> {
         .args(["--crate-type", "staticlib", "--manifest-path"])
         .arg(shim.folder.join("Cargo.toml"))
         .args(["--", &format!("--emit=asm={}", ptx.display())]);
-    run(&mut cargo, &shim.failure())?;
+    let log = build(&shim, &mut cargo)?;
     shim.watch_sources(&target, &format!("lib{}", shim.name))?;
+    let ptx = read(&ptx)?;
+    for warning in same_bits::warnings(&log, &ptx) {
+        warn(&warning);
+    }
     Ok(Module {
-        ptx: read(&ptx)?,
+        ptx,
         compiler: format!("{version}, NVPTX"),
     })
+}
+
+/// Runs the offline build, and returns the compiler's warnings.
+///
+/// Without `--locked`, `cargo install` ignores the lock file and downloads the newest versions, so
+/// the locked ones may be missing. Unpinned, an offline build takes the newest that are there.
+fn build(shim: &Shim<'_>, cargo: &mut Command) -> Result<String, String> {
+    match run_for_log(cargo, &shim.failure()) {
+        Err(log) if log.contains("--offline") && shim.unpin()? => {
+            warn(
+                "the versions in Cargo.lock have not all been downloaded, so the GPU build takes \
+                 the newest that have. To build both sides with the locked ones, give \
+                 `cargo install` the option `--locked`, or run `cargo fetch`",
+            );
+            run_for_log(cargo, &shim.failure())
+        }
+        outcome => outcome,
+    }
 }
 
 fn rustc() -> Result<Command, String> {
@@ -72,17 +108,28 @@ fn rustc() -> Result<Command, String> {
 /// A private sysroot with `core` for the GPU, built on first use.
 fn sysroot(project: &Project, version: &str) -> Result<PathBuf, String> {
     let source = core_source()?;
-    let sysroot = project.sysroots.join(keyed("sysroot", (version, FLAGS)));
-    let _lock = lock(&sysroot)?;
-    let finished = sysroot.join("finished");
-    if !finished.exists() {
-        let builtins = sysroot.join("builtins.rs");
-        write(&builtins, BUILTINS)?;
-        compile_into(&sysroot, "core", &source)?;
-        compile_into(&sysroot, "compiler_builtins", &builtins)?;
-        write(&finished, version)?;
+    let builtins = BUILTINS.to_owned() + &same_bits::declarations();
+    let home = (project.sysroots).join(keyed("sysroot", (version, FLAGS, &builtins)));
+    let _lock = lock(&home)?;
+    let sysroot = home.join("finished");
+    if sysroot.exists() {
+        return Ok(sysroot);
     }
-    Ok(sysroot)
+    // The lock may not reach other machines that share the folder, so the sysroot appears whole.
+    let draft = home.join(keyed("draft", (process::id(), SystemTime::now())));
+    fs::create_dir(&draft).map_err(failed("create", &draft))?;
+    let outcome = write(&draft.join("builtins.rs"), &builtins)
+        .and_then(|()| compile_into(&draft, "core", &source))
+        .and_then(|()| compile_into(&draft, "compiler_builtins", &draft.join("builtins.rs")))
+        .and_then(|()| fs::rename(&draft, &sysroot).map_err(failed("create", &sysroot)));
+    if outcome.is_err() {
+        // A draft that stays only takes up room.
+        let _ = fs::remove_dir_all(&draft);
+    }
+    match outcome {
+        Err(error) if !sysroot.exists() => Err(error),
+        _ => Ok(sysroot),
+    }
 }
 
 fn compile_into(sysroot: &Path, name: &str, source: &Path) -> Result<(), String> {

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
+use super::lock::lock;
 use super::project::Project;
 use super::shim::Shim;
 use super::system::{keyed, read, run, setting, watch};
@@ -30,6 +31,7 @@ pub(super) fn compile(project: &Project, driver: &Path) -> Result<Module, String
     let shim = Shim::write(project, &compiler, SHIM)?;
     // `cuda_builder` builds `core` along with the crate.
     let target = project.sysroots.join(keyed("target", &compiler));
+    let _lock = lock(&target)?;
     let ptx = shim.folder.join("kernels.ptx");
     let mut command = shim.command(driver, &target);
     command.arg(&shim.folder).arg(&ptx).args(ALLOW_ASM);

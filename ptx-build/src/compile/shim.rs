@@ -7,11 +7,23 @@ use std::process::Command;
 
 use toml::{Value, toml};
 
+use super::lock::lock;
 use super::project::Project;
-use super::system::{keyed, lock, read, watch, write};
+use super::system::{keyed, read, watch, write};
 
 /// The target of both back ends.
 pub(super) const TARGET: &str = "nvptx64-nvidia-cuda";
+
+/// The GPU build's profile: each setting's name in Cargo's variables and in rustc, and its value.
+/// A manifest cannot hold them, since a profile in `.cargo/config.toml` would override it. With
+/// debug information, for one, the PTX names a target that the driver refuses to load.
+pub(super) const PROFILE: [(&str, &str, &str); 5] = [
+    ("OPT_LEVEL", "opt-level", "3"),
+    ("DEBUG", "debuginfo", "0"),
+    ("DEBUG_ASSERTIONS", "debug-assertions", "false"),
+    ("OVERFLOW_CHECKS", "overflow-checks", "false"),
+    ("CODEGEN_UNITS", "codegen-units", "1"),
+];
 
 /// The generated crate. No other build touches its folder while this lives.
 pub(super) struct Shim<'a> {
@@ -19,7 +31,7 @@ pub(super) struct Shim<'a> {
     /// The package's name and its folder's.
     pub(super) name: String,
     pub(super) folder: PathBuf,
-    _lock: File,
+    _lock: Option<File>,
 }
 
 impl<'a> Shim<'a> {
@@ -58,10 +70,6 @@ impl<'a> Shim<'a> {
             path = path
             features = features
             default-features = false
-
-            [profile.release]
-            codegen-units = 1
-            panic = "abort"
         };
         manifest.insert("patch".into(), Value::Table(project.patches()?));
         write(&folder.join("Cargo.toml"), &manifest.to_string())?;
@@ -87,15 +95,26 @@ impl<'a> Shim<'a> {
                 command.env_remove(name);
             }
         }
+        for (name, _, value) in PROFILE {
+            command.env(format!("CARGO_PROFILE_RELEASE_{name}"), value);
+        }
         command
+            .env("CARGO_PROFILE_RELEASE_PANIC", "abort")
             .env_remove("CARGO_ENCODED_RUSTFLAGS")
             .env_remove("RUSTFLAGS")
             .env("RUSTC_WORKSPACE_WRAPPER", "")
             .env("CARGO_INCREMENTAL", "0")
             .env("CARGO_TERM_QUIET", "true")
+            .env("CARGO_TERM_COLOR", "never")
             .env("CARGO_TARGET_DIR", target)
             .env("CARGO_BUILD_BUILD_DIR", target);
         command
+    }
+
+    /// Forgets the outer lock file's versions, and returns whether there were any.
+    pub(super) fn unpin(&self) -> Result<bool, String> {
+        write(&self.folder.join("Cargo.lock"), "")?;
+        Ok(self.project.workspace.is_some())
     }
 
     /// The start of the message for a failed build.

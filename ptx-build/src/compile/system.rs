@@ -1,11 +1,10 @@
 //! Files and child processes, with errors that say what failed.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
-use std::process::Command;
-use std::{env, io};
+use std::process::{Command, Output};
+use std::{env, fs, io};
 
 /// A setting from the environment. The build reruns when it changes; empty means unset.
 pub(super) fn setting(name: &str) -> Option<OsString> {
@@ -25,7 +24,7 @@ pub(super) fn keyed(prefix: &str, key: impl Hash) -> String {
     format!("{prefix}-{:016x}", hasher.finish())
 }
 
-fn failed(action: &str, path: &Path) -> impl FnOnce(io::Error) -> String {
+pub(super) fn failed(action: &str, path: &Path) -> impl FnOnce(io::Error) -> String {
     move |error| format!("cannot {action} {}: {error}", path.display())
 }
 
@@ -41,22 +40,23 @@ pub(super) fn write(path: &Path, text: &str) -> Result<(), String> {
     fs::write(path, text).map_err(failed("write", path))
 }
 
-/// Creates `folder`, and keeps other builds out of it until the result is dropped.
-pub(super) fn lock(folder: &Path) -> Result<File, String> {
-    fs::create_dir_all(folder).map_err(failed("create", folder))?;
-    let path = folder.join("lock");
-    let file = File::create(&path).map_err(failed("create", &path))?;
-    match file.lock() {
-        // Some cluster file systems have no locks. Cargo goes on without them too.
-        Err(error) if error.kind() != io::ErrorKind::Unsupported => {
-            Err(failed("lock", &path)(error))
-        }
-        _ => Ok(file),
-    }
+/// Shows `message` to whoever builds the crate from a path.
+pub(super) fn warn(message: &str) {
+    println!("cargo::warning={message}");
 }
 
 /// Runs `command` and returns what it printed. An error starts with `failure`.
 pub(super) fn run(command: &mut Command, failure: &str) -> Result<String, String> {
+    let output = finish(command, failure)?;
+    Ok(String::from_utf8_lossy(&output.stdout).trim().into())
+}
+
+/// As `run`, but returns what went to standard error.
+pub(super) fn run_for_log(command: &mut Command, failure: &str) -> Result<String, String> {
+    Ok(String::from_utf8_lossy(&finish(command, failure)?.stderr).into())
+}
+
+fn finish(command: &mut Command, failure: &str) -> Result<Output, String> {
     let output = command.output().map_err(|error| {
         let program = command.get_program().display();
         format!("{failure}: cannot start {program}: {error}")
@@ -65,5 +65,5 @@ pub(super) fn run(command: &mut Command, failure: &str) -> Result<String, String
         let log = String::from_utf8_lossy(&output.stderr);
         return Err(format!("{failure} ({}):\n{log}", output.status));
     }
-    Ok(String::from_utf8_lossy(&output.stdout).trim().into())
+    Ok(output)
 }
