@@ -4,6 +4,8 @@ mod carrier;
 mod cartesian;
 mod collectives;
 mod copy;
+#[cfg(target_os = "linux")]
+mod decoy;
 mod halo;
 mod lockstep;
 mod partition;

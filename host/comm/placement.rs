@@ -5,11 +5,15 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::World;
-use crate::device::Device;
+use crate::device::{Device, GpuId};
 use crate::error::Result;
 
 /// A rank's node, and a fingerprint of the GPUs that it may see there.
 type Seat = [u64; 2];
+
+fn seat(node: usize, visible: &[GpuId]) -> Seat {
+    [node as u64, FxBuildHasher.hash_one(visible)]
+}
 
 impl World {
     /// This rank's device: [`device_named("auto")`](Self::device_named). Collective.
@@ -23,16 +27,14 @@ impl World {
     /// | Name | Device |
     /// |---|---|
     /// | `cpu`, `cuda:N` | That one, on every rank. |
-    /// | `cuda` | The ranks of a node take its GPUs in turn. Where `CUDA_VISIBLE_DEVICES` differs among them, so do those that see the same. |
+    /// | `cuda` | The ranks of a node take its GPUs in turn. Where they see different GPUs, so do those that see the same. |
     /// | `auto` | What `FERROGRID_DEVICE` names, or else `cuda` if there is a GPU, or else `cpu`. |
     ///
     /// # Errors
     /// On every rank, if any rank's device is missing or broken.
     #[track_caller]
     pub fn device_named(&self, name: &str) -> Result<Device> {
-        let node = self.node()?;
-        let visible = FxBuildHasher.hash_one(std::env::var_os("CUDA_VISIBLE_DEVICES"));
-        let seats = self.all_gather(&[[node as u64, visible]])?;
+        let seats = self.all_gather(&[seat(self.node()?, &Device::gpus_for(name))])?;
         let device = Device::for_local_rank(name, turn(&seats, self.rank()));
         self.agree(device.and_then(|device| {
             // On one stream, a rank's messages would wait behind the other ranks' kernels.
@@ -63,8 +65,12 @@ mod tests {
         place: impl Fn(usize) -> (usize, Vec<usize>),
     ) -> Vec<(usize, usize)> {
         let places: Vec<_> = (0..ranks).map(place).collect();
-        let seat =
-            |(node, visible): &(usize, Vec<usize>)| [*node as u64, FxBuildHasher.hash_one(visible)];
+        let seat = |(node, visible): &(usize, Vec<usize>)| {
+            seat(
+                *node,
+                &Vec::from_iter(visible.iter().map(|&gpu| [gpu as u8; 16])),
+            )
+        };
         let seats: Vec<Seat> = places.iter().map(seat).collect();
         let choices = places.iter().enumerate();
         let mut taken: Vec<_> = choices
@@ -107,6 +113,13 @@ mod tests {
             all,
             "ranks alternate between sockets"
         );
+    }
+
+    #[test]
+    fn ranks_that_share_a_numbering_but_not_their_gpus_each_take_their_own_first() {
+        // Slurm shows each of these ranks its two GPUs as 0 and 1.
+        let pairs = |rank: usize| (0, vec![2 * rank, 2 * rank + 1]);
+        assert_eq!(gpus_taken(2, pairs), [(0, 0), (0, 2)]);
     }
 
     #[test]

@@ -5,14 +5,17 @@ use std::str::FromStr;
 
 use super::carrier::mpi;
 use super::{World, probe};
-use crate::device::Device;
+use crate::device::{Device, GpuId, warn};
 use crate::error::{Error, Result, err};
 
 const HOW_TO_ENABLE: &str = "Use the transport `staged` or `auto`, or a CUDA-aware build of MPI \
     with its support switched on. Open MPI: `--mca opal_cuda_support 1`, and either `--mca pml ucx` \
     over a UCX with CUDA or `--mca pml ob1 --mca btl self,smcuda`. MPICH: MPIR_CVAR_ENABLE_GPU=1. \
     Cray MPICH: MPICH_GPU_SUPPORT_ENABLED=1, linked with its GTL library. MVAPICH: MV2_USE_CUDA=1, \
-    or MVP_USE_CUDA=1 from version 3";
+    or from version 3 MVP_ENABLE_GPU=1. Intel MPI: I_MPI_OFFLOAD=1";
+
+const HIDDEN_GPUS: &str = "runs on a node whose ranks cannot see each other's GPUs, as under Slurm's \
+    `--gpus-per-task`, where most libraries crash on device pointers";
 
 /// How halo messages travel between the GPUs of different ranks. Results do not depend on it.
 ///
@@ -26,7 +29,8 @@ const HOW_TO_ENABLE: &str = "Use the transport `staged` or `auto`, or a CUDA-awa
 #[non_exhaustive]
 pub enum Transport {
     /// Direct if MPI says on every rank that it takes device pointers, and trial messages between
-    /// neighbours bear that out. Else staged. A false claim does not crash the trial.
+    /// neighbours bear that out. Else staged. A false claim does not crash the trial. It is staged
+    /// without a trial where the ranks of a node cannot see each other's GPUs.
     #[default]
     Auto,
     /// Through pinned host memory, which works with any MPI.
@@ -44,6 +48,8 @@ enum Support {
     NotNeeded,
     MixedDevices,
     Denied,
+    /// MPI would open a GPU's memory in a process that cannot see that GPU, and end the job.
+    HiddenGpus,
     FailedTrial,
     /// MPI does not say, or the trial cannot be made safe.
     Unknown,
@@ -51,7 +57,8 @@ enum Support {
 }
 
 impl Support {
-    /// Collective. `neighbours` must be mutual. With `eager`, an MPI that does not say is tried too.
+    /// Collective. `neighbours` must be mutual. With `eager`, the trial is made even if MPI does not
+    /// say, or GPUs are hidden.
     fn find(world: &World, device: &Device, neighbours: &[usize], eager: bool) -> Result<Self> {
         let on_cpu = world.all_gather(&[u8::from(device.is_cpu())])?;
         let Some(link) = world.link().filter(|_| on_cpu.contains(&0)) else {
@@ -61,6 +68,7 @@ impl Support {
             return Ok(Self::MixedDevices);
         }
         if link.is_in_process() {
+            connect_gpus(world, device, neighbours)?;
             return Ok(Self::NotNeeded);
         }
         let claim = mpi::claims_device_pointers();
@@ -69,6 +77,17 @@ impl Support {
         }
         if world.first_rank_where(claim.is_none())?.is_some() && !eager {
             return Ok(Self::Unknown);
+        }
+        if gpus_are_hidden(world, device)? {
+            if !eager {
+                return Ok(Self::HiddenGpus);
+            }
+            if world.is_root() {
+                warn(format_args!(
+                    "the transport `direct` was asked for, but MPI {HIDDEN_GPUS}. If this one does, \
+                     use `--gpus-per-node`, or the transport `auto`"
+                ));
+            }
         }
         Ok(
             match probe::device_pointers_work(world, link, device, neighbours)? {
@@ -84,11 +103,33 @@ impl Support {
             Self::NotNeeded => "needs no device pointers",
             Self::MixedDevices => "has some ranks on a GPU and others on the CPU",
             Self::Denied => "says that it takes no device pointers",
+            Self::HiddenGpus => HIDDEN_GPUS,
             Self::FailedTrial => "failed to deliver a trial message from device memory",
             Self::Unknown => "is not known to take device pointers",
             Self::Proven => "takes device pointers, as trial messages have shown",
         }
     }
+}
+
+/// Lets the GPUs of neighbouring threads copy to each other directly. Collective.
+fn connect_gpus(world: &World, device: &Device, neighbours: &[usize]) -> Result<()> {
+    let indices = world.all_gather(&[device.index()])?;
+    let connect = |&rank: &usize| device.connect(&Device::by_index(indices[rank])?);
+    world.agree(neighbours.iter().try_for_each(connect))
+}
+
+/// Whether any rank cannot see the GPU of another on its node. Collective, among ranks on GPUs.
+fn gpus_are_hidden(world: &World, device: &Device) -> Result<bool> {
+    let nodes = world.all_gather(&[world.node()?])?;
+    let gpus = world.all_gather(&[device.gpu_id().unwrap_or_default()])?;
+    let is_blind = !sees_its_node(world.rank(), &Device::gpus_for("cuda"), &nodes, &gpus);
+    Ok(world.first_rank_where(is_blind)?.is_some())
+}
+
+/// Whether the GPUs that are `visible` to `rank` include all that its node's ranks use. Every one
+/// counts, since edges and corners go to other ranks than those of the trial.
+fn sees_its_node(rank: usize, visible: &[GpuId], nodes: &[usize], gpus: &[GpuId]) -> bool {
+    (nodes.iter().zip(gpus)).all(|(&node, gpu)| node != nodes[rank] || visible.contains(gpu))
 }
 
 impl Transport {
@@ -183,9 +224,27 @@ mod tests {
             Transport::Auto.given(Support::Proven).unwrap(),
             Transport::Direct
         );
-        for support in REFUSALS.into_iter().chain([Support::Unknown]) {
+        for support in REFUSALS
+            .into_iter()
+            .chain([Support::Unknown, Support::HiddenGpus])
+        {
             assert_eq!(Transport::Auto.given(support).unwrap(), Transport::Staged);
         }
+    }
+
+    #[test]
+    fn a_rank_must_see_the_gpus_in_use_on_its_node_and_no_others() {
+        let [a, b, c, d] = [1, 2, 3, 4].map(|byte| [byte; 16]);
+        let nodes = [0, 0, 2, 2];
+        assert!(sees_its_node(1, &[a, b], &nodes, &[a, b, c, d]));
+        assert!(
+            !sees_its_node(1, &[b], &nodes, &[a, b, c, d]),
+            "one GPU a task"
+        );
+        assert!(
+            sees_its_node(3, &[c], &nodes, &[a, a, c, c]),
+            "a shared GPU"
+        );
     }
 
     #[test]
@@ -196,7 +255,13 @@ mod tests {
         );
         for support in REFUSALS {
             let message = Transport::Direct.given(support).unwrap_err().to_string();
-            for library in ["Open MPI:", " MPICH:", "Cray MPICH:", "MVAPICH:"] {
+            for library in [
+                "Open MPI:",
+                " MPICH:",
+                "Cray MPICH:",
+                "MVAPICH:",
+                "Intel MPI:",
+            ] {
                 assert!(message.contains(library), "{message}");
             }
         }

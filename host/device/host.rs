@@ -7,14 +7,10 @@ use std::{fmt, fs};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 use tracing::subscriber::NoSubscriber;
 
+use super::cgroup::{self, HostMemory};
 use crate::error::{Result, err};
 
-/// Host memory in bytes, within the limit of the container if there is one.
-pub(super) struct HostMemory {
-    pub total: usize,
-    pub free: usize,
-}
-
+/// The host's memory, within the limits of the job or the container.
 pub(super) fn memory() -> Result<HostMemory> {
     let ram = MemoryRefreshKind::nothing().with_ram();
     let system =
@@ -24,17 +20,11 @@ pub(super) fn memory() -> Result<HostMemory> {
                 "cannot find how much memory the host has: {why}"
             )
         })?;
-    let (mut total, mut free) = (system.total_memory(), system.available_memory());
-    if let Some(limits) = system.cgroup_limits() {
-        // The group's own figure for free memory counts the page cache as taken.
-        total = total.min(limits.total_memory);
-        free = free.min(total.saturating_sub(limits.rss));
-    }
     let bytes = |count| usize::try_from(count).unwrap_or(usize::MAX);
-    Ok(HostMemory {
-        total: bytes(total),
-        free: bytes(free),
-    })
+    Ok(cgroup::confine(HostMemory {
+        total: bytes(system.total_memory()),
+        free: bytes(system.available_memory()),
+    }))
 }
 
 pub(super) fn processor_name() -> String {

@@ -7,6 +7,7 @@ use super::point::PointFilling;
 use super::print::{ProgramFilling, Specialisation};
 use super::ptx::{Additions, Library, Printed};
 use crate::Result;
+use crate::device::CudaVersion;
 use crate::expr::Lowered;
 
 /// An entry, and all that goes into its holes. Blueprints that hash alike print the same text.
@@ -33,10 +34,11 @@ impl<'a> Blueprint<'a> {
         })
     }
 
-    pub(super) fn print(&self) -> Result<Printed> {
+    /// The PTX for a driver that supports this version of CUDA.
+    pub(super) fn print(&self, driver: CudaVersion) -> Result<Printed> {
         match self {
-            Self::Program(filling) => filling.print(),
-            Self::Point(filling) => filling.print(),
+            Self::Program(filling) => filling.print(driver),
+            Self::Point(filling) => filling.print(driver),
             Self::Pack => Library::builtin().fill(pack::ENTRY, &Additions::default(), |_, _| None),
         }
     }

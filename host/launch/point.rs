@@ -8,7 +8,7 @@ use ferrogrid_kernels::point::internal::{Tile, Update};
 
 use super::ptx::{Additions, Library, Printed};
 use crate::Result;
-use crate::device::TensorMap;
+use crate::device::{CudaVersion, TensorMap};
 
 /// The warps that start a tile's copies. With more, the warps of a block keep in step, and all load
 /// or all compute at the same time.
@@ -17,6 +17,13 @@ const ISSUERS: u32 = 2;
 /// The first PTX version with bulk tensor copies and with parameters of more than 4 KiB. It is that
 /// of CUDA 12.1.
 const TILED_VERSION: (u32, u32) = (8, 1);
+
+/// The first driver, and its PTX version, that lets a bulk copy name the block's own shared memory.
+/// Older ones take only the cluster's, which is the same memory in a launch without clusters. But on
+/// sm_120 that form calls into the driver, which sets gigabytes aside for it.
+const BLOCK_COPIES: (CudaVersion, (u32, u32)) = ((12, 8), (8, 6));
+const COPY_TO_BLOCK: &str = "cp.async.bulk.tensor.3d.shared::cta";
+const COPY_TO_CLUSTER: &str = "cp.async.bulk.tensor.3d.shared::cluster";
 
 /// What `export_kernels!` made of one type of equations in one precision.
 #[derive(Clone, Copy)]
@@ -47,17 +54,21 @@ pub(crate) struct PointFilling {
 }
 
 impl PointFilling {
-    pub(super) fn print(&self) -> Result<Printed> {
+    pub(super) fn print(&self, driver: CudaVersion) -> Result<Printed> {
         let entry = self.tile.map_or(PointEntry::Direct, |_| PointEntry::Tiled);
         let tensor_maps = |tile: Tile| {
             let bytes = (tile.inputs + tile.outputs) as usize * size_of::<TensorMap>();
             let align = align_of::<TensorMap>();
             format!(".param .align {align} .b8 tensor_maps[{bytes}]")
         };
+        let (version, copy) = match BLOCK_COPIES {
+            (first_driver, version) if driver >= first_driver => (version, COPY_TO_BLOCK),
+            _ => (TILED_VERSION, COPY_TO_CLUSTER),
+        };
         let additions = Additions {
             parameter: self.tile.map(tensor_maps),
             declarations: String::new(),
-            version: self.tile.and(Some(TILED_VERSION)),
+            version: self.tile.and(Some(version)),
             target: self.tile.and(Some("sm_90")),
         };
         let name = [entry.prefix(), self.code.name].concat();
@@ -65,6 +76,7 @@ impl PointFilling {
             Library::parse(self.code.ptx).fill(&name, &additions, |hole, registers| {
                 self.constant(PointConstant::find(entry, hole)?, &registers.concat())
             })?;
+        printed.text = printed.text.replace(COPY_TO_BLOCK, copy);
         printed.max_registers = Some(self.max_registers);
         Ok(printed)
     }

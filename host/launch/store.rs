@@ -11,7 +11,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::blueprint::Blueprint;
 use super::diagnostics::observe_compilation;
 use crate::Result;
-use crate::device::{Device, Kernel, Module};
+use crate::device::{Device, Kernel, Module, driver_version};
 use crate::expr::Spelling;
 
 /// The values on each shelf. The one that has gone unused for longest makes room for a new one.
@@ -72,7 +72,7 @@ impl Blueprint<'_> {
     /// The kernel on `device`, which is printed and compiled the first time.
     pub(crate) fn kernel(&self, device: &Device) -> Result<Kernel> {
         stored((device, self), || {
-            let printed = self.print()?;
+            let printed = self.print(driver_version())?;
             let (entry, text) = (&printed.entry, &printed.text);
             count(device, |stats| stats.compilations += 1);
             observe_compilation(entry, text, || {

@@ -1,24 +1,67 @@
 //! Checks the filling of holes, and lets the layers below check that their kernels assemble.
 
+use std::any::TypeId;
 use std::process;
 
-use super::Blueprint;
+use ferrogrid_kernels::point::internal::{Tile, Update};
+
 use super::ptx::{Additions, Library};
+use super::{Blueprint, PointCode, PointFilling};
 use crate::ErrorKind;
+use crate::device::CudaVersion;
+
+/// The oldest driver that runs every kernel, and a recent one.
+const DRIVERS: [CudaVersion; 2] = [(12, 1), (13, 0)];
 
 impl Blueprint<'_> {
     /// Prints the kernel as the store would, and panics with its `name` if `ptxas` refuses it.
     pub(crate) fn assemble(&self, name: &str) {
-        let (printed, folder) = (self.print().unwrap(), tempfile::tempdir().unwrap());
-        std::fs::write(folder.path().join("kernel.ptx"), printed.text).unwrap();
-        let output = process::Command::new("ptxas")
-            .args(["-arch=sm_90", "kernel.ptx"])
-            .args(printed.max_registers.map(|n| format!("-maxrregcount={n}")))
-            .current_dir(&folder)
-            .output()
-            .expect("ptxas is on the PATH");
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success(), "{name}: {complaint}");
+        let mut forms = Vec::from(DRIVERS.map(|driver| self.print(driver).unwrap()));
+        forms.dedup_by(|a, b| a.text == b.text);
+        for printed in forms {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join("kernel.ptx"), printed.text).unwrap();
+            let output = process::Command::new("ptxas")
+                .args(["-arch=sm_90", "kernel.ptx"])
+                .args(printed.max_registers.map(|n| format!("-maxrregcount={n}")))
+                .current_dir(&folder)
+                .output()
+                .expect("ptxas is on the PATH");
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            assert!(output.status.success(), "{name}: {complaint}");
+        }
+    }
+}
+
+#[test]
+fn bulk_copies_name_the_cluster_only_for_a_driver_that_needs_it() {
+    let code = PointCode {
+        id: TypeId::of::<()>(),
+        name: "k",
+        ptx: ".version 6.0\n.entry point_tiled_k()\n{\n\tcp.async.bulk.tensor.3d.shared::cta.global;\n}\n",
+        radius: 1,
+    };
+    let tile = Tile {
+        width: 32,
+        height: 8,
+        radius: 1,
+        value_bytes: 8,
+        inputs: 1,
+        outputs: 0,
+    };
+    let kernel = Blueprint::Point(PointFilling {
+        code,
+        update: Update::Store,
+        tile: Some(tile),
+        strides: None,
+        max_registers: 64,
+    });
+    for (driver, version, space) in [
+        ((12, 6), ".version 8.1", "shared::cluster.global"),
+        ((12, 8), ".version 8.6", "shared::cta.global"),
+    ] {
+        let text = kernel.print(driver).unwrap().text;
+        assert!(text.starts_with(version) && text.contains(space), "{text}");
     }
 }
 

@@ -8,7 +8,11 @@ mod faults;
 #[cfg(feature = "cuda")]
 mod foreign;
 mod kernels;
+#[cfg(target_os = "linux")]
+mod limits;
 mod memory;
+#[cfg(feature = "mpi")]
+mod mpi_threads;
 mod ordering;
 mod streams;
 mod stress;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::gpus::{Gpu, VARIABLE, gpus, obstacle, settle_for_cpu};
+use super::gpus::{Gpu, GpuId, VARIABLE, gpus, obstacle, settle_for_cpu};
 use crate::device::driver::SUPPORTED;
 use crate::device::{Device, host};
 use crate::error::{Error, Result, err};
@@ -157,13 +157,10 @@ impl Device {
     /// The device that `request` means for the rank of this index within its node. `auto` and a
     /// bare `cuda` deal the visible GPUs out in turn.
     pub(crate) fn for_local_rank(request: &str, local_rank: usize) -> Result<Self> {
-        let is_auto = |text: &str| text.trim().eq_ignore_ascii_case("auto");
         if !is_auto(request) {
             return Self::named(request, local_rank);
         }
-        let setting = std::env::var_os(VARIABLE).unwrap_or_default();
-        let setting = setting.to_string_lossy();
-        if !setting.is_empty() && !is_auto(&setting) {
+        if let Some(setting) = setting() {
             return Self::named(&setting, local_rank)
                 .map_err(|error| Error::new(error.kind(), format!("{VARIABLE}: {error}")));
         }
@@ -171,6 +168,28 @@ impl Device {
             return settle_for_cpu(obstacle(), host::has_nvidia_gpu());
         }
         Self::named("cuda", local_rank)
+    }
+
+    /// The GPUs that `request` chooses among, by their ordinals. If it means the CPU there are none,
+    /// and the driver is not touched.
+    pub(crate) fn gpus_for(request: &str) -> Vec<GpuId> {
+        let setting = setting().filter(|_| is_auto(request));
+        let request = setting.as_deref().unwrap_or(request);
+        if request.trim().to_ascii_lowercase().starts_with("cpu") {
+            return Vec::new();
+        }
+        // A broken driver is reported when the device is opened.
+        gpus()
+            .unwrap_or_default()
+            .iter()
+            .map(|gpu| gpu.id)
+            .collect()
+    }
+
+    /// The UUID of a GPU.
+    pub(crate) fn gpu_id(&self) -> Option<GpuId> {
+        let ordinal = self.context()?.ordinal;
+        Some(gpus().ok()?[ordinal].id)
     }
 
     fn named(request: &str, local_rank: usize) -> Result<Self> {
@@ -196,6 +215,16 @@ impl FromStr for Device {
     fn from_str(request: &str) -> Result<Self> {
         Self::for_local_rank(request, 0)
     }
+}
+
+fn is_auto(request: &str) -> bool {
+    request.trim().eq_ignore_ascii_case("auto")
+}
+
+/// The device that the environment asks for, if it does.
+fn setting() -> Option<String> {
+    let setting = std::env::var_os(VARIABLE)?.to_string_lossy().into_owned();
+    (!setting.is_empty() && !is_auto(&setting)).then_some(setting)
 }
 
 fn entries(gpus: &[Gpu]) -> Vec<DeviceEntry> {

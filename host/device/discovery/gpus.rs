@@ -1,5 +1,6 @@
 //! Starts the driver, and lists its GPUs or says why there are none.
 
+use std::ffi::c_void;
 use std::fmt;
 use std::sync::{LazyLock, Once, OnceLock};
 
@@ -10,10 +11,24 @@ use crate::error::{Error, Result, err};
 
 pub(super) const VARIABLE: &str = "FERROGRID_DEVICE";
 
+/// A GPU's UUID. Unlike its ordinal and its number in `CUDA_VISIBLE_DEVICES`, which Slurm counts from
+/// 0 for each rank, it means the same GPU in every process.
+pub(crate) type GpuId = [u8; 16];
+
+static AFTER_OPENING: OnceLock<fn()> = OnceLock::new();
+
+/// Has `hook` called whenever a GPU has been opened, by when the driver has registered its exit
+/// handlers. The process has one such hook.
+#[cfg(feature = "mpi")]
+pub(crate) fn after_each_gpu_opens(hook: fn()) {
+    AFTER_OPENING.get_or_init(|| hook);
+}
+
 /// A GPU that the driver has listed, and the outcome of the one attempt to open it.
 pub(super) struct Gpu {
     raw: i32,
     pub name: String,
+    pub id: GpuId,
     opened: OnceLock<Result<Device>>,
 }
 
@@ -35,6 +50,7 @@ impl Gpu {
         Ok(Self {
             raw,
             name: gpu_name(raw)?,
+            id: gpu_id(raw)?,
             opened: OnceLock::new(),
         })
     }
@@ -49,7 +65,9 @@ impl Gpu {
         };
         let opened = self.opened.get_or_init(|| {
             let context = Context::open(ordinal, self.raw).map_err(|why| not_started(&why))?;
-            Device::start(context).map_err(|why| not_started(&why))
+            let device = Device::start(context).map_err(|why| not_started(&why));
+            AFTER_OPENING.get().inspect(|hook| hook());
+            device
         });
         opened.clone()
     }
@@ -60,6 +78,21 @@ pub(super) fn gpu_name(gpu: i32) -> Status<String> {
     // SAFETY: the length is that of the buffer.
     unsafe { cuDeviceGetName(name.as_mut_ptr(), name.len() as i32, gpu)? };
     Ok(text(&name))
+}
+
+/// The call of CUDA 11.4 tells the MIG instances of a card apart. Older drivers give the card's UUID.
+fn gpu_id(gpu: i32) -> Status<GpuId> {
+    type GetUuid = unsafe extern "C" fn(*mut GpuId, i32) -> u32;
+    let (mut id, mut address) = (GpuId::default(), std::ptr::null_mut());
+    // SAFETY: the outputs are locals, and the address stays null or is that of a `GetUuid`.
+    unsafe {
+        let _ = cuGetProcAddress(c"cuDeviceGetUuid".as_ptr(), &mut address, 11_040, 0);
+        match std::mem::transmute::<*mut c_void, Option<GetUuid>>(address) {
+            Some(get) if get(&mut id, gpu) == 0 => {}
+            _ => cuDeviceGetUuid(&mut id, gpu)?,
+        }
+    }
+    Ok(id)
 }
 
 /// Why no GPU is listed. `Display` gives the cause and the cure.

@@ -74,6 +74,7 @@ pub struct GpuInfo {
 impl Device {
     /// This device's properties, and how much of its memory is free now.
     pub fn info(&self) -> Result<DeviceInfo> {
+        self.start_workers()?;
         let (name, total_memory, free_memory, gpu) = match self.context() {
             None => {
                 let memory = host::memory()?;
@@ -101,12 +102,9 @@ impl GpuInfo {
     fn query(gpu: i32) -> Status<Self> {
         let get = |which| attribute(gpu, which);
         let size = |which| get(which).map(|bytes| bytes as usize);
-        let (mut pci_id, mut version) = ([0; 32], 0);
-        // SAFETY: the outputs are locals, and the length is that of the buffer.
-        unsafe {
-            cuDeviceGetPCIBusId(pci_id.as_mut_ptr(), pci_id.len() as i32, gpu)?;
-            cuDriverGetVersion(&mut version)?;
-        }
+        let mut pci_id = [0; 32];
+        // SAFETY: the length is that of the buffer.
+        unsafe { cuDeviceGetPCIBusId(pci_id.as_mut_ptr(), pci_id.len() as i32, gpu)? };
         let memory_khz = get(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
         let bus_width = get(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH)?;
         Ok(Self {
@@ -115,7 +113,7 @@ impl GpuInfo {
                 get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
                 get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
             ),
-            driver_version: (version as u32 / 1000, version as u32 % 1000 / 10),
+            driver_version: driver_version(),
             kernel_compiler: ferrogrid_kernels::COMPILER,
             clock_mhz: get(CU_DEVICE_ATTRIBUTE_CLOCK_RATE)? / 1000,
             memory_clock_mhz: memory_khz / 1000,

@@ -1,5 +1,5 @@
 //! Which devices there are, which one to use, and what it can do.
 
 pub(super) mod choice;
-mod gpus;
+pub(super) mod gpus;
 pub(super) mod info;

@@ -17,6 +17,8 @@ pub(in crate::device) struct Context {
     pub multiprocessors: u32,
     /// Whether the host may touch managed memory while any kernel runs.
     pub concurrent_managed: bool,
+    /// Whether Linux manages the GPU's memory too, as on Jetson, DGX Spark and Grace Hopper.
+    pub shares_host_memory: bool,
     fault: OnceLock<Error>,
 }
 
@@ -73,13 +75,16 @@ impl Context {
             cuDevicePrimaryCtxRetain(&mut raw, gpu)?;
             cuDeviceTotalMem_v2(&mut total_memory, gpu)?;
         }
+        let has = |which| attribute(gpu, which).map(|value| value != 0);
         Ok(Self {
             ordinal,
             gpu,
             raw,
             total_memory,
             multiprocessors: attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            concurrent_managed: attribute(gpu, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
+            concurrent_managed: has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?,
+            shares_host_memory: has(CU_DEVICE_ATTRIBUTE_INTEGRATED)?
+                || has(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)?,
             fault: OnceLock::new(),
         })
     }
@@ -124,12 +129,17 @@ impl Context {
     pub fn error(&self, failure: Failure) -> Error {
         let ordinal = self.ordinal;
         if failure.is_fault() {
-            let fault = self.fault.get_or_init(|| {
-                err!(
+            let fault = self.fault.get_or_init(|| match failure.code {
+                CUDA_ERROR_MPS_CLIENT_TERMINATED => err!(
+                    Fault,
+                    "the MPS server has ended this process's work on cuda:{ordinal}: {failure}. \
+                     This process cannot use the device again; the server's log says why"
+                ),
+                _ => err!(
                     Fault,
                     "a kernel faulted on cuda:{ordinal}: {failure}. This process cannot use the \
                      device again; run it under compute-sanitizer to find the kernel"
-                )
+                ),
             });
             fault.clone()
         } else if failure.code == CUDA_ERROR_OUT_OF_MEMORY {
@@ -137,5 +147,36 @@ impl Context {
         } else {
             err!(Driver, "on cuda:{ordinal}, {failure}")
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    #[test]
+    fn the_end_of_an_mps_client_is_kept_for_every_later_call() {
+        let context = Context {
+            ordinal: 0,
+            gpu: 0,
+            raw: Handle::NULL,
+            total_memory: 0,
+            multiprocessors: 0,
+            concurrent_managed: false,
+            shares_host_memory: false,
+            fault: OnceLock::new(),
+        };
+        let kind = |code| {
+            context
+                .error(Failure {
+                    call: "cuLaunchKernel",
+                    code,
+                })
+                .kind()
+        };
+        assert_eq!([807, 810].map(kind), [ErrorKind::Driver, ErrorKind::Fault]);
+        let later = context.synchronize().unwrap_err();
+        assert!(later.to_string().contains("MPS server"), "{later}");
     }
 }

@@ -69,6 +69,7 @@ impl Failure {
                 | 714 | 715 | 716 | 717 | 718 // a bad stack, instruction, alignment or address
                 | 719 // a failed launch
                 | 721 | 911 // leaked tensor memory, a failed external device
+                | CUDA_ERROR_MPS_CLIENT_TERMINATED
         )
     }
 }
@@ -104,8 +105,28 @@ pub(super) struct PoolProperties {
     pub reserved: [u64; 9],
 }
 
-/// Newer than cust's list of codes.
+/// `CUmemAccessDesc`.
+#[repr(C)]
+pub(super) struct PoolAccess {
+    pub location_type: u32,
+    pub location_id: i32,
+    pub flags: u32,
+}
+
+/// A version of CUDA, major and minor.
+pub(crate) type CudaVersion = (u32, u32);
+
+/// The newest CUDA that the driver supports, or `(0, 0)` if there is no driver.
+pub(crate) fn driver_version() -> CudaVersion {
+    let mut version = 0;
+    // SAFETY: the output is a local, which a failure leaves at 0.
+    let _ = unsafe { cuDriverGetVersion(&mut version) };
+    (version as u32 / 1000, version as u32 % 1000 / 10)
+}
+
+// These two are newer than cust's list of codes.
 pub(super) const CUDA_ERROR_STUB_LIBRARY: u32 = 34;
+pub(super) const CUDA_ERROR_MPS_CLIENT_TERMINATED: u32 = 810;
 pub(super) const CU_MEMHOSTALLOC_PORTABLE_AND_MAPPED: u32 = 1 | 2;
 pub(super) const CU_DEVICE_CPU: i32 = -1;
 
@@ -122,8 +143,11 @@ constants! {
     CUresult {
         CUDA_ERROR_OUT_OF_MEMORY = 2,
         CUDA_ERROR_NO_DEVICE = 100,
+        CUDA_ERROR_PEER_ACCESS_UNSUPPORTED = 217,
+        CUDA_ERROR_UNSUPPORTED_PTX_VERSION = 222,
         CUDA_ERROR_NOT_FOUND = 500,
         CUDA_ERROR_NOT_READY = 600,
+        CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED = 704,
     }
     CUdevice_attribute {
         CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1,
@@ -137,6 +161,7 @@ constants! {
         CU_DEVICE_ATTRIBUTE_WARP_SIZE = 10,
         CU_DEVICE_ATTRIBUTE_CLOCK_RATE = 13,
         CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
+        CU_DEVICE_ATTRIBUTE_INTEGRATED = 18,
         CU_DEVICE_ATTRIBUTE_ECC_ENABLED = 32,
         CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE = 36,
         CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH = 37,
@@ -148,6 +173,7 @@ constants! {
         CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY = 83,
         CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS = 89,
         CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
+        CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES = 100,
         CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 115,
     }
     CUfunction_attribute {
@@ -166,6 +192,7 @@ constants! {
         CU_MEM_ADVISE_SET_PREFERRED_LOCATION = 3,
         CU_MEM_ADVISE_UNSET_PREFERRED_LOCATION = 4,
     }
+    CUmemAccess_flags { CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3, }
     CUmemAllocationType { CU_MEM_ALLOCATION_TYPE_PINNED = 1, }
     CUmemLocationType { CU_MEM_LOCATION_TYPE_DEVICE = 1, }
     CUmemPool_attribute {
@@ -187,6 +214,8 @@ functions! {
     cuDeviceGet(device: *mut i32, ordinal: i32);
     cuDeviceGetName(name: *mut u8, len: i32, device: i32);
     cuDeviceGetPCIBusId(id: *mut u8, len: i32, device: i32);
+    cuDeviceGetUuid(uuid: *mut [u8; 16], device: i32);
+    cuDeviceCanAccessPeer(can: *mut i32, device: i32, peer: i32);
     cuDeviceGetAttribute(value: *mut i32, attribute: u32, device: i32);
     cuDeviceTotalMem_v2(bytes: *mut usize, device: i32);
     cuDevicePrimaryCtxRetain(context: *mut Handle, device: i32);
@@ -194,6 +223,7 @@ functions! {
     cuCtxGetCurrent(context: *mut Handle);
     cuCtxSetCurrent(context: Handle);
     cuCtxSynchronize();
+    cuCtxEnablePeerAccess(peer: Handle, flags: u32);
     cuCtxGetStreamPriorityRange(least: *mut i32, greatest: *mut i32);
 
     cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
@@ -207,6 +237,7 @@ functions! {
     cuMemPoolCreate(pool: *mut Handle, properties: *const PoolProperties);
     cuMemPoolSetAttribute(pool: Handle, attribute: u32, value: *mut u64);
     cuMemPoolGetAttribute(pool: Handle, attribute: u32, value: *mut u64);
+    cuMemPoolSetAccess(pool: Handle, list: *const PoolAccess, count: usize);
     cuMemPoolTrimTo(pool: Handle, keep: usize);
     cuMemPrefetchAsync(ptr: *const u8, bytes: usize, device: i32, stream: Handle);
     cuMemAdvise(ptr: *const u8, bytes: usize, advice: u32, device: i32);

@@ -99,6 +99,17 @@ impl Pool {
         Ok(())
     }
 
+    /// Lets another GPU, which must be able to, reach all present and future blocks.
+    pub fn open_to(&self, gpu: i32) -> Status {
+        let access = PoolAccess {
+            location_type: CU_MEM_LOCATION_TYPE_DEVICE,
+            location_id: gpu,
+            flags: CU_MEM_ACCESS_FLAGS_PROT_READWRITE,
+        };
+        // SAFETY: the list is one local.
+        unsafe { cuMemPoolSetAccess(self.raw, &access, 1) }
+    }
+
     /// The bytes that the pool holds, in use or not.
     pub fn reserved(&self) -> Status<usize> {
         let (which, mut bytes) = (CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, 0);

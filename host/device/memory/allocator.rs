@@ -3,10 +3,12 @@
 use std::alloc::{self, Layout};
 use std::ptr;
 
+use parking_lot::Mutex;
+
 use super::kind::ByteSize;
 use super::ordering::Users;
 use crate::device::driver::{context::Context, pool::Pool, queue::Queue, *};
-use crate::device::{Device, MemoryKind, host};
+use crate::device::{Device, MemoryKind};
 use crate::error::{Error, ErrorKind, Result, err};
 
 /// The alignment of every allocation, and the unit of its size.
@@ -14,6 +16,10 @@ pub(in crate::device) const ALIGNMENT: usize = 256;
 
 /// Requests from this size on are checked against the free memory. The query would slow smaller ones.
 const LARGE: usize = 64 << 20;
+
+/// Held from a request's check until it is counted. Ranks that are threads allocate at the same
+/// moment, and would all be promised the same free memory.
+static CHECKED_REQUEST: Mutex<()> = Mutex::new(());
 
 /// `bytes` as a whole number of units, at least one, if an allocation can be that large.
 pub(super) fn rounded(bytes: usize) -> Option<usize> {
@@ -48,31 +54,20 @@ impl Device {
         self.context().zip(self.0.pool.as_ref())
     }
 
-    /// The most memory of this kind that a new allocation could have.
-    fn available(&self, kind: MemoryKind) -> Result<usize> {
-        match (self.context(), kind) {
-            (None, _) | (_, MemoryKind::Pinned) => Ok(host::memory()?.free),
-            (Some(context), MemoryKind::Device) => context.free_memory(),
-            (Some(context), MemoryKind::Managed) => {
-                // The driver counts managed memory only once it has moved to the GPU.
-                let held = self.memory_usage(MemoryKind::Managed).in_use
-                    + self.memory_usage(MemoryKind::Device).in_use;
-                let unclaimed = context.total_memory.saturating_sub(held);
-                Ok(context.free_memory()?.min(unclaimed))
-            }
-        }
-    }
-
     #[cold]
     pub(super) fn out_of_memory(&self, kind: MemoryKind, bytes: usize) -> Error {
-        match self.available(kind) {
+        match self.room(kind) {
             Ok(free) => err!(
                 OutOfMemory,
                 "asked for {bytes} bytes ({}) of {kind} memory on {self}, where {free} bytes ({}) \
-                 are free and Ferrogrid holds {}; drop some tensors or use smaller ones",
+                 are free and Ferrogrid holds {}; drop some tensors or use smaller ones{}",
                 ByteSize(bytes),
                 ByteSize(free),
-                ByteSize(self.memory_usage(kind).in_use)
+                ByteSize(self.memory_usage(kind).in_use),
+                match self.is_cpu() && bytes <= free {
+                    true => ", or raise the limit that `ulimit -v` shows",
+                    false => "",
+                }
             ),
             Err(error) => error,
         }
@@ -88,6 +83,8 @@ impl Allocator {
         bytes: usize,
         queue: Option<&Queue>,
     ) -> Result<*mut u8> {
+        // Here, a refusal reaches the set-up calls, whose errors all ranks agree on.
+        device.start_workers()?;
         let mut found = self.attempt(device, kind, bytes, queue)?;
         if found.is_none() && kind != MemoryKind::Pinned && !device.is_cpu() {
             device.trim_memory()?;
@@ -97,12 +94,10 @@ impl Allocator {
                 device.trim_memory()?;
             }
         }
-        let ptr = found.ok_or_else(|| device.out_of_memory(kind, bytes))?;
-        device.count_allocation(kind, bytes);
-        Ok(ptr)
+        found.ok_or_else(|| device.out_of_memory(kind, bytes))
     }
 
-    /// `None` if there is too little memory.
+    /// Allocates and counts the memory, or gives `None` if there is too little.
     fn attempt(
         self,
         device: &Device,
@@ -110,19 +105,18 @@ impl Allocator {
         bytes: usize,
         queue: Option<&Queue>,
     ) -> Result<Option<*mut u8>> {
-        // Linux and the driver both grant more memory than they have, and kill or stall the
-        // process when it is touched.
+        let is_checked = bytes >= LARGE || matches!(self, Self::Driver(_));
+        let _turn = is_checked.then(|| CHECKED_REQUEST.lock());
         let too_large = match self {
-            Self::Heap => bytes >= LARGE && bytes > device.available(kind)?,
+            _ if !is_checked => false,
             // A pool gathers all free memory, starving other processes, before it reports failure.
-            Self::Pool(..) if bytes >= LARGE => {
+            Self::Pool(..) => {
                 let idle = device
                     .pooled_memory()?
                     .saturating_sub(device.memory_usage(kind).in_use);
-                bytes > idle && bytes - idle > device.available(kind)?
+                bytes > idle && bytes - idle > device.room(kind)?
             }
-            Self::Pool(..) => false,
-            Self::Driver(_) => bytes > device.available(kind)?,
+            Self::Heap | Self::Driver(_) => bytes > device.room(kind)?,
         };
         if too_large {
             return Ok(None);
@@ -155,7 +149,12 @@ impl Allocator {
         };
         match outcome {
             Err(error) if error.kind() == ErrorKind::OutOfMemory => Ok(None),
-            outcome => outcome.map(|()| (!ptr.is_null()).then_some(ptr)),
+            Err(error) => Err(error),
+            Ok(()) if ptr.is_null() => Ok(None),
+            Ok(()) => {
+                device.count_allocation(kind, bytes);
+                Ok(Some(ptr))
+            }
         }
     }
 

@@ -149,7 +149,10 @@ impl Buffer {
         match self.device.context() {
             None => Ok(()),
             Some(context) if self.kind == MemoryKind::Managed && !context.concurrent_managed => {
-                context.synchronize()
+                // Another GPU may be copying to or from it too.
+                context
+                    .synchronize()
+                    .and_then(|()| self.tracker.wait(access))
             }
             Some(context) => context.bind().and_then(|_| self.tracker.wait(access)),
         }

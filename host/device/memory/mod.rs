@@ -8,3 +8,4 @@ mod cust;
 pub(super) mod kind;
 mod lease;
 pub(super) mod ordering;
+mod room;

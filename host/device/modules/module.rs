@@ -87,10 +87,16 @@ impl Module {
             if failure.is_fault() || failure.code == CUDA_ERROR_OUT_OF_MEMORY {
                 return context.error(failure);
             }
-            let log = text(&log);
+            let (log, (major, minor)) = (text(&log), driver_version());
+            let cure = match failure.code {
+                CUDA_ERROR_UNSUPPORTED_PTX_VERSION => format!(
+                    " The driver is for CUDA {major}.{minor}: update it, or use an older compiler."
+                ),
+                _ => String::new(),
+            };
             err!(
                 Compile,
-                "the module did not load on {device}: {failure}. The compiler's log:\n{log}"
+                "the module did not load on {device}: {failure}.{cure} The compiler's log:\n{log}"
             )
         })?;
         Ok(Self(Arc::new(LoadedModule {

@@ -45,8 +45,8 @@ impl Stream {
 }
 
 impl Buffer {
-    /// Copies from a buffer of any device, on the current stream of the GPU that receives or else
-    /// of the one that sends. It returns at once, unless one of the buffers is the CPU's.
+    /// Copies from a buffer of any device, on the current stream of one of the two. It returns at
+    /// once, unless one of the buffers is the CPU's.
     ///
     /// # Safety
     /// The ranges are disjoint, and the caller may write the one and read the other.
@@ -65,15 +65,25 @@ impl Buffer {
         let dst = self.ptr().wrapping_add(offset);
         let src = source.ptr().wrapping_add(source_offset);
         let (to, from) = (self.device(), source.device());
-        let stream = if to.is_cpu() { from } else { to }.current_stream();
+        let [to_kind, from_kind] =
+            [self, source].map(|end| end.device().context().and(Some(end.kind())));
+        let stream = if sender_copies(to_kind, from_kind) {
+            from
+        } else {
+            to
+        }
+        .current_stream();
+        let on_devices = [to_kind, from_kind] == [Some(MemoryKind::Device); 2];
+        if on_devices && to != from {
+            to.connect(from)?;
+        }
         for (buffer, access) in [(source, Access::Read), (self, Access::Write)] {
             if !buffer.device().is_cpu() {
                 buffer.acquire(&stream, access)?;
             }
         }
-        let on_devices = [self.kind(), source.kind()] == [MemoryKind::Device; 2];
         match (to.context(), from.context()) {
-            // One GPU's pool is not mapped on another, so the driver must be told both contexts.
+            // One GPU's pool may not be mapped on another, so the driver is told both contexts.
             // SAFETY: the ranges are in bounds and have been acquired.
             (Some(to), Some(from)) if on_devices && to.raw != from.raw => to.run(|| unsafe {
                 cuMemcpyPeerAsync(dst, to.raw, src, from.raw, bytes, Handle(stream.as_raw()))
@@ -83,5 +93,32 @@ impl Buffer {
             // SAFETY: the ranges are in bounds, and the CPU's stays borrowed until the copy is done.
             _ => unsafe { stream.copy(dst, src, bytes) }.and(stream.synchronize()),
         }
+    }
+}
+
+/// Whether the sending device makes a copy, rather than the receiving one. Each end is a kind of
+/// memory of a GPU, or `None` on the CPU. Every GPU reaches managed and pinned memory, but a plain
+/// copy reaches a pool only from the pool's own GPU.
+fn sender_copies(to: Option<MemoryKind>, from: Option<MemoryKind>) -> bool {
+    match to {
+        None => true,
+        Some(MemoryKind::Device) => false,
+        Some(_) => from == Some(MemoryKind::Device),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::MemoryKind::{Device, Managed, Pinned};
+    use super::sender_copies;
+
+    #[test]
+    fn a_gpu_makes_the_copies_of_its_own_pool_and_the_cpu_none_of_a_gpu_s() {
+        for other in [None, Some(Managed), Some(Pinned)] {
+            assert!(sender_copies(other, Some(Device)), "to {other:?}");
+            assert!(!sender_copies(Some(Device), other), "from {other:?}");
+        }
+        assert!(sender_copies(None, Some(Pinned)));
+        assert!(!sender_copies(Some(Managed), None));
     }
 }

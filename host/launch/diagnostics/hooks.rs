@@ -35,6 +35,8 @@ pub(crate) fn observe<R>(
     describe: impl Fn() -> Evaluation,
     run: impl FnOnce() -> Result<R>,
 ) -> Result<R> {
+    // All evaluations pass here, even those that have allocated nothing.
+    stream.device().start_workers()?;
     let observation = match Diagnostics::possibly_on() {
         true => Observation::begin(stream, &describe)?,
         false => None,

@@ -8,6 +8,8 @@ use super::filling::{ProgramFilling, cost};
 use super::footprint::points;
 use super::memory::{ARGUMENTS, Memory, argument};
 use crate::Result;
+use crate::device::CudaVersion;
+use crate::error::err;
 use crate::expr::Code;
 use crate::launch::ptx::{Additions, Library, Printed};
 use crate::tensor::Type;
@@ -15,8 +17,23 @@ use crate::tensor::Type;
 /// Parameters past this size, the entry's own included, need PTX 8.1.
 const SMALL_PARAMETERS: usize = 4096 - 256;
 
+/// The PTX version that this many `bytes` of arguments need, if the module's own is not enough.
+fn version_for(bytes: usize, driver: CudaVersion) -> Result<Option<(u32, u32)>> {
+    match driver {
+        _ if bytes <= SMALL_PARAMETERS => Ok(None),
+        (major, minor) if driver < (12, 1) => Err(err!(
+            Limit,
+            "this expression needs {} kernel arguments, and the driver, which is for CUDA \
+             {major}.{minor}, takes {}; update it to CUDA 12.1, or evaluate a part into a tensor first",
+            bytes / 8,
+            SMALL_PARAMETERS / 8
+        )),
+        _ => Ok(Some((8, 1))),
+    }
+}
+
 impl ProgramFilling<'_> {
-    pub(in crate::launch) fn print(&self) -> Result<Printed> {
+    pub(in crate::launch) fn print(&self, driver: CudaVersion) -> Result<Printed> {
         let program = self.program;
         let walks = program
             .sources
@@ -32,7 +49,7 @@ impl ProgramFilling<'_> {
         let additions = Additions {
             parameter: Some(format!(".param .align 8 .b8 {ARGUMENTS}[{bytes}]")),
             declarations: Memory::new(self, self.tiling().tile, &[]).declarations(),
-            version: (bytes > SMALL_PARAMETERS).then_some((8, 1)),
+            version: version_for(bytes, driver)?,
             target: None,
         };
         Library::builtin().fill(self.entry.name(), &additions, |name, registers| {
@@ -222,4 +239,19 @@ fn lane_masks(asm: &mut Asm, width: u32, [low, high]: [Reg; 2]) -> Vec<Reg> {
         asm.test("setp.gt.and.s32", format_args!("{high}, {lane}, {started}"))
     };
     (0..width).map(&mut mask).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::version_for;
+
+    #[test]
+    fn over_480_arguments_need_a_driver_for_cuda_12_1() {
+        assert_eq!(version_for(8 * 480, (11, 3)).unwrap(), None);
+        assert_eq!(version_for(8 * 481, (12, 1)).unwrap(), Some((8, 1)));
+        let message = version_for(8 * 481, (12, 0)).unwrap_err().to_string();
+        for words in ["481", "CUDA 12.0", "CUDA 12.1"] {
+            assert!(message.contains(words), "{message}");
+        }
+    }
 }

@@ -177,6 +177,8 @@ impl Ring {
 
     /// Starts to copy a box of a tensor map. What lies outside the map arrives as zeros.
     ///
+    /// For a driver that lacks PTX 8.6, the host rewrites the destination to `shared::cluster`.
+    ///
     /// # Safety
     ///
     /// No thread may be reading the `target`.
@@ -185,7 +187,7 @@ impl Ring {
         // SAFETY: the caller's promise, and the host's that the maps lie within the fields.
         unsafe {
             asm!(
-                "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes \
+                "cp.async.bulk.tensor.3d.shared::cta.global.mbarrier::complete_tx::bytes \
                  [{}], [{}, {{{}, {}, {}}}], [{}];",
                 in(reg32) memory::shared_base() + target,
                 in(reg64) constant!(PointConstant::TensorMaps, reg64: u64) + u64::from(map) * MAP_BYTES,

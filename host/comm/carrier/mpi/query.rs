@@ -6,9 +6,15 @@ use std::mem::transmute;
 /// `MPIX_GPU_SUPPORT_CUDA` in MPICH and its descendants.
 const CUDA: c_int = 0;
 
-/// The variables that switch device pointers on in Cray MPICH and MVAPICH, whose older releases
-/// have no query.
-const SWITCHES: [&str; 3] = ["MPICH_GPU_SUPPORT_ENABLED", "MV2_USE_CUDA", "MVP_USE_CUDA"];
+/// The variables that switch device pointers on in Cray MPICH, MVAPICH and Intel MPI, whose older
+/// releases have no query.
+const SWITCHES: [&str; 5] = [
+    "MPICH_GPU_SUPPORT_ENABLED",
+    "MV2_USE_CUDA",
+    "MVP_USE_CUDA",
+    "MVP_ENABLE_GPU",
+    "I_MPI_OFFLOAD",
+];
 
 /// The library's name and version.
 pub(in crate::comm) fn library() -> Option<String> {

@@ -5,17 +5,21 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use mpi::environment::is_finalized;
+use mpi::environment::{is_finalized, is_initialized};
 use mpi::{Threading, ffi};
 
 use super::communicator::Communicator;
 use super::library;
 use super::raw::EXITING;
 use crate::comm::carrier::{Link, require_alone};
-use crate::error::Result;
+use crate::device::after_each_gpu_opens;
+use crate::error::{Result, err};
 
 /// How long a failing rank gives the others to fail too, and print why, before it ends the job.
 const GRACE: Duration = Duration::from_secs(3);
+
+/// Chooses MPI's level of thread support.
+const THREADS_VARIABLE: &str = "FERROGRID_MPI_THREADS";
 
 /// The communicator of all ranks, which lasts as long as the process.
 static WORLD: OnceLock<Result<Option<Communicator>>> = OnceLock::new();
@@ -32,10 +36,8 @@ fn link(communicator: Option<Communicator>) -> Option<Link> {
 /// The link of all ranks, or `None` if there is only one.
 pub(in crate::comm) fn world() -> Result<Option<Link>> {
     let world = WORLD.get_or_init(|| {
-        if let Some((universe, _)) = mpi::initialize_with_threading(Threading::Multiple) {
-            // Dropping it would finalise MPI under live grids, and hang when this rank fails.
-            std::mem::forget(universe);
-            end_at_exit();
+        if !is_initialized() {
+            start()?;
         }
         // SAFETY: a constant.
         let all = Communicator::adopt(unsafe { ffi::RSMPI_COMM_WORLD })?;
@@ -51,6 +53,38 @@ pub(in crate::comm) fn world() -> Result<Option<Link>> {
     world.clone().map(link)
 }
 
+fn start() -> Result<()> {
+    if let Some((universe, _)) = mpi::initialize_with_threading(thread_level()?) {
+        // Dropping it would finalise MPI under live grids, and hang when this rank fails.
+        std::mem::forget(universe);
+        end_at_exit();
+        // Exit handlers run latest first, and a GPU-aware MPI calls the driver while it finalises. So
+        // the hook is registered again behind the driver's own handlers.
+        after_each_gpu_opens(end_at_exit);
+    }
+    Ok(())
+}
+
+/// The level to ask for. `Single` is not offered, since CPU work runs on a pool of threads.
+fn thread_level() -> Result<Threading> {
+    let setting = std::env::var_os(THREADS_VARIABLE).unwrap_or_default();
+    match setting
+        .to_string_lossy()
+        .trim()
+        .to_ascii_lowercase()
+        .as_str()
+    {
+        "" | "multiple" => Ok(Threading::Multiple),
+        "serialized" => Ok(Threading::Serialized),
+        "funneled" => Ok(Threading::Funneled),
+        _ => Err(err!(
+            InvalidArgument,
+            "{THREADS_VARIABLE} is {setting:?}; choose funneled, serialized or multiple"
+        )),
+    }
+}
+
+/// Finalises MPI, the first time that it is called.
 fn end(status: c_int) {
     EXITING.store(true, Ordering::Release);
     if is_finalized() {
