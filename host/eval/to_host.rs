@@ -30,12 +30,15 @@ pub(super) fn evaluate<S: Space>(
     )
 }
 
+/// Gives the words of all ranks for those of one, and the folds that made them.
+type Gather<'a> = dyn Fn(&[u64], &[Fold]) -> Result<Vec<u64>> + 'a;
+
 /// The part of [`evaluate`] that is compiled once for all spaces.
 #[track_caller]
 fn evaluate_placed(
     requests: &[Request],
     place: &Placement,
-    gather: &dyn Fn(&[u64], &[Fold]) -> Result<Vec<u64>>,
+    gather: &Gather<'_>,
 ) -> Result<Vec<[u64; 2]>> {
     let site = CallSite::new(&home(requests.iter().map(|request| &request.term)));
     let fit = |request: &Request| {

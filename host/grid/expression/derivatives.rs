@@ -1,6 +1,7 @@
 //! Centred finite differences.
 
 use std::array;
+use std::panic::Location;
 
 use ferrogrid_kernels::point::internal::{self as formulas, Formula};
 
@@ -53,13 +54,14 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
     fn d1(&'s self, axis: usize, accuracy: Accuracy) -> FieldExpr<'a, T, N> {
         let u = with_axis(self.expr(), axis);
         let formula = formulas::first(accuracy.radius());
-        weighted(&formula, spacing(&u, axis), |k| across(&u, axis, k))
+        weighted(&formula, spacing(&u, axis), |k| across(&u, axis, k)).blamed(Location::caller())
     }
 
     /// The second derivative along `axis`.
     #[track_caller]
     fn d2(&'s self, axis: usize, accuracy: Accuracy) -> FieldExpr<'a, T, N> {
         second_derivatives(&with_axis(self.expr(), axis), &[axis], accuracy)
+            .blamed(Location::caller())
     }
 
     /// The derivative along `first` of that along `second`.
@@ -71,26 +73,31 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
         let (a, b) = (first.min(second), first.max(second));
         let u = with_axis(self.expr(), b);
         if a == b {
-            return second_derivatives(&u, &[a], accuracy);
+            return second_derivatives(&u, &[a], accuracy).blamed(Location::caller());
         }
         let area = 4.0 * spacing(&u, a) * spacing(&u, b);
         weighted(&formulas::second(accuracy.radius()), area, |k| {
             across(&across(&u, a, k), b, k)
         })
+        .blamed(Location::caller())
     }
 
     /// The first derivative along each axis.
+    #[track_caller]
     fn gradient(&'s self, accuracy: Accuracy) -> [FieldExpr<'a, T, N>; N] {
-        array::from_fn(|axis| self.d1(axis, accuracy))
+        let at = Location::caller();
+        array::from_fn(|axis| self.d1(axis, accuracy).blamed(at))
     }
 
     /// The sum of the second derivatives along all axes.
+    #[track_caller]
     fn laplacian(&'s self, accuracy: Accuracy) -> FieldExpr<'a, T, N> {
         second_derivatives(
             &self.expr(),
             &array::from_fn::<_, N, _>(|axis| axis),
             accuracy,
         )
+        .blamed(Location::caller())
     }
 }
 
@@ -132,8 +139,10 @@ pub fn curl<'a, T: Inexact, const N: usize>(
     accuracy: Accuracy,
 ) -> [FieldExpr<'a, T, N>; 3] {
     let vector = vector.map(Operand::into_expr);
-    let d =
-        |component: usize, axis: usize| (axis < N).then(|| vector[component].d1(axis, accuracy));
+    let at = Location::caller();
+    let d = |component: usize, axis: usize| {
+        (axis < N).then(|| vector[component].d1(axis, accuracy).blamed(at))
+    };
     let mut curl = vector.clone();
     for (axis, component) in curl.iter_mut().enumerate() {
         let (next, last) = ((axis + 1) % 3, (axis + 2) % 3);

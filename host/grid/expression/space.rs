@@ -175,6 +175,14 @@ impl<'a, T: Element, const N: usize> FieldExpr<'a, T, N> {
             Err(_) => values,
         }
     }
+
+    /// Names the line `at` in errors of its stencil, in place of the library's own lines.
+    pub(super) fn blamed(mut self, at: &'static Location<'static>) -> Self {
+        if let Some(site) = &mut self.space.site {
+            site.reach.blame(at);
+        }
+        self
+    }
 }
 
 impl Space for OnGrid {}
