@@ -6,6 +6,7 @@
 //! still picks the trait's, which leaves the kernels as they are, and reports each collision.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 /// The lint by which rustc reports a collision. It is forced, since all other warnings are off.
 pub(super) const LINT: &str = "--force-warn=unstable_name_collisions";
@@ -43,7 +44,12 @@ pub(super) fn warnings(log: &str, ptx: &str) -> BTreeSet<String> {
         let place = report.split_once("--> ")?.1.lines().next()?;
         let call = report.split_once("with fully qualified syntax `")?.1;
         let method = call.split_once("(...)`")?.0.rsplit("::").next()?;
-        INEXACT.split(' ').any(|name| name == method).then(|| {
+        // Every kernel crate links `num-traits`, whose `log` calls its own `ln`. A call of that
+        // `log` is reported where it stands.
+        let is_inner = Path::new(place)
+            .iter()
+            .any(|folder| folder.as_encoded_bytes().starts_with(b"num-traits"));
+        (!is_inner && INEXACT.split(' ').any(|name| name == method)).then(|| {
             format!(
                 "{place}: `{method}` of a concrete `f32` or `f64` gives other bits on the GPU than \
                  on the CPU; {}, or make the code generic in `T: Real`",
@@ -94,7 +100,8 @@ mod tests {
     #[test]
     fn only_collisions_with_inexact_methods_are_warnings() {
         let log = report("/my crate/lib.rs:3:7", "ferrogrid_kernels::Real::exp")
-            + &report("/my crate/lib.rs:4:7", "ferrogrid_kernels::Real::minimum");
+            + &report("/my crate/lib.rs:4:7", "ferrogrid_kernels::Real::minimum")
+            + &report("/crates/num-traits-0.2.19/src/float.rs:9:1", "Float::ln");
         let found = Vec::from_iter(warnings(&log, "div.rn.f64 %rd1, %rd2, %rd3;"));
         assert_eq!(found.len(), 1, "{found:?}");
         assert!(found[0].starts_with("/my crate/lib.rs:3:7: `exp` "));
