@@ -24,18 +24,21 @@ pub(crate) struct Identity {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(in crate::comm) struct Stamp {
+    /// The length of its message, if the carrier needs that.
+    pub bytes: u64,
     count: u64,
     identity: Identity,
     element: [u8; 16],
     line: u32,
     column: u32,
     /// The end of the file's path.
-    file: [u8; 80],
+    file: [u8; 72],
 }
 
 impl Stamp {
     pub fn new(count: usize, element: &str, identity: Identity, at: &Location<'_>) -> Self {
         Self {
+            bytes: 0,
             count: count as u64,
             identity,
             element: tail(element),
