@@ -52,6 +52,8 @@ pub enum ErrorKind {
     Communication,
     /// A file could not be read or written, or is damaged.
     File,
+    /// The program's own, from [`Error::other`].
+    Other,
 }
 
 impl Error {
@@ -60,6 +62,16 @@ impl Error {
             kind,
             message: message.into().into(),
         }
+    }
+
+    /// An error of your own, for a closure that Ferrogrid calls to return.
+    ///
+    /// ```
+    /// let error = ferrogrid::Error::other("the depth is negative");
+    /// assert_eq!(error.kind(), ferrogrid::ErrorKind::Other);
+    /// ```
+    pub fn other(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Other, message.to_string())
     }
 
     /// The class of this error.

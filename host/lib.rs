@@ -44,10 +44,11 @@ pub use error::{Error, ErrorKind, Result};
 pub use eval::{Reduce, ReduceAxis, Reduction, Reductions, assign_all, reduce_all, update_all};
 pub use expr::{AsExpr, Elementwise, Expr, Local, Operand, Space, Stencil};
 pub use ferrogrid_kernels::math::AsFloat;
-pub use files::{Checkpoint, CheckpointBuilder};
+pub use files::{Checkpoint, CheckpointBuilder, npy_shape};
 pub use grid::{
     Accuracy, Axis, AxisKind, Boundary, Derivatives, Field, FieldExchange, FieldExpr, FieldOps,
-    Grid, GridBuilder, OnGrid, Side, curl, divergence,
+    Ghost, Grid, GridBuilder, Location, Mean, OnGrid, Side, curl, curl_staggered, divergence,
+    divergence_staggered,
 };
 pub use grid::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
 pub use interop::{NdarrayDim, NdarrayRank};

@@ -29,3 +29,6 @@ struct Tensors;
 
 #[doc = include_str!("../docs/point-kernels.md")]
 struct PointKernels;
+
+#[doc = include_str!("../docs/walls.md")]
+struct Walls;

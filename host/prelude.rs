@@ -1,8 +1,9 @@
 //! What most programs need: `use ferrogrid::prelude::*;`.
 
+pub use crate::Location::{Centre, Face};
 pub use crate::{
-    Accuracy, Axis, Boundary, Derivatives, Field, FieldExpr, FieldOps, Grid, Rk3, Side, curl,
-    divergence,
+    Accuracy, Axis, Boundary, Derivatives, Field, FieldExpr, FieldOps, Grid, Location, Mean, Rk3,
+    Side, curl, curl_staggered, divergence, divergence_staggered,
 };
 pub use crate::{
     AsExpr, Cartesian, Complex, Device, Element, Elementwise, Expr, HaloPlan, MemoryKind, Number,

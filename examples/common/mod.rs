@@ -32,7 +32,7 @@ pub struct Flags {
     pub transport: Transport,
     /// Write the result to this .npy file
     #[arg(long, value_name = "FILE.npy")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
     /// Where to draw the result [default: the example's name, with .png]
     #[arg(long, value_name = "FILE.png")]
     png: Option<PathBuf>,
@@ -55,6 +55,14 @@ impl Flags {
         if let Some(path) = &self.out {
             result.write_npy(path)?;
         }
+        self.draw(result)
+    }
+
+    /// Writes the picture.
+    pub fn draw<const N: usize>(&self, result: &Field<f64, N>) -> Outcome
+    where
+        ndarray::Dim<[usize; N]>: ndarray::Dimension,
+    {
         let default = PathBuf::from(concat!(env!("CARGO_CRATE_NAME"), ".png"));
         let path = self.png.as_ref().unwrap_or(&default);
         save_png(result, path)?;

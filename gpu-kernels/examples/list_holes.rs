@@ -13,7 +13,7 @@ fn main() {
         println!("{}{}{}", entry.name(), names(constants), names(parts));
     }
     println!("{}", ferrogrid_kernels::pack::ENTRY);
-    for entry in [PointEntry::Direct, PointEntry::Tiled] {
+    for entry in [PointEntry::Direct, PointEntry::Stretched, PointEntry::Tiled] {
         println!("{}*{}", entry.prefix(), names(PointConstant::of(entry)));
     }
 }

@@ -50,11 +50,13 @@ impl Entry {
     }
 }
 
-/// One of the two kernels that `export_kernels!` makes of a type of equations.
+/// One of the kernels that `export_kernels!` makes of a type of equations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PointEntry {
     /// Reads through the caches.
     Direct,
+    /// The same, with weights from tables.
+    Stretched,
     /// Reads from tiles in shared memory.
     Tiled,
 }
@@ -64,6 +66,7 @@ impl PointEntry {
     pub fn prefix(self) -> &'static str {
         match self {
             Self::Direct => "point_direct_",
+            Self::Stretched => "point_stretched_",
             Self::Tiled => "point_tiled_",
         }
     }
@@ -147,13 +150,13 @@ table! {
     /// A number that the host fixes when it compiles a point kernel. It is a `u32` unless stated.
     PointConstant of PointEntry {
         /// What is done with the right-hand side: an `Update`.
-        Update in Direct Tiled;
+        Update in Direct Stretched Tiled;
         /// Whether the strides are compiled in.
-        FixedStrides in Direct;
+        FixedStrides in Direct Stretched;
         /// The stride along y if so, an `isize`.
-        StrideY in Direct;
+        StrideY in Direct Stretched;
         /// The same along z.
-        StrideZ in Direct;
+        StrideZ in Direct Stretched;
         /// The points of a tile along x.
         TileWidth in Tiled;
         /// The points of a tile along y.

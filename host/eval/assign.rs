@@ -41,6 +41,29 @@ impl Output {
         }
     }
 
+    /// An output of `shape` that has memory only from the index `start` on, as far as `layout`
+    /// reaches.
+    ///
+    /// # Safety
+    ///
+    /// As for [`new`](Self::new), and it is stored to and read only where it has memory.
+    pub(crate) unsafe fn partial<T: Element, const N: usize>(
+        buffer: &Arc<Buffer>,
+        layout: Layout<N>,
+        start: &Dims,
+        shape: Dims,
+    ) -> Self {
+        // SAFETY: the caller's promise.
+        let mut output = unsafe { Self::new::<T, N>(buffer, layout) };
+        for leaf in &mut output.leaves {
+            let skipped = start.iter().zip(leaf.strides);
+            leaf.offset -= skipped
+                .map(|(&n, stride)| n as isize * stride)
+                .sum::<isize>();
+        }
+        Self { shape, ..output }
+    }
+
     pub(super) fn of<T: Element, const N: usize>(view: &mut ViewMut<'_, T, N>) -> Self {
         // SAFETY: a mutable view is exclusive, and its elements are distinct.
         unsafe { Self::new::<T, N>(view.buffer(), view.layout()) }
@@ -138,23 +161,22 @@ pub(crate) fn assign_terms(
     site.observe(work, || site.assign(work))
 }
 
-/// Applies the numerics check to what the line `at` has written. On a grid, `first` is the global
-/// index of the outputs' first point.
+/// Applies the numerics check to what the line `at` has written. On a grid, `firsts` has the global
+/// index of each output's first point.
 #[inline]
 pub(crate) fn check_outputs(
     outputs: &[Output],
-    first: Option<&[usize]>,
+    firsts: Option<&[Dims]>,
     at: &'static Location<'static>,
 ) -> Result<()> {
-    let check = |output: &Output, what: fmt::Arguments<'_>| {
+    let check = |k: usize, what: fmt::Arguments<'_>| {
+        let (output, first) = (&outputs[k], firsts.map(|firsts| &firsts[k][..]));
         let (parts, shape) = (output.leaves.iter().cloned(), &output.shape[..output.rank]);
         check_finite(parts, shape, first, what, at)
     };
-    match outputs {
-        [only] => check(only, format_args!("the result")),
-        _ => {
-            (outputs.iter().zip(0..)).try_for_each(|(to, k)| check(to, format_args!("output {k}")))
-        }
+    match outputs.len() {
+        1 => check(0, format_args!("the result")),
+        count => (0..count).try_for_each(|k| check(k, format_args!("output {k}"))),
     }
 }
 

@@ -1,6 +1,7 @@
 //! The expression graph. Its nodes know machine types, but neither shapes nor complex numbers.
 
 use std::num::NonZeroU64;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -59,7 +60,11 @@ pub(super) enum Kind {
         offset: isize,
         strides: Strides,
     },
+    /// The address of a leaf's first value, an `i64`. The leaf has no strides.
+    Address(Leaf),
     Scalar(u64),
+    /// A blank, which is filled before the graph is evaluated.
+    Variable(usize),
     /// One word of a reduction's result.
     State(usize),
     /// An operation, with as many operands as its arity.
@@ -128,7 +133,7 @@ pub(crate) struct Node(pub(super) Arc<NodeData>);
 
 impl Node {
     #[inline(always)]
-    fn new(kind: Kind, ty: Type) -> Self {
+    pub(super) fn new(kind: Kind, ty: Type) -> Self {
         let above = |operand: &Option<Self>| operand.as_ref().map_or(0, |node| node.0.depth + 1);
         let depth = match &kind {
             Kind::Apply(_, [a, b, c]) => above(a).max(above(b)).max(above(c)),
@@ -145,6 +150,49 @@ impl Node {
     pub(crate) fn load(leaf: Leaf) -> Self {
         let ty = leaf.ty;
         Self::new(Kind::Load(leaf), ty)
+    }
+
+    /// Value number `index` of `buffer`, whose values have the type of `otherwise`. Where the buffer
+    /// has no such value it is `otherwise`, and nothing is read.
+    pub(crate) fn fetch(buffer: &Arc<Buffer>, index: &Self, otherwise: Self) -> Self {
+        let (ty, integer) = (otherwise.ty(), |n: usize| Self::scalar(Type::I64, n as u64));
+        let first = Leaf {
+            buffer: buffer.clone(),
+            ty,
+            offset: 0,
+            strides: padded(&[], 0),
+            update: None,
+        };
+        let address = &Self::new(Kind::Address(first), Type::I64) + &(index * &integer(ty.size()));
+        let exists = index
+            .clone()
+            .lies_in(0..(buffer.len() / ty.size()) as isize);
+        Self::apply(Op::Fetch, ty, [exists, address, otherwise])
+    }
+
+    /// Whether this `i64` is at least `bound`.
+    pub(crate) fn at_least(self, bound: isize) -> Self {
+        Self::scalar(Type::I64, bound as u64).compare(Op::LessEqual, self)
+    }
+
+    /// Whether this `i64` is less than `bound`.
+    pub(crate) fn below(self, bound: isize) -> Self {
+        self.compare(Op::Less, Self::scalar(Type::I64, bound as u64))
+    }
+
+    pub(crate) fn lies_in(self, range: Range<isize>) -> Self {
+        self.clone()
+            .at_least(range.start)
+            .binary(Op::And, self.below(range.end))
+    }
+
+    pub(crate) fn variable(ty: Type, number: usize) -> Self {
+        Self::new(Kind::Variable(number), ty)
+    }
+
+    /// `first` plus the index along `axis`.
+    pub(crate) fn index_along(axis: usize, first: isize) -> Self {
+        Self::index(first, std::array::from_fn(|other| (other == axis).into()))
     }
 
     pub(crate) fn index(offset: isize, strides: Strides) -> Self {
@@ -240,33 +288,44 @@ impl Node {
         }
     }
 
-    /// A copy of the graph in which `change` has been applied to every leaf. It does not recurse,
-    /// since a graph may be deeper than the stack allows.
-    pub(crate) fn with_leaves(&self, change: impl Fn(&mut Leaf)) -> Self {
-        let mut copies: FxHashMap<*const NodeData, Self> = FxHashMap::default();
-        let mut pending = vec![self];
+    /// Gives each node of the graphs, operands first, to `visit`, along with what that returned for
+    /// its operands. It does not recurse, since a graph may be deeper than the stack allows.
+    pub(super) fn fold<R: Clone>(
+        roots: &[Self],
+        mut visit: impl FnMut(&Self, [Option<R>; 3]) -> R,
+    ) -> Vec<R> {
+        let mut results: FxHashMap<*const NodeData, R> = FxHashMap::default();
+        let mut pending = Vec::from_iter(roots);
         while let Some(&node) = pending.last() {
-            let copy = |node: &Self| copies.get(&Arc::as_ptr(&node.0)).cloned();
+            let known = |node: &Self| results.get(&Arc::as_ptr(&node.0)).cloned();
             let mut operands = (0..3).filter_map(|k| node.0.operand(k));
-            if let Some(operand) = operands.find(|operand| copy(operand).is_none()) {
+            if let Some(operand) = operands.find(|operand| known(operand).is_none()) {
                 pending.push(operand);
                 continue;
             }
-            let operands = [0, 1, 2].map(|k| node.0.operand(k).and_then(copy));
-            let copy = match (&node.0.kind, operands) {
-                (Kind::Load(leaf), _) => {
-                    let mut leaf = leaf.clone();
-                    change(&mut leaf);
-                    Self::load(leaf)
-                }
-                (Kind::Apply(op, _), operands) => Self::new(Kind::Apply(*op, operands), node.ty()),
-                (Kind::Remap(map, _), [Some(operand), ..]) => operand.remapped(map),
-                _ => node.clone(),
-            };
-            copies.insert(Arc::as_ptr(&node.0), copy);
+            if known(node).is_none() {
+                let result = visit(node, [0, 1, 2].map(|k| node.0.operand(k).and_then(known)));
+                results.insert(Arc::as_ptr(&node.0), result);
+            }
             pending.pop();
         }
-        copies[&Arc::as_ptr(&self.0)].clone()
+        let result = |root: &Self| results[&Arc::as_ptr(&root.0)].clone();
+        roots.iter().map(result).collect()
+    }
+
+    /// A copy of the graph in which `change` has been applied to every leaf that is loaded.
+    pub(crate) fn with_leaves(&self, change: impl Fn(&mut Leaf)) -> Self {
+        let copy = |node: &Self, operands: [Option<Self>; 3]| match (&node.0.kind, operands) {
+            (Kind::Load(leaf), _) => {
+                let mut leaf = leaf.clone();
+                change(&mut leaf);
+                Self::load(leaf)
+            }
+            (Kind::Apply(op, _), operands) => Self::new(Kind::Apply(*op, operands), node.ty()),
+            (Kind::Remap(map, _), [Some(operand), ..]) => operand.remapped(map),
+            _ => node.clone(),
+        };
+        Self::fold(std::slice::from_ref(self), copy).remove(0)
     }
 }
 

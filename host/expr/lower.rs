@@ -44,14 +44,23 @@ pub(crate) fn lower(work: Work<'_>) -> Result<Lowered<'_>> {
     for (leaf, _) in work.stores {
         let (offset, strides) = lowering.position(0, leaf.offset, &leaf.strides);
         let tap = lowering.tap(Some(&leaf.buffer), leaf.ty, offset, strides).0;
-        lowering.program.stores.push(Store { tap, value: 0 });
+        lowering.program.stores.push(Store {
+            tap,
+            value: 0,
+            mask: None,
+        });
     }
     for term in work.terms {
         let value = lowering.root(term)?;
         lowering.program.terms.push(value);
     }
     for (store, (_, node)) in work.stores.iter().enumerate() {
-        lowering.program.stores[store].value = lowering.root(node)?;
+        let root = lowering.root(node)?;
+        let Program { insts, stores, .. } = &mut lowering.program;
+        (stores[store].value, stores[store].mask) = match insts[root].code {
+            Code::Apply(Op::StoreIf, [mask, value, _]) => (value.into(), Some(mask.into())),
+            _ => (root, None),
+        };
     }
     lowering.check_limits()?;
     let Lowering {
@@ -189,6 +198,15 @@ impl<'g> Lowering<'g> {
             &Kind::State(word) => {
                 return Ok(Reference::Value(
                     self.emit(Code::State(word as u16), node.ty),
+                ));
+            }
+            Kind::Variable(_) => unreachable!("a space refuses to evaluate its blanks"),
+            Kind::Address(leaf) => {
+                let tap = self
+                    .tap(Some(&leaf.buffer), leaf.ty, leaf.offset, leaf.strides)
+                    .0;
+                return Ok(Reference::Value(
+                    self.emit(Code::Address(tap as u16), node.ty),
                 ));
             }
             &Kind::Apply(op, _) => return Ok(Reference::Value(self.apply(op, node.ty, *operands))),

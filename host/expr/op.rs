@@ -24,6 +24,10 @@ pub(crate) enum Op {
     Xor,
     /// The second operand where the first is true, else the third.
     Select,
+    /// What lies at the address that is the second operand where the first is true, else the third.
+    Fetch,
+    /// At the root of a store: the second operand, which is stored only where the first is true.
+    StoreIf,
     /// Rust's `as`, to the type of the result.
     Cast,
     /// An `i64` that sorts as its `f64` operand does, with NaN above all.
@@ -39,7 +43,7 @@ impl Op {
     pub(crate) fn arity(self) -> usize {
         match self {
             Self::Neg | Self::Abs | Self::Signum | Self::Cast | Self::SortKey | Self::Unary(_) => 1,
-            Self::MulAdd | Self::Select => 3,
+            Self::MulAdd | Self::Select | Self::Fetch => 3,
             _ => 2,
         }
     }
@@ -66,6 +70,8 @@ impl Op {
             Self::Or => "or",
             Self::Xor => "xor",
             Self::Select => "select",
+            Self::Fetch => "fetch",
+            Self::StoreIf => "store_if",
             Self::Cast => "cast",
             Self::SortKey => "sort_key",
             Self::Uniform => "uniform",

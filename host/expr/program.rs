@@ -15,6 +15,8 @@ use crate::tensor::{Dims, Strides, Type};
 pub(crate) enum Code {
     /// What this tap addresses or, for [`Role::Index`], the tap's position itself.
     Read(u16),
+    /// The address of this tap.
+    Address(u16),
     Scalar(u16),
     /// This word of the folds' result.
     State(u16),
@@ -63,6 +65,8 @@ pub(crate) struct Source {
 pub(crate) struct Store {
     pub(crate) tap: usize,
     pub(crate) value: usize,
+    /// A truth value that tells at which points to store, unless that is all.
+    pub(crate) mask: Option<usize>,
 }
 
 /// An associative and commutative way to merge states of one or two 64-bit words.
@@ -133,6 +137,16 @@ impl Program {
         &self.sources[self.taps[tap]]
     }
 
+    /// The value of each store, and then the masks of those that have one.
+    pub(crate) fn stored_values(&self) -> Vec<usize> {
+        let masks = self.stores.iter().filter_map(|store| store.mask);
+        self.stores
+            .iter()
+            .map(|store| store.value)
+            .chain(masks)
+            .collect()
+    }
+
     /// How often each value is used in computing `roots`, which count as a use each.
     pub(crate) fn uses(&self, roots: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let mut uses = vec![0; self.insts.len()];
@@ -159,6 +173,7 @@ impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let name = |value: usize| match self.insts[value].code {
             Code::Read(tap) => format!("t{tap}"),
+            Code::Address(tap) => format!("&t{tap}"),
             Code::Scalar(slot) => format!("c{slot}"),
             Code::State(word) => format!("r{word}"),
             Code::Apply(..) => format!("v{value}"),

@@ -37,6 +37,7 @@ pub(crate) struct Signature<'g> {
 enum Tag {
     Again,
     Load,
+    Address,
     Index,
     Scalar,
     State,
@@ -89,6 +90,11 @@ impl<'g> Signature<'g> {
                     self.form.add((Tag::Load, ty));
                     self.add_leaf(leaf, work);
                 }
+                Kind::Address(leaf) => {
+                    self.form.add((Tag::Address, leaf.ty));
+                    self.add_leaf(leaf, work);
+                }
+                Kind::Variable(_) => unreachable!("a space refuses to evaluate its blanks"),
                 Kind::Index { offset, strides } => self.form.add((Tag::Index, offset, strides)),
                 Kind::Scalar(bits) => {
                     let known = self.scalars.iter().position(|other| other == bits);

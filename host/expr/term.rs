@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 
-use super::Value;
+use super::{Node, Op, Value};
 use crate::device::Device;
 use crate::error::err;
 use crate::tensor::{Block, Change, Dims, MAX_RANK, Remap, broadcast_shapes, element_count};
@@ -44,6 +44,23 @@ impl Term {
             return Self { shape, ..self };
         }
         self.through(&Remap::block(&start), shape)
+    }
+
+    /// The same values, of which an assignment stores only those in `block`. Nothing more may be
+    /// done to it first.
+    pub(crate) fn stored_only_in(self, block: Block) -> Self {
+        let tests = (0..MAX_RANK).flat_map(|axis| {
+            let (index, range) = (|| Node::index_along(axis, 0), block.range(axis));
+            [
+                (range.start > 0).then(|| index().at_least(range.start as isize)),
+                (range.end < self.shape[axis]).then(|| index().below(range.end as isize)),
+            ]
+        });
+        let Some(mask) = tests.flatten().reduce(|a, b| a.binary(Op::And, b)) else {
+            return self;
+        };
+        let masked = |part: Node| Node::apply(Op::StoreIf, part.ty(), [mask.clone(), part]);
+        self.map(|value| value.map(masked))
     }
 
     fn through(mut self, map: &Remap, shape: Dims) -> Self {

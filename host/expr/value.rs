@@ -211,3 +211,16 @@ impl Value {
         }
     }
 }
+
+macro_rules! arithmetic {
+    ($($op:ident $method:ident),*) => {$(
+        impl std::ops::$op for &Value {
+            type Output = Value;
+
+            fn $method(self, other: Self) -> Value {
+                self.clone().binary(Op::$op, other.clone())
+            }
+        }
+    )*};
+}
+arithmetic!(Add add, Sub sub, Mul mul, Div div);

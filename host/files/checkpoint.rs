@@ -16,7 +16,7 @@ use super::stored::Stored;
 use crate::comm::World;
 use crate::device::warn;
 use crate::error::Result;
-use crate::grid::{Axis, Field};
+use crate::grid::{Axis, Field, Lattice};
 use crate::tensor::{Element, Order};
 
 /// Named fields and values in one file, from which a run restarts with the same bits on any number
@@ -125,11 +125,20 @@ impl Checkpoint {
         Ok(grid.and_then(|grid| self.index.grids[grid].axes()))
     }
 
-    /// Fills `field` with the one saved under `name`. Its ghosts become stale. If it was saved on
-    /// other [axes](Self::axes) of the same shape, the first rank warns. Collective.
+    /// The faces by which that grid [stretches](crate::GridBuilder::stretch) `axis`, if it does.
     ///
     /// # Errors
-    /// On every rank, if there is no such field, if it has another shape or element type, or if
+    /// If there is no such field.
+    pub fn faces(&self, name: &str, axis: usize) -> Result<Option<&[f64]>> {
+        let grid = self.index.fields[self.place(name)?].grid;
+        Ok(grid.and_then(|grid| self.index.grids[grid].faces(axis)))
+    }
+
+    /// Fills `field` with the one saved under `name`. Its ghosts become stale. If it was saved on
+    /// other [axes](Self::axes) of the same shape, or at another location, the first rank warns. Collective.
+    ///
+    /// # Errors
+    /// On every rank, if there is no such field, if it has another shape, box or element type, or if
     /// its checksum is wrong. `field` is then unchanged.
     #[track_caller]
     pub fn restore<T: Element, const N: usize>(
@@ -138,7 +147,8 @@ impl Checkpoint {
         field: &mut Field<T, N>,
     ) -> Result<()> {
         let (grid, encoding, reader) = (field.grid().clone(), Encoding::of::<T>(), &self.reader);
-        let (world, wanted) = (grid.world(), field.lattice().shape());
+        let (world, points) = (grid.world(), field.points());
+        let wanted = &points.shape[..N];
         world.require_same("the field to restore", &(name, encoding.code()))?;
         let place = self.place(name)?;
         let record @ FieldRecord { code, shape, .. } = &self.index.fields[place];
@@ -150,19 +160,27 @@ impl Checkpoint {
                  of {encoding}; restart with the same grid shape and element type"
             )));
         }
+        if record.start != FieldRecord::start_of(field) {
+            return Err(reader.error(format_args!(
+                "its field {name:?} covers a box from the index {:?}, but the one to restore covers \
+                 {:?}; restart with the same box",
+                record.start.as_deref().unwrap_or(&[0; N]),
+                field.region()
+            )));
+        }
 
         let stored = Stored {
             reader,
             offset: self.offsets[place],
             encoding,
             is_big_endian: false,
-            spread: Spread::of(field.lattice(), Order::ColumnMajor, size_of::<T>()),
+            spread: Spread::of(field.lattice(), points, Order::ColumnMajor, size_of::<T>()),
             arrays: 1,
             width: 1,
         };
         self.verify(place, &stored)?;
         if world.is_root() {
-            self.warn_of_other_axes(record, &grid.axes());
+            self.warn_of_other_axes(record, grid.lattice());
         }
         stored.fill(&mut [field])
     }
@@ -195,12 +213,10 @@ impl Checkpoint {
     }
 
     /// Warns once for all the fields that go from one grid to another.
-    fn warn_of_other_axes(&self, field: &FieldRecord, axes: &[Axis]) {
+    fn warn_of_other_axes(&self, field: &FieldRecord, lattice: &Lattice) {
         let Some(grid) = field.grid else { return };
-        let (saved, given) = (&self.index.grids[grid], GridRecord::of(axes));
-        if saved.axes().as_deref() != Some(axes)
-            && self.warned.lock().insert((grid, given.to_string()))
-        {
+        let (saved, given) = (&self.index.grids[grid], GridRecord::of(lattice));
+        if *saved != given && self.warned.lock().insert((grid, given.to_string())) {
             warn(format_args!(
                 "the field {:?} of {} was saved on the axes {saved}, but is restored on {given}, so \
                  its values move to other positions; `Checkpoint::axes` gives the saved ones",

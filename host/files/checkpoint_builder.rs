@@ -43,7 +43,12 @@ impl<T: Element, const N: usize> FieldToSave for Field<T, N> {
     }
 
     fn save(&self, draft: &Draft, offset: u64) -> Result<u64> {
-        let spread = Spread::of(self.lattice(), Order::ColumnMajor, size_of::<T>());
+        let spread = Spread::of(
+            self.lattice(),
+            self.points(),
+            Order::ColumnMajor,
+            size_of::<T>(),
+        );
         let mut checksum = FieldChecksum::new(Encoding::of::<T>());
         spread.drain(&self.local().expr(), &mut |before, bytes| {
             checksum.add(before, bytes);
@@ -70,13 +75,13 @@ impl<'a> CheckpointBuilder<'a> {
         self
     }
 
-    /// Saves a field and its axes. The fields of a checkpoint may differ in element type and in grid.
+    /// Saves a field, its axes and its box. The fields of a checkpoint may differ in element type and in grid.
     pub fn field<T: Element, const N: usize>(
         mut self,
         name: impl Into<String>,
         field: &'a Field<T, N>,
     ) -> Self {
-        let grid = GridRecord::of(&field.grid().axes());
+        let grid = GridRecord::of(field.lattice());
         let grid = self.grids.entry(grid.to_string()).or_insert_with(|| {
             self.index.grids.push(grid);
             self.index.grids.len() - 1
@@ -84,7 +89,8 @@ impl<'a> CheckpointBuilder<'a> {
         self.index.fields.push(FieldRecord {
             name: name.into(),
             code: Encoding::of::<T>().code(),
-            shape: field.lattice().shape().to_vec(),
+            shape: field.points().shape[..N].to_vec(),
+            start: FieldRecord::start_of(field),
             grid: Some(*grid),
         });
         self.fields.push(field);

@@ -9,7 +9,8 @@ use super::encoding::{Encoding, number};
 use super::reader::{Reader, wrong_format};
 use crate::comm::World;
 use crate::error::Result;
-use crate::grid::{Axis, AxisKind};
+use crate::grid::{Axis, AxisKind, Field, Lattice, Location};
+use crate::tensor::Element;
 
 const MAGIC: &[u8; 8] = b"FERROGRD";
 const VERSION: u32 = 1;
@@ -35,27 +36,41 @@ pub(super) struct FieldRecord {
     #[serde(rename = "type")]
     pub code: String,
     pub shape: Vec<usize>,
+    /// The first index of its box, unless that is the grid's first.
+    pub start: Option<Vec<usize>>,
     /// Its place in [`Index::grids`]. The files of Ferrogrid 0.1.0 have none.
     pub grid: Option<usize>,
 }
 
+impl FieldRecord {
+    pub fn start_of<T: Element, const N: usize>(field: &Field<T, N>) -> Option<Vec<usize>> {
+        let start = field.region().map(|range| range.start);
+        (start != [0; N]).then(|| start.to_vec())
+    }
+}
+
 /// Fields with equal axes share one record.
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize, PartialEq, Serialize)]
 pub(super) struct GridRecord {
     axes: Vec<AxisRecord>,
 }
 
-#[derive(Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize, PartialEq, Serialize)]
 struct AxisRecord {
     /// The name of the function of [`Axis`] that makes it.
     kind: String,
     len: usize,
     extent: [f64; 2],
+    /// Whether the points of a periodic axis are its centres. The other kinds tell by themselves.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    centres: bool,
+    /// Those of a stretched axis.
+    faces: Option<Vec<f64>>,
 }
 
 impl GridRecord {
-    pub fn of(axes: &[Axis]) -> Self {
-        let record = |axis: &Axis| AxisRecord {
+    pub fn of(lattice: &Lattice) -> Self {
+        let record = |(number, axis): (usize, Axis)| AxisRecord {
             kind: match axis.kind() {
                 AxisKind::Periodic => "periodic",
                 AxisKind::Cells => "cells",
@@ -64,10 +79,17 @@ impl GridRecord {
             .into(),
             len: axis.len(),
             extent: [axis.extent().start, axis.extent().end],
+            centres: axis.is_periodic() && axis.location() == Location::Centre,
+            faces: lattice.metric(number).faces().map(<[f64]>::to_vec),
         };
+        let axes = lattice.axes().map(|number| (number, lattice.axis(number)));
         Self {
-            axes: axes.iter().map(record).collect(),
+            axes: axes.map(record).collect(),
         }
+    }
+
+    pub fn faces(&self, axis: usize) -> Option<&[f64]> {
+        self.axes.get(axis)?.faces.as_deref()
     }
 
     /// `None` if an axis is of a kind that only a later release knows.
@@ -79,7 +101,13 @@ impl GridRecord {
                 "nodes" => Axis::nodes,
                 _ => return None,
             };
-            Some(make(record.len, record.extent[0]..record.extent[1]))
+            let even = make(record.len, record.extent[0]..record.extent[1]);
+            let even = if record.centres {
+                even.at(Location::Centre)
+            } else {
+                even
+            };
+            Some(record.faces.as_ref().map_or(even, |_| even.stretched()))
         };
         self.axes.iter().map(axis).collect()
     }
@@ -88,9 +116,22 @@ impl GridRecord {
 /// The axes as a program writes them, such as `[periodic(16, 0.0..1.0)]`.
 impl fmt::Display for GridRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let axes = self.axes.iter().map(|AxisRecord { kind, len, extent }| {
-            format!("{kind}({len}, {:?})", extent[0]..extent[1])
-        });
+        let axes = self.axes.iter().map(
+            |axis @ AxisRecord {
+                 kind, len, extent, ..
+             }| {
+                let centres = if axis.centres { " on centres" } else { "" };
+                let faces = axis.faces.as_deref().map(|faces| {
+                    let sum = checksum(0, bytemuck::cast_slice(faces), size_of::<f64>());
+                    format!(" stretched by faces of checksum {sum:016x}")
+                });
+                format!(
+                    "{kind}({len}, {:?}){centres}{}",
+                    extent[0]..extent[1],
+                    faces.unwrap_or_default()
+                )
+            },
+        );
         write!(f, "[{}]", Vec::from_iter(axes).join(", "))
     }
 }

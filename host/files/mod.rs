@@ -22,3 +22,4 @@ mod vtk;
 
 pub use checkpoint::Checkpoint;
 pub use checkpoint_builder::CheckpointBuilder;
+pub use npy::npy_shape;

@@ -7,10 +7,10 @@ use super::npy_format::{NpyFile, write};
 use super::spread::Spread;
 use crate::comm::World;
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Result, err};
 use crate::expr::AsExpr;
-use crate::grid::{Field, Grid};
-use crate::tensor::{Element, Order, Tensor, View, ViewMut};
+use crate::grid::{Field, Grid, Lattice};
+use crate::tensor::{Block, Element, Order, Tensor, View, ViewMut};
 
 /// How a file's indices map to a grid's.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,6 +30,24 @@ impl Indexing {
             Self::Stack => (stacked.copied().collect(), Order::RowMajor),
         }
     }
+}
+
+/// The shape of the array in a `.npy` file, from its header alone. Collective.
+///
+/// ```
+/// # use ferrogrid::prelude::*;
+/// # let (world, folder) = (World::single(), tempfile::tempdir().unwrap());
+/// # let path = folder.path().join("u.npy");
+/// Tensor::<f32, 2>::zeros(&Device::cpu(), [3, 5])?.write_npy(&path)?;
+/// assert_eq!(ferrogrid::npy_shape(&world, &path)?, [3, 5]);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+///
+/// # Errors
+/// On every rank, if the file is missing or damaged, or its elements are not numbers.
+#[track_caller]
+pub fn npy_shape(world: &World, path: impl AsRef<Path>) -> Result<Vec<usize>> {
+    Ok(NpyFile::open(world, path.as_ref(), None)?.shape)
 }
 
 impl<T: Element, const N: usize> Tensor<T, N> {
@@ -61,8 +79,7 @@ impl<T: Element, const N: usize> Tensor<T, N> {
         let file = NpyFile::open(
             &World::single(),
             path.as_ref(),
-            "tensor",
-            Encoding::of::<T>(),
+            Some(("tensor", Encoding::of::<T>())),
         )?;
         let Ok(shape) = file.shape[..].try_into() else {
             let (shape, rank) = (&file.shape, file.shape.len());
@@ -129,7 +146,7 @@ impl<T: Element, const N: usize> Field<T, N> {
             .write_arrays(path.as_ref(), Indexing::Field, &[self])
     }
 
-    /// Reads the field from an array `a[i, j, k]` of the grid's global shape, in C or Fortran order
+    /// Reads the field from an array `a[i, j, k]` of its global shape, in C or Fortran order
     /// and either byte order. Elements convert as in [`Tensor::read_npy`]. The ghosts become
     /// stale. Collective.
     ///
@@ -150,7 +167,7 @@ impl<const N: usize> Grid<N> {
     /// [`Field::write_npy`] gives for field `w`. Collective.
     ///
     /// # Errors
-    /// On every rank, if a field is of another grid, or the file cannot be written.
+    /// On every rank, if a field is of another grid, they differ in location or box, or the file cannot be written.
     #[track_caller]
     pub fn write_npy_stack<'a, T: Element>(
         &self,
@@ -173,6 +190,36 @@ impl<const N: usize> Grid<N> {
         self.read_arrays(path.as_ref(), Indexing::Stack, fields)
     }
 
+    /// The points that all `fields` of one file have.
+    #[track_caller]
+    fn points_of_stack<T: Element>(
+        &self,
+        path: &Path,
+        fields: &[&Field<T, N>],
+    ) -> Result<(Lattice, Block)> {
+        let Some(first) = fields.first() else {
+            return Ok((self.lattice().clone(), self.lattice().whole()));
+        };
+        for field in fields {
+            self.check_owns(field)?;
+            let [mine, firsts] =
+                [field, first].map(|field| (field.region(), field.grid().location()));
+            if mine != firsts {
+                return Err(err!(
+                    Shape,
+                    "the fields of the stack {} must have the same points, but one has {:?} on {:?}, \
+                     and another {:?} on {:?}; give each its own file",
+                    path.display(),
+                    firsts.0,
+                    firsts.1,
+                    mine.0,
+                    mine.1
+                ));
+            }
+        }
+        Ok((first.lattice().clone(), first.points()))
+    }
+
     #[track_caller]
     fn write_arrays<T: Element>(
         &self,
@@ -180,9 +227,9 @@ impl<const N: usize> Grid<N> {
         indexing: Indexing,
         fields: &[&Field<T, N>],
     ) -> Result<()> {
-        (self.world()).agree(fields.iter().try_for_each(|field| self.check_owns(field)))?;
-        let spread = Spread::of(self.lattice(), Order::ColumnMajor, size_of::<T>());
-        let header = indexing.array(&self.shape(), fields.len());
+        let (lattice, points) = self.world().agree(self.points_of_stack(path, fields))?;
+        let spread = Spread::of(&lattice, points, Order::ColumnMajor, size_of::<T>());
+        let header = indexing.array(&points.shape[..N], fields.len());
         let arrays = fields.iter().map(|field| field.local().expr());
         write(path, header, &spread, &Vec::from_iter(arrays))
     }
@@ -195,14 +242,17 @@ impl<const N: usize> Grid<N> {
         mut fields: Vec<&mut Field<T, N>>,
     ) -> Result<()> {
         let (world, count) = (self.world(), fields.len());
-        world.agree(fields.iter().try_for_each(|field| self.check_owns(field)))?;
+        let shared = Vec::from_iter(fields.iter().map(|field| &**field));
+        let (lattice, points) = world.agree(self.points_of_stack(path, &shared))?;
         world.require_same("the fields to read", &(count, Encoding::of::<T>().code()))?;
-        let file = NpyFile::open(world, path, "field", Encoding::of::<T>())?;
-        let (shape, natural) = indexing.array(&self.shape(), count);
+        let file = NpyFile::open(world, path, Some(("field", Encoding::of::<T>())))?;
+        let (shape, natural) = indexing.array(&points.shape[..N], count);
         if file.shape != shape {
             let advice = match indexing {
                 _ if file.shape.iter().rev().eq(&shape) => "save its transpose",
-                Indexing::Field => "that is the grid's shape, without ghosts",
+                Indexing::Field => {
+                    "that is the grid's shape, without ghosts, at the field's location and within its box"
+                }
                 Indexing::Stack => {
                     "that is the number of fields, then the grid's axes from last to first"
                 }
@@ -217,7 +267,7 @@ impl<const N: usize> Grid<N> {
             true => (Order::ColumnMajor, 1),
             false => (Order::RowMajor, count.max(1)),
         };
-        let spread = Spread::of(self.lattice(), order, width * file.element_bytes());
+        let spread = Spread::of(&lattice, points, order, width * file.element_bytes());
         let stored = file.stored(spread, count / width, width);
         file.verify(&stored)?;
         stored.fill(&mut fields)

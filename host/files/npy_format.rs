@@ -65,20 +65,22 @@ pub(super) struct NpyFile {
 }
 
 impl NpyFile {
-    /// Opens a file for a tensor or a field, as `owner` says, whose elements are `wanted`.
+    /// Opens a file for its `owner`, a tensor or a field with such elements, if it has one.
     /// Collective.
     #[track_caller]
-    pub fn open(world: &World, path: &Path, owner: &str, wanted: Encoding) -> Result<Self> {
-        world.agree(Self::parse(Reader::open(world, path)?, owner, wanted))
+    pub fn open(world: &World, path: &Path, owner: Option<(&str, Encoding)>) -> Result<Self> {
+        world.agree(Self::parse(Reader::open(world, path)?, owner))
     }
 
-    fn parse(reader: Reader, owner: &str, wanted: Encoding) -> Result<Self> {
+    fn parse(reader: Reader, owner: Option<(&str, Encoding)>) -> Result<Self> {
         let start = reader.start(12 + MAX_HEADER_BYTES)?;
         let (header, offset) = parse_header(&start).map_err(|cause| reader.error(cause))?;
         let (found, shape) = (header.type_descriptor, header.shape);
 
         let descriptor = found.as_string().map_or("", String::as_str);
         let encoding = Encoding::from_code(descriptor.trim_start_matches(['<', '>', '|', '=']));
+        let (owner, wanted) =
+            owner.unwrap_or(("reader", encoding.unwrap_or(Encoding::of::<f64>())));
         let Some(encoding) = encoding.filter(|found| found.converts_to(wanted)) else {
             return Err(reader.error(format_args!(
                 "its elements are {found}, but the {owner}'s are {wanted} ({}); convert it with \

@@ -25,11 +25,12 @@ pub(super) struct Spread {
 }
 
 impl Spread {
-    /// The points of a field, each of which takes up to `point_bytes` on its way.
-    pub fn of(lattice: &Lattice, order: Order, point_bytes: usize) -> Self {
-        let (world, device) = (&lattice.world, &lattice.device);
-        let parts = Vec::from_iter((0..world.size()).map(|rank| lattice.part(rank)));
-        Self::new(world, device, lattice.shape(), &parts, order, point_bytes)
+    /// The global indices `points` of a lattice, each of which takes up to `point_bytes` on its way.
+    pub fn of(lattice: &Lattice, points: Block, order: Order, point_bytes: usize) -> Self {
+        let (world, shape) = (&lattice.world, &points.shape[lattice.axes()]);
+        let parts =
+            Vec::from_iter((0..world.size()).map(|rank| points.share_of(lattice.part(rank))));
+        Self::new(world, &lattice.device, shape, &parts, order, point_bytes)
     }
 
     /// The same for a tensor: one rank has all of it, and no other takes part.

@@ -1,4 +1,4 @@
-//! VTK image data, for ParaView and VisIt.
+//! VTK images and rectilinear grids, for ParaView and VisIt.
 
 use std::fmt::Display;
 use std::panic::Location;
@@ -9,15 +9,15 @@ use super::encoding::Encoding;
 use super::spread::Spread;
 use crate::error::{Result, err};
 use crate::expr::Operand;
-use crate::grid::{Axis, Grid, OnGrid};
-use crate::tensor::{Element, Order, Type};
+use crate::grid::{Grid, Lattice, OnGrid};
+use crate::tensor::{Block, Element, Order, Type};
 
 const FOOTER: &str = "\n  </AppendedData>\n</VTKFile>\n";
 
 impl<const N: usize> Grid<N> {
-    /// Writes named fields or field expressions as the point data of one VTK image, whose name
-    /// should end in `.vti`. Its points are the grid's coordinates. A complex field has two
-    /// components. An earlier file stays until the new one is whole. Collective.
+    /// Writes named fields or field expressions as the point data of one VTK file: a rectilinear grid
+    /// if its name ends in `.vtr`, as it must if an axis is stretched, and else an image, `.vti`. Its
+    /// points are the coordinates of the values' location. A complex field has two components. An earlier file stays until the new one is whole. Collective.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -31,8 +31,8 @@ impl<const N: usize> Grid<N> {
     /// ```
     ///
     /// # Errors
-    /// On every rank, if the file cannot be written, the values are not those of the whole of this
-    /// grid or cannot be evaluated, or a name is empty, is repeated or holds a character that XML
+    /// On every rank, if the file cannot be written, the values are of another grid, have a region,
+    /// differ in location or cannot be evaluated, or a name is empty, is repeated or holds a character that XML
     /// has no way to write.
     #[track_caller]
     pub fn write_vtk<'a, T: Element>(
@@ -41,29 +41,35 @@ impl<const N: usize> Grid<N> {
         fields: impl IntoIterator<Item = (impl AsRef<str>, impl Operand<'a, N, OnGrid, Element = T>)>,
     ) -> Result<()> {
         let at = Location::caller();
-        let named = fields.into_iter().map(|(name, values)| {
-            (
-                name.as_ref().to_owned(),
-                self.local_values(values.into_expr(), at),
-            )
-        });
+        let named = fields
+            .into_iter()
+            .map(|(name, values)| (name.as_ref().to_owned(), values.into_expr()));
         let (names, fields): (Vec<_>, Vec<_>) = named.unzip();
         let (world, path) = (self.world(), path.as_ref());
-        let fields: Vec<_> = world.agree(fields.into_iter().collect())?;
-        world.require_same("the fields to write", &(&names, Encoding::of::<T>().code()))?;
+        let (lattice, points, fields) = world.agree(self.local_values(fields, at))?;
+        world.require_same(
+            "the fields to write",
+            &(
+                &names,
+                lattice.ranges(points),
+                lattice.locations(),
+                Encoding::of::<T>().code(),
+            ),
+        )?;
         require_distinct(path, names.iter().map(String::as_str))?;
 
         // Each array follows its own length in bytes.
-        let spread = Spread::of(self.lattice(), Order::ColumnMajor, size_of::<T>());
+        let spread = Spread::of(&lattice, points, Order::ColumnMajor, size_of::<T>());
         let len = spread.len() * size_of::<T>() as u64;
         let stride = size_of_val(&len) as u64 + len;
-        let image = Image {
-            axes: &self.axes(),
+        let contents = Contents {
+            lattice: &lattice,
+            points,
             names: &names,
             part: T::TYPE,
             components: T::PARTS,
         };
-        let header = image.header(path, stride)?;
+        let header = contents.header(path, stride)?;
         let offset = |index: usize| header.len() as u64 + index as u64 * stride;
 
         let end = offset(fields.len());
@@ -81,30 +87,34 @@ impl<const N: usize> Grid<N> {
     }
 }
 
-struct Image<'a> {
-    axes: &'a [Axis],
+struct Contents<'a> {
+    lattice: &'a Lattice,
+    points: Block,
     names: &'a [String],
     part: Type,
     components: usize,
 }
 
-impl Image<'_> {
+impl Contents<'_> {
     fn header(&self, path: &Path, stride: u64) -> Result<String> {
-        if let Some(axis) = self
-            .axes
-            .iter()
-            .find(|axis| i32::try_from(axis.len()).is_err())
+        let Self {
+            lattice, points, ..
+        } = *self;
+        if let Some(len) = lattice
+            .shape()
+            .into_iter()
+            .find(|&len| i32::try_from(len).is_err())
         {
             return Err(err!(
                 Limit,
-                "cannot write {}: an axis has {} points, and VTK takes fewer than 2³¹; use .npy",
-                path.display(),
-                axis.len()
+                "cannot write {}: an axis has {len} points, and VTK takes fewer than 2³¹; use .npy",
+                path.display()
             ));
         }
-        let extent = self.triple("0 0", |axis| format!("0 {}", axis.len() - 1));
-        let origin = self.triple("0", |axis| axis.coordinate(0));
-        let spacing = self.triple("1", Axis::spacing);
+        let range =
+            |axis: usize| format!("{} {}", points.start[axis], points.end(axis) as isize - 1);
+        let extent = self.triple("0 0", range);
+        let (dataset, geometry, coordinates) = self.geometry(path)?;
         let kind = match self.part {
             Type::F32 => "Float32",
             Type::F64 => "Float64",
@@ -130,24 +140,71 @@ impl Image<'_> {
             .unwrap_or_default();
         Ok(format!(
             r#"<?xml version="1.0" encoding="UTF-8"?>
-<VTKFile type="ImageData" version="1.0" byte_order="LittleEndian" header_type="UInt64">
-  <ImageData WholeExtent="{extent}" Origin="{origin}" Spacing="{spacing}">
+<VTKFile type="{dataset}" version="1.0" byte_order="LittleEndian" header_type="UInt64">
+  <{dataset} WholeExtent="{extent}"{geometry}>
     <Piece Extent="{extent}">
       <PointData{scalars}>
 {arrays}      </PointData>
-    </Piece>
-  </ImageData>
+{coordinates}    </Piece>
+  </{dataset}>
   <AppendedData encoding="raw">
    _"#
         ))
     }
 
+    /// The type of the dataset, its further attributes, and the further elements of its piece.
+    fn geometry(&self, path: &Path) -> Result<(&'static str, String, String)> {
+        let lattice = self.lattice;
+        if path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("vtr"))
+        {
+            let array = |axis: usize| {
+                let position = |index| match lattice.axes().contains(&axis) {
+                    true => lattice
+                        .metric(axis)
+                        .position(lattice.location(axis).mark(index as isize)),
+                    false => 0.0,
+                };
+                let values = Vec::from_iter(
+                    self.points
+                        .range(axis)
+                        .map(|i| format!("{:?}", position(i))),
+                );
+                format!(
+                    "        <DataArray type=\"Float64\" format=\"ascii\">{}</DataArray>\n",
+                    values.join(" ")
+                )
+            };
+            let arrays = [0, 1, 2].map(array).concat();
+            return Ok((
+                "RectilinearGrid",
+                String::new(),
+                format!("      <Coordinates>\n{arrays}      </Coordinates>\n"),
+            ));
+        }
+        if let Some(axis) = lattice.axes().find(|&axis| lattice.is_stretched(axis)) {
+            return Err(err!(
+                InvalidArgument,
+                "cannot write {}: axis {axis} is stretched, and a VTK image has even points; end the \
+                 name in .vtr, for a rectilinear grid",
+                path.display()
+            ));
+        }
+        let origin = self.triple("0", |axis| lattice.axis(axis).coordinate(0));
+        let spacing = self.triple("1", |axis| lattice.axis(axis).spacing());
+        Ok((
+            "ImageData",
+            format!(r#" Origin="{origin}" Spacing="{spacing}""#),
+            String::new(),
+        ))
+    }
+
     /// A value for each of VTK's three axes.
-    fn triple<D: Display>(&self, absent: &str, value: impl Fn(&Axis) -> D) -> String {
-        let text = |axis: usize| {
-            self.axes
-                .get(axis)
-                .map_or(absent.into(), |axis| value(axis).to_string())
+    fn triple<D: Display>(&self, absent: &str, value: impl Fn(usize) -> D) -> String {
+        let text = |axis: usize| match self.lattice.axes().contains(&axis) {
+            true => value(axis).to_string(),
+            false => absent.into(),
         };
         [0, 1, 2].map(text).join(" ")
     }

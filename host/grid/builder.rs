@@ -1,9 +1,11 @@
 //! Setting up a grid.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use super::lattice::{MAX_AXES, MAX_GHOSTS, process_grid};
-use super::{Axis, Grid, Lattice};
+use super::lattice::{
+    Faces, MAX_AXES, MAX_GHOSTS, MAX_STRETCHED_CELLS, Mesh, Metric, process_grid,
+};
+use super::{Axis, Grid, Lattice, Location};
 use crate::Result;
 use crate::comm::{Cartesian, HaloPlan, Transport, World};
 use crate::device::{Device, MemoryKind};
@@ -13,7 +15,7 @@ use crate::tensor::leading;
 /// The most points that a grid has. Their count and their indices are then exact in an `f64`.
 const MAX_POINTS: usize = 1 << 53;
 
-/// The ghost widths, process grid, memory kind and transport of a new [`Grid`].
+/// The stretching, ghost widths, process grid, memory kind and transport of a new [`Grid`].
 ///
 /// ```
 /// use ferrogrid::prelude::*;
@@ -30,6 +32,7 @@ const MAX_POINTS: usize = 1 << 53;
 #[must_use]
 pub struct GridBuilder<const N: usize> {
     axes: [Axis; N],
+    stretches: BTreeMap<usize, Faces>,
     ghosts: [usize; N],
     process_grid: [usize; N],
     memory: MemoryKind,
@@ -42,6 +45,7 @@ impl<const N: usize> Grid<N> {
         const { assert!(N >= 1 && N <= MAX_AXES, "a grid has 1, 2 or 3 axes") };
         GridBuilder {
             axes,
+            stretches: BTreeMap::new(),
             ghosts: [1; N],
             process_grid: [0; N],
             memory: MemoryKind::Device,
@@ -51,6 +55,39 @@ impl<const N: usize> Grid<N> {
 }
 
 impl<const N: usize> GridBuilder<N> {
+    /// Gives the cells of `axis` unequal widths. `faces` has the position of each face, from the
+    /// start of the axis to its end, and so one value more than the axis has cells.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let builder = Grid::builder([Axis::cells(3, 0.0..7.0)]).stretch(0, &[0.0, 1.0, 3.0, 7.0]);
+    /// let grid = builder.build(&world, &world.device()?)?;
+    /// assert_eq!(grid.positions(), [[0.5, 2.0, 5.0]]);
+    /// assert_eq!(grid.coords::<f64>()[0].integral()?, 24.5);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    pub fn stretch(mut self, axis: usize, faces: &[f64]) -> Self {
+        self.stretches.insert(axis, Faces(faces.into()));
+        self
+    }
+
+    /// [Stretches](Self::stretch) `axis` by moving each face from its even position `x` to
+    /// `map(x)`. The ends must stay where they are, as under `|x| x * x` on `0.0..1.0`.
+    pub fn stretch_by(self, axis: usize, map: impl Fn(f64) -> f64) -> Self {
+        // `build` refuses an axis that is absent or too long.
+        let even = self
+            .axes
+            .get(axis)
+            .filter(|even| even.cell_count() <= MAX_STRETCHED_CELLS);
+        let faces = even.into_iter().flat_map(|even| {
+            let ruler = even.at(Location::Face).ruler();
+            (0..=even.cell_count()).map(move |face| ruler.at(face as f64))
+        });
+        let faces = Vec::from_iter(faces.map(map));
+        self.stretch(axis, &faces)
+    }
+
     /// The number of ghost layers on every side, which is how far a stencil can reach; 1 by
     /// default.
     pub fn ghosts(self, width: usize) -> Self {
@@ -86,16 +123,20 @@ impl<const N: usize> GridBuilder<N> {
     /// # Errors
     ///
     /// On every rank: if the ranks describe different grids, an axis has no points or no length,
-    /// there are more than 2⁵³ points or 1,024 ghost layers, or some rank's part would be thinner
-    /// than its ghosts.
+    /// its faces are miscounted, not finite, do not increase or miss its ends, there are more than
+    /// 2⁵³ points or 1,024 ghost layers, or some rank's part would be thinner than its ghosts.
     #[track_caller]
     pub fn build(self, world: &World, device: &Device) -> Result<Grid<N>> {
         // After this, the checks that follow pass or fail on all ranks alike.
         world.require_same("the grid", &self)?;
-        self.axes
-            .iter()
-            .enumerate()
-            .try_for_each(|(number, axis)| axis.check(number))?;
+        if let Some(axis) = self.stretches.keys().find(|&&axis| axis >= N) {
+            return Err(err!(
+                InvalidArgument,
+                "there is no axis {axis} to stretch: the grid has {N} axes, counted from 0"
+            ));
+        }
+        let metric = |axis: usize| Metric::new(axis, self.axes[axis], self.stretches.get(&axis));
+        let metrics = (0..N).map(metric).collect::<Result<_>>()?;
         let shape = self.axes.map(|axis| axis.len());
         let points = shape
             .iter()
@@ -118,12 +159,12 @@ impl<const N: usize> GridBuilder<N> {
         let periodic = self.axes.map(|axis| axis.is_periodic());
         let ranks = Cartesian::new(world, leading(&parts), periodic)?;
         let (world, partition) = (ranks.world(), ranks.partition.clone());
-        let lattice = Lattice::new(world, device, partition, &self.axes, &self.ghosts);
-        let interior = leading(&lattice.own().shape);
+        let mesh = Mesh::new(world, device, partition, metrics, &self.ghosts);
+        let interior = leading(&mesh.frame().shape);
         let plan = HaloPlan::builder(&ranks, device, interior).ghosts(self.ghosts);
         // SAFETY: the plan is only given the storage of fields, which `Grid::field` builds so.
         let plan = unsafe { plan.overwrite_padding() };
         let plan = plan.transport(self.transport).build()?;
-        Ok(Grid::new(Arc::new(lattice), plan, self.memory))
+        Ok(Grid::new(Lattice::new(mesh), plan, self.memory))
     }
 }

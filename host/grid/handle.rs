@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::{array, fmt};
 
-use super::{Axis, Lattice};
+use super::{Axis, Lattice, Location};
 use crate::comm::{HaloPlan, Transport, World};
 use crate::device::{Device, MemoryKind};
 use crate::tensor::leading;
@@ -13,7 +13,7 @@ use crate::tensor::leading;
 ///
 /// Sizes, indices and coordinates are global, so a program is the same on any number of ranks.
 /// Every rank must make the same calls on a grid and its fields, in the same order. A clone is a
-/// second handle on the same grid.
+/// second handle on the same grid, and [`at`](Self::at) gives one on its centres or its faces.
 ///
 /// ```
 /// use ferrogrid::prelude::*;
@@ -33,7 +33,7 @@ use crate::tensor::leading;
 /// ```
 #[derive(Clone)]
 pub struct Grid<const N: usize> {
-    lattice: Arc<Lattice>,
+    lattice: Lattice,
     pub(super) common: Arc<Common<N>>,
 }
 
@@ -47,7 +47,7 @@ pub(super) struct Common<const N: usize> {
 }
 
 impl<const N: usize> Grid<N> {
-    pub(super) fn new(lattice: Arc<Lattice>, halos: HaloPlan<N>, memory: MemoryKind) -> Self {
+    pub(super) fn new(lattice: Lattice, halos: HaloPlan<N>, memory: MemoryKind) -> Self {
         let fields_made = AtomicU64::new(0);
         let common = Arc::new(Common {
             halos,
@@ -55,6 +55,39 @@ impl<const N: usize> Grid<N> {
             fields_made,
         });
         Self { lattice, common }
+    }
+
+    /// The same grid, with its points at another location along each axis. Its fields, coordinates,
+    /// shape and all else lie there.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let grid = Grid::builder([Axis::cells(8, 0.0..1.0); 2]).build(&world, &world.device()?)?;
+    /// let vx = grid.at([Face, Centre]).field::<f64>()?;
+    /// assert_eq!(vx.grid().shape(), [9, 8]);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    #[must_use]
+    pub fn at(&self, location: [Location; N]) -> Self {
+        let mut grid = self.clone();
+        (0..N).for_each(|axis| grid.lattice.move_to(axis, location[axis]));
+        grid
+    }
+
+    /// For each axis, the grid whose location differs from this one's along that axis alone. The
+    /// components of a [staggered gradient](crate::Derivatives::gradient_staggered) lie there.
+    pub fn staggered(&self) -> [Self; N] {
+        array::from_fn(|axis| {
+            let mut location = self.location();
+            location[axis] = location[axis].flipped();
+            self.at(location)
+        })
+    }
+
+    /// Where its points lie along each axis.
+    pub fn location(&self) -> [Location; N] {
+        array::from_fn(|axis| self.lattice.location(axis))
     }
 
     /// The ranks that share the grid.
@@ -67,19 +100,35 @@ impl<const N: usize> Grid<N> {
         &self.lattice.device
     }
 
-    /// The axes that it was built with.
+    /// The axes that it was built with, as seen from its location: the faces of `cells(8, ..)` are
+    /// `nodes(9, ..)`.
     pub fn axes(&self) -> [Axis; N] {
-        array::from_fn(|axis| self.lattice.metric(axis))
+        array::from_fn(|axis| self.lattice.axis(axis))
     }
 
     /// The number of points along each axis, over all ranks.
     pub fn shape(&self) -> [usize; N] {
-        leading(self.lattice.shape())
+        leading(&self.lattice.whole().shape)
     }
 
-    /// The distance between neighbouring points along each axis.
+    /// The distance between neighbouring points along each axis, or NaN where it is stretched.
     pub fn spacing(&self) -> [f64; N] {
         self.axes().map(|axis| axis.spacing())
+    }
+
+    /// The width of the narrowest cell along each axis, which bounds a stable time step.
+    pub fn min_spacing(&self) -> [f64; N] {
+        array::from_fn(|axis| self.lattice.metric(axis).narrowest())
+    }
+
+    /// The coordinates of all points along each axis, on the host.
+    pub fn positions(&self) -> [Vec<f64>; N] {
+        array::from_fn(|axis| {
+            let marks = (0..self.shape()[axis]).map(|i| self.location()[axis].mark(i as isize));
+            marks
+                .map(|mark| self.lattice.metric(axis).position(mark))
+                .collect()
+        })
     }
 
     /// The number of ghost layers on both sides of each axis.
@@ -108,15 +157,16 @@ impl<const N: usize> Grid<N> {
     }
 
     /// The index space of the fields that it makes.
-    pub(crate) fn lattice(&self) -> &Arc<Lattice> {
+    pub(crate) fn lattice(&self) -> &Lattice {
         &self.lattice
     }
 }
 
-/// Handles are equal if they come from one call of [`build`](crate::GridBuilder::build).
+/// Handles are equal if they come from one call of [`build`](crate::GridBuilder::build), and have
+/// the same location.
 impl<const N: usize> PartialEq for Grid<N> {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.lattice, &other.lattice)
+        self.lattice == other.lattice
     }
 }
 

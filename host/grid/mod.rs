@@ -9,11 +9,14 @@ mod point;
 mod wall;
 
 pub use builder::GridBuilder;
-pub use expression::{Accuracy, Derivatives, FieldExpr, FieldOps, OnGrid, curl, divergence};
+pub use expression::{
+    Accuracy, Derivatives, FieldExpr, FieldOps, Mean, OnGrid, curl, curl_staggered, divergence,
+    divergence_staggered,
+};
 pub use field::{Field, FieldExchange};
 pub use handle::Grid;
-pub use lattice::{Axis, AxisKind, Side};
+pub use lattice::{Axis, AxisKind, Location, Side};
 pub use point::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
-pub use wall::Boundary;
+pub use wall::{Boundary, Ghost};
 
 pub(crate) use lattice::Lattice;

@@ -18,6 +18,9 @@ const ISSUERS: u32 = 2;
 /// of CUDA 12.1.
 const TILED_VERSION: (u32, u32) = (8, 1);
 
+/// The most bytes of parameters before that version.
+const OLD_PARAMETER_BYTES: usize = 4096;
+
 /// The first driver, and its PTX version, that lets a bulk copy name the block's own shared memory.
 /// Older ones take only the cluster's, which is the same memory in a launch without clusters. But on
 /// sm_120 that form calls into the driver, which sets gigabytes aside for it.
@@ -33,6 +36,7 @@ pub(crate) struct PointCode {
     pub name: &'static str,
     pub ptx: &'static str,
     pub radius: usize,
+    pub parameter_bytes: usize,
 }
 
 impl Hash for PointCode {
@@ -46,6 +50,7 @@ impl Hash for PointCode {
 pub(crate) struct PointFilling {
     pub code: PointCode,
     pub update: Update,
+    pub is_stretched: bool,
     /// The tiled kernel's tile, or `None` for the direct kernel.
     pub tile: Option<Tile>,
     /// Without them, the kernel reads the strides from its parameter.
@@ -55,7 +60,11 @@ pub(crate) struct PointFilling {
 
 impl PointFilling {
     pub(super) fn print(&self, driver: CudaVersion) -> Result<Printed> {
-        let entry = self.tile.map_or(PointEntry::Direct, |_| PointEntry::Tiled);
+        let entry = match self.tile {
+            Some(_) => PointEntry::Tiled,
+            None if self.is_stretched => PointEntry::Stretched,
+            None => PointEntry::Direct,
+        };
         let tensor_maps = |tile: Tile| {
             let bytes = (tile.inputs + tile.outputs) as usize * size_of::<TensorMap>();
             let align = align_of::<TensorMap>();
@@ -68,7 +77,8 @@ impl PointFilling {
         let additions = Additions {
             parameter: self.tile.map(tensor_maps),
             declarations: String::new(),
-            version: self.tile.and(Some(version)),
+            version: (self.tile.is_some() || self.code.parameter_bytes > OLD_PARAMETER_BYTES)
+                .then_some(version),
             target: self.tile.and(Some("sm_90")),
         };
         let name = [entry.prefix(), self.code.name].concat();

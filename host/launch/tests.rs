@@ -40,6 +40,7 @@ fn bulk_copies_name_the_cluster_only_for_a_driver_that_needs_it() {
         name: "k",
         ptx: ".version 6.0\n.entry point_tiled_k()\n{\n\tcp.async.bulk.tensor.3d.shared::cta.global;\n}\n",
         radius: 1,
+        parameter_bytes: 600,
     };
     let tile = Tile {
         width: 32,
@@ -52,6 +53,7 @@ fn bulk_copies_name_the_cluster_only_for_a_driver_that_needs_it() {
     let kernel = Blueprint::Point(PointFilling {
         code,
         update: Update::Store,
+        is_stretched: false,
         tile: Some(tile),
         strides: None,
         max_registers: 64,

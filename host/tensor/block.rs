@@ -71,6 +71,16 @@ impl Block {
         Self { start, shape }
     }
 
+    /// The smallest block that holds the points of both.
+    pub fn hull(self, other: Self) -> Self {
+        if self.is_empty() || other.is_empty() {
+            return if self.is_empty() { other } else { self };
+        }
+        let start: Dims = array::from_fn(|a| self.start[a].min(other.start[a]));
+        let shape = array::from_fn(|a| self.end(a).max(other.end(a)) - start[a]);
+        Self { start, shape }
+    }
+
     /// The points of `other` that lie in this block, counted from this block's start.
     #[inline]
     pub fn share_of(&self, other: Self) -> Self {

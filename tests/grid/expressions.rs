@@ -36,8 +36,8 @@ fn a_profile_lines_up_with_its_axis(world: &World) -> Result<()> {
         ErrorKind::InvalidArgument,
         &["axis 2"],
     );
-    let past_the_wall = grid.profile(1, &squares)?.shift(1, 1).sum();
-    refused(past_the_wall, ErrorKind::StaleGhosts, &["past the wall"]);
+    let past_the_wall = grid.profile(1, &squares)?.shift(1, 1);
+    assert_eq!(past_the_wall.within(s![..1, -2..]).sum()?, 64 + 64);
     Ok(())
 }
 
@@ -115,22 +115,13 @@ fn a_region_keeps_a_stencil_off_the_walls(world: &World) -> Result<()> {
 
 fn bad_regions_are_refused(world: &World) -> Result<()> {
     let grid = grid(world, [ring(16)], 1)?;
-    let [mut u, mut v] = grid.fields::<f64, 2>()?;
+    let [u, v] = grid.fields::<f64, 2>()?;
     refused(u.within(s![..17]).sum(), ErrorKind::Shape, &["17", "16"]);
     refused(u.within(s![..;2]).sum(), ErrorKind::Shape, &["step"]);
     refused(
         (u.within(s![..8]) + &v).sum(),
         ErrorKind::Shape,
         &["[0..8]", "within"],
-    );
-    let values = [
-        grid.constant(1.0).within(s![..8]),
-        grid.constant(1.0).within(s![8..]),
-    ];
-    refused(
-        grid.assign_all([&mut u, &mut v], values),
-        ErrorKind::Shape,
-        &["[0..8]", "[8..16]"],
     );
     Ok(())
 }

@@ -12,7 +12,9 @@ macro_rules! cases {
 }
 
 mod boundaries;
+mod boxes;
 mod collectives;
+mod conditions;
 mod coordinates;
 mod derivatives;
 mod disagreements;
@@ -21,6 +23,9 @@ mod expressions;
 mod mistakes;
 mod numerics;
 mod setup;
+mod staggering;
+mod stokes;
+mod stretching;
 mod support;
 mod wall_order;
 
@@ -37,6 +42,11 @@ fn main() {
         disagreements::CASES,
         numerics::CASES,
         wall_order::CASES,
+        staggering::CASES,
+        stretching::CASES,
+        boxes::CASES,
+        conditions::CASES,
+        stokes::CASES,
     ];
     collective::run(&modules.concat());
 }

@@ -62,9 +62,10 @@ fn a_wall_without_a_condition(world: &World) -> Result<()> {
 fn one_operand_of_several_without_a_condition(world: &World) -> Result<()> {
     let grid = grid(world, [cells(16); 2], 1)?;
     let (mut depth, depth_line) = (grid.field::<f64>()?, line!());
-    let (bottom, bottom_line) = (grid.profile(1, &[0.0; 16])?, line!());
+    let (mut bottom, bottom_line) = (grid.field::<f64>()?, line!());
     for side in [Side::Low, Side::High] {
         depth = depth.with_boundary(1, side, Boundary::symmetric())?;
+        bottom = bottom.with_boundary(0, side, Boundary::symmetric())?;
     }
     for surface in [&depth + &bottom, &bottom + &depth] {
         for (axis, line) in [(0, depth_line), (1, bottom_line)] {
@@ -77,7 +78,7 @@ fn one_operand_of_several_without_a_condition(world: &World) -> Result<()> {
         }
     }
     let bottom = grid
-        .field_from(bottom)?
+        .field_from(&bottom)?
         .with_boundaries(Boundary::symmetric())?;
     assert_eq!((&depth + &bottom).d1(1, Accuracy::Second).sum()?, 0.0);
     Ok(())

@@ -90,3 +90,30 @@ pub fn refused<T>(result: Result<T>, kind: ErrorKind, words: &[&str]) {
         assert!(error.to_string().contains(word), "no `{word}` in: {error}");
     }
 }
+
+pub const ACCURACIES: [Accuracy; 4] = [
+    Accuracy::Second,
+    Accuracy::Fourth,
+    Accuracy::Sixth,
+    Accuracy::Eighth,
+];
+
+/// Every location of `N` axes.
+pub fn locations<const N: usize>() -> impl Iterator<Item = [Location; N]> {
+    (0..1 << N).map(|bits: usize| array::from_fn(|a| [Centre, Face][bits >> a & 1]))
+}
+
+/// A smooth stretching of `0..1`, periodic in its widths, which differ by a factor of 2.
+pub fn wavy(x: f64) -> f64 {
+    x + (std::f64::consts::TAU * x).sin() / 19.0
+}
+
+/// Checks that two errors, the second on a grid twice as fine, show at least about this order.
+#[track_caller]
+pub fn assert_order([coarse, fine]: [f64; 2], order: usize, what: impl Debug) {
+    let found = (coarse / fine).log2();
+    assert!(
+        found > order as f64 - 0.4,
+        "{what:?} has order {found:.2}, from {coarse:e} to {fine:e}"
+    );
+}

@@ -26,6 +26,7 @@ mod hosted;
 mod npy;
 mod oracle;
 mod samples;
+mod staggered;
 mod threads;
 mod vtk;
 
@@ -54,6 +55,7 @@ fn main() -> Result<()> {
         threads::CASES,
         npy::CASES,
         vtk::CASES,
+        staggered::CASES,
         checkpoints::CASES,
     ];
     collective::run(&cases.concat());

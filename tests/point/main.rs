@@ -26,6 +26,7 @@ mod reference;
 mod rounding;
 mod same_bits;
 mod stepping;
+mod stretched;
 mod support;
 
 fn main() {
@@ -34,6 +35,7 @@ fn main() {
         rounding::CASES,
         generic::CASES,
         stepping::CASES,
+        stretched::CASES,
         reference::CASES,
         analytic::CASES,
         same_bits::CASES,

@@ -45,23 +45,23 @@ where
         false => 0,
     };
 
-    /// Computes a box of points.
+    /// Computes a box of points, by the tables of the sweep if `STRETCHED`.
     ///
     /// # Safety
     ///
     /// The launch must be valid. The points must be among its sweep's and fit in [`Self::BOX`], and
     /// no other thread may be computing them.
     #[inline(always)]
-    pub unsafe fn run(&self, points: [Range<u32>; 3], scratch: &mut [T]) {
+    pub unsafe fn run<const STRETCHED: bool>(&self, points: [Range<u32>; 3], scratch: &mut [T]) {
         // No store can change a copy on the stack, so its constants are loaded before the loops.
         let launch = *self.0;
         let sweep = CpuSweep::<_, D>(&launch);
         // SAFETY: the caller's promise.
         unsafe {
-            if const { Self::STAGED } {
+            if const { Self::STAGED && !STRETCHED } {
                 sweep.staged(points, scratch[..Self::SCRATCH].as_mut_ptr());
             } else {
-                sweep.in_place(points);
+                sweep.in_place::<STRETCHED>(points);
             }
         }
     }
@@ -70,7 +70,7 @@ where
     ///
     /// As for [`run`](Self::run).
     #[inline(always)]
-    unsafe fn in_place(&self, [xs, ys, zs]: [Range<u32>; 3]) {
+    unsafe fn in_place<const STRETCHED: bool>(&self, [xs, ys, zs]: [Range<u32>; 3]) {
         let launch = self.0;
         // As constants, the strides of absent axes make the loads along them vanish.
         let strides = array(|axis| {
@@ -89,7 +89,7 @@ where
                     let input = |index| launch.input(index).wrapping_offset(place);
                     let strip = |field| strips.wrapping_add(field * STRIP);
                     // SAFETY: the points are ours, and the strips are on the stack.
-                    unsafe { self.strip([x, y, z], xs.end, input, strides, strip) };
+                    unsafe { self.strip::<STRETCHED>([x, y, z], xs.end, input, strides, strip) };
                 }
             }
         }
@@ -136,7 +136,7 @@ where
                 let first = [xs.start, ys.start + y as u32, zs.start + z as u32];
                 let strides = [1, Self::ROW as isize, Self::PLANE as isize];
                 // SAFETY: the points are ours, and all within the radius of them has been staged.
-                unsafe { self.strip(first, xs.end, input, strides, strip) };
+                unsafe { self.strip::<false>(first, xs.end, input, strides, strip) };
             }
         }
     }
@@ -151,7 +151,7 @@ where
     /// As for [`run`](Self::run). `input` must give each input's value at `first`, in an array of
     /// these `strides`, and `strip` room for each output that overlaps nothing else in use.
     #[inline(always)]
-    unsafe fn strip(
+    unsafe fn strip<const STRETCHED: bool>(
         &self,
         first: [u32; 3],
         end: u32,
@@ -176,7 +176,7 @@ where
                 let site =
                     launch.direct_site([x + i as u32, y, z], |index| input(index).add(i), strides);
                 let previous = array(|field| strip(field).add(i).read());
-                let results = launch.results(&site, previous, update != Update::Store);
+                let results = launch.results::<STRETCHED>(&site, previous, update != Update::Store);
                 each::<OUT>(|field| strip(field).add(i).write(results[field]));
             }
             for field in 0..OUT {

@@ -8,6 +8,11 @@ use super::local::FieldReader;
 use super::unroll::array;
 use crate::Real;
 
+#[cfg(target_arch = "nvptx64")]
+pub(super) use super::gpu::memory::load_constant as read;
+#[cfg(not(target_arch = "nvptx64"))]
+pub(super) use core::ptr::read;
+
 /// The distance in elements to the point at `offset`.
 #[inline]
 pub(super) fn distance(offset: [i32; 3], strides: [isize; 3]) -> isize {
@@ -49,11 +54,6 @@ impl<T: Real, R: Radius<T>> FieldReader<T> for Direct<T, R> {
 
     #[inline]
     unsafe fn load(self, offset: [i32; 3]) -> T {
-        #[cfg(target_arch = "nvptx64")]
-        use super::gpu::memory::load_constant as read;
-        #[cfg(not(target_arch = "nvptx64"))]
-        use core::ptr::read;
-
         // SAFETY: the launch is valid, and the offset is within the radius.
         unsafe { read(self.centre.offset(distance(offset, self.strides))) }
     }

@@ -126,7 +126,12 @@ macro_rules! __export_kernel {
             $crate::entry!(
                 concat!("point_direct_", stringify!($name) $(, "_", stringify!($label))?),
                 // SAFETY: the host makes valid launches.
-                |launch: &__Args| unsafe { __internal::direct(launch) }
+                |launch: &__Args| unsafe { __internal::direct::<_, _, false, _, _, _>(launch) }
+            );
+            $crate::entry!(
+                concat!("point_stretched_", stringify!($name) $(, "_", stringify!($label))?),
+                // SAFETY: the host makes valid launches.
+                |launch: &__Args| unsafe { __internal::direct::<_, _, true, _, _, _>(launch) }
             );
             $crate::entry!(
                 concat!("point_tiled_", stringify!($name) $(, "_", stringify!($label))?),

@@ -3,6 +3,7 @@
 use super::differences::Scales;
 use super::local::{FieldReader, Probe};
 use super::sealed::Sealed;
+use super::stretched::{AxisTable, Stretched};
 use super::unroll::array;
 use super::{Equations, LocalField, Point, Vector};
 use crate::Real;
@@ -48,12 +49,22 @@ pub struct Sweep<T> {
     pub time: T,
     /// The factors of the derivatives.
     pub scales: Scales<T>,
+    /// If an axis is stretched, these take the place of the rulers and the scales.
+    pub tables: [AxisTable<T>; 3],
+}
+
+impl<T> Sweep<T> {
+    /// Whether it needs the kernel for stretched grids.
+    pub fn is_stretched(&self) -> bool {
+        !self.tables[0].first.is_null()
+    }
 }
 
 /// The one parameter of a point kernel.
 ///
 /// Each pointer is to a field's first interior point. A launch is *valid* if the inputs can be read
-/// `RADIUS` points around the sweep's points, and nothing else accesses the outputs at those points.
+/// `RADIUS` points around the sweep's points, its tables cover those points, and nothing else
+/// accesses the outputs there.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct PointArgs<E, T, const N: usize, const AUX: usize, const OUT: usize> {
@@ -80,13 +91,17 @@ impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, co
 {
     /// What to store at `site`. `previous` is what the outputs hold there, or 0 in the first stage.
     #[inline(always)]
-    pub(super) fn results<S: FieldReader<T>>(
+    pub(super) fn results<const STRETCHED: bool>(
         &self,
-        site: &Neighbourhood<T, S, N, AUX>,
+        site: &Neighbourhood<T, impl FieldReader<T>, N, AUX>,
         previous: [T; OUT],
         stepping: bool,
     ) -> [T; OUT] {
-        let rates = self.equations.rhs(site);
+        let rates = if const { STRETCHED } {
+            self.equations.rhs(&Stretched(site))
+        } else {
+            self.equations.rhs(site)
+        };
         if const { N != OUT } {
             return rates;
         }
@@ -113,7 +128,7 @@ pub(super) struct Neighbourhood<'a, T, S, const N: usize, const AUX: usize> {
 
 impl<T: Real, S: FieldReader<T>, const N: usize, const AUX: usize> Neighbourhood<'_, T, S, N, AUX> {
     #[inline(always)]
-    fn probes<const K: usize>(&self, sources: &[S; K]) -> [Probe<'_, T, S, 0>; K] {
+    pub(super) fn probes<const K: usize>(&self, sources: &[S; K]) -> [Probe<'_, T, S, 0>; K] {
         array(
             #[inline(always)]
             |index| Probe {

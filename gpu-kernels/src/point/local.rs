@@ -47,8 +47,8 @@ pub trait LocalField<T: Real>: Copy + Sealed {
     /// The second derivative.
     fn d2(self, along: Direction) -> T;
 
-    /// The derivative along `a` and `b`, from the two diagonals of their plane. It is
-    /// [`d2`](Self::d2) if they are equal.
+    /// The derivative along `a` and `b`, from the two diagonals of their plane, or from the whole
+    /// square on a stretched grid. It is [`d2`](Self::d2) if they are equal.
     fn d_mixed(self, a: Direction, b: Direction) -> T;
 
     /// The sixth difference over `60 h`. Adding `|u|` times this to `-u * d1` of order 6 gives the
@@ -220,9 +220,9 @@ pub(super) struct Probe<'a, T, S, const ORDER: usize> {
     pub(super) scales: &'a Scales<T>,
 }
 
-impl<T: Real, S: FieldReader<T>, const ORDER: usize> Probe<'_, T, S, ORDER> {
+impl<'a, T: Real, S: FieldReader<T>, const ORDER: usize> Probe<'a, T, S, ORDER> {
     /// The half-width of the formulas, which is at most the radius.
-    const WIDTH: usize = {
+    pub(super) const WIDTH: usize = {
         assert!(S::RADIUS > 0, "derivatives need a RADIUS of at least 1");
         assert!(ORDER / 2 <= S::RADIUS, "the order is above 2 * RADIUS");
         match (ORDER, S::RADIUS) {
@@ -234,9 +234,18 @@ impl<T: Real, S: FieldReader<T>, const ORDER: usize> Probe<'_, T, S, ORDER> {
 
     /// The value `m` points away, where `m` is within the radius like every distance of a formula.
     #[inline(always)]
-    fn along(self, direction: Direction, m: i32) -> T {
+    pub(super) fn along(self, direction: Direction, m: i32) -> T {
         // SAFETY: the callers check their formulas against the radius at compile time.
         unsafe { self.source.load(offset(direction, m, direction, 0)) }
+    }
+
+    #[inline(always)]
+    pub(super) fn of_order<const NEW: usize>(self) -> Probe<'a, T, S, NEW> {
+        const { assert!(matches!(NEW, 2 | 4 | 6 | 8), "the order is 2, 4, 6 or 8") };
+        Probe {
+            source: self.source,
+            scales: self.scales,
+        }
     }
 
     /// The second derivative, before it is multiplied by its factor in [`Scales`].
@@ -318,10 +327,6 @@ impl<T: Real, S: FieldReader<T>, const ORDER: usize> LocalField<T> for Probe<'_,
 
     #[inline(always)]
     fn with_order<const NEW: usize>(self) -> impl LocalField<T> {
-        const { assert!(matches!(NEW, 2 | 4 | 6 | 8), "the order is 2, 4, 6 or 8") };
-        Probe::<T, S, NEW> {
-            source: self.source,
-            scales: self.scales,
-        }
+        self.of_order::<NEW>()
     }
 }

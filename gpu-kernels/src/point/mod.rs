@@ -32,6 +32,7 @@ mod export;
 mod gpu;
 mod launch;
 mod local;
+mod stretched;
 mod tile;
 mod unroll;
 mod vector;
@@ -53,6 +54,7 @@ pub mod internal {
     #[cfg(target_arch = "nvptx64")]
     pub use super::gpu::{direct, tiled};
     pub use super::launch::{PointArgs, Sweep, Update};
+    pub use super::stretched::{AxisTable, Column};
     pub use super::tile::{TILE_RADIUS, Tile};
 }
 
@@ -96,8 +98,8 @@ pub trait Point<T: Real, const N: usize, const AUX: usize = 0>: sealed::Sealed {
     /// The coordinates of this point, with the same bits as the grid's `coords`.
     fn position(&self) -> Vector<T>;
 
-    /// The distance between neighbouring points along each axis. Along one that the grid lacks it
-    /// is infinite, so that a difference quotient is 0.
+    /// The distance between neighbouring points along each axis, or the local width along a stretched
+    /// one. Along one that the grid lacks it is infinite, so that a difference quotient is 0.
     fn spacing(&self) -> Vector<T>;
 
     /// The index of this point in the whole grid, whatever the number of ranks.

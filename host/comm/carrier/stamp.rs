@@ -56,7 +56,7 @@ impl Stamp {
             "the same fields in the same order, which these are not. Threads that exchange at the \
              same time each need a grid of their own"
         } else if self.identity.walls != other.identity.walls {
-            "fields with the same kinds and constants in their boundary conditions, which these lack"
+            "fields with the same kinds, constants and time in their boundary conditions, which these lack"
         } else {
             return Ok(());
         };

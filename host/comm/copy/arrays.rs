@@ -1,13 +1,15 @@
 //! The arrays of one copy, without their types.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::routes::{FROM, Routes, TO};
 use crate::comm::carrier::Identity;
 use crate::comm::lockstep::short_type_name;
 use crate::device::Buffer;
 use crate::tensor::{Element, View};
 
-/// What the tables of a copy depend on besides its routes.
+/// What the tables of a copy depend on.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct ArrayFormat {
     pub element_bytes: usize,
@@ -17,15 +19,30 @@ pub(super) struct ArrayFormat {
     /// The arrays of each field: 1 if boxes move within it, as in a halo, or else 2, its source
     /// and its destination.
     pub ends: usize,
-    pub fields: usize,
+    /// Those of each field.
+    pub routes: Vec<Arc<Routes>>,
     /// The strides of each array in turn, in elements.
     pub strides: Vec<isize>,
 }
 
 impl ArrayFormat {
-    /// The bytes that one point of all fields takes in a message.
-    pub fn point_bytes(&self) -> usize {
-        self.fields * self.element_bytes
+    pub fn fields(&self) -> usize {
+        self.routes.len()
+    }
+
+    /// By the other rank, the bytes of the message to it and of that from it.
+    pub fn messages(&self) -> BTreeMap<usize, [usize; 2]> {
+        let mut messages = BTreeMap::<_, [usize; 2]>::new();
+        for (routes, end) in self
+            .routes
+            .iter()
+            .flat_map(|routes| [(routes, FROM), (routes, TO)])
+        {
+            for (peer, points) in routes.messages(end) {
+                messages.entry(peer).or_default()[end] += points * self.element_bytes;
+            }
+        }
+        messages
     }
 }
 
@@ -43,12 +60,16 @@ pub(in crate::comm) struct Arrays {
 impl Arrays {
     /// Adds a field, as its one array or as its source and its destination. All fields of a call
     /// are alike in that, and in their type.
-    pub fn push<T: Element, const N: usize>(&mut self, ends: &[View<'_, T, N>]) {
+    pub fn push<T: Element, const N: usize>(
+        &mut self,
+        routes: &Arc<Routes>,
+        ends: &[View<'_, T, N>],
+    ) {
         self.element = short_type_name::<T>();
         let format = &mut self.format;
         (format.element_bytes, format.word_bytes) = (size_of::<T>(), T::TYPE.size());
         (format.axes, format.ends) = (N, ends.len());
-        format.fields += 1;
+        format.routes.push(routes.clone());
         for view in ends {
             format.strides.extend(view.strides());
             let offset = view.layout().offset * size_of::<T>();
@@ -60,8 +81,13 @@ impl Arrays {
     pub(super) fn clear(&mut self) {
         (self.identity, self.element) = Default::default();
         self.origins.clear();
-        let mut strides = std::mem::take(&mut self.format).strides;
+        let ArrayFormat {
+            mut routes,
+            mut strides,
+            ..
+        } = std::mem::take(&mut self.format);
+        routes.clear();
         strides.clear();
-        self.format.strides = strides;
+        (self.format.routes, self.format.strides) = (routes, strides);
     }
 }

@@ -3,6 +3,7 @@
 //! Both launches go to the caller's stream. Staging copies go to a stream of the plan, which is
 //! the only one that the host waits for, so the caller's later work runs while messages travel.
 
+use std::collections::BTreeMap;
 use std::mem::take;
 use std::panic::Location;
 use std::sync::Arc;
@@ -21,15 +22,16 @@ use crate::tensor::{Element, View, ViewMut};
 /// The idle kits that a plan keeps. Beyond that, the one unused for longest is freed.
 const IDLE_KITS: usize = 16;
 
-/// Moves the boxes of its [`Routes`], for any number of fields of any type and strides.
+/// Moves boxes of any number of fields, of any type and strides, each by its own [`Routes`].
 ///
 /// Boxes that stay on a rank are copied by the launch that unpacks. The others go by the carrier of
 /// its world, in one message to each peer.
 pub(crate) struct CopyPlan {
     pub(in crate::comm) device: Device,
-    pub(in crate::comm) routes: Routes,
     pub(in crate::comm) transport: Transport,
     world: World,
+    /// The ranks that get a message in every round, if only an empty one that shows a disagreement.
+    neighbours: Vec<usize>,
     /// Whether messages leave in `begin`. It is alike on all ranks, as rounds are matched in the
     /// order in which they are posted.
     posts_early: bool,
@@ -42,6 +44,8 @@ pub(crate) struct CopyPlan {
 /// The tables and buffers for copies of one format.
 struct Kit {
     format: ArrayFormat,
+    /// By the other rank, the bytes of the message to it and of that from it.
+    messages: BTreeMap<usize, [usize; 2]>,
     packing: Copies,
     unpacking: Copies,
     /// What is sent, and what is received; `None` if that is nothing.
@@ -64,15 +68,15 @@ impl CopyPlan {
     pub fn new(
         world: &World,
         device: &Device,
-        routes: Routes,
+        neighbours: Vec<usize>,
         transport: Transport,
     ) -> Result<Arc<Self>> {
         let all_on_cpus = world.first_rank_where(!device.is_cpu())?.is_none();
         Ok(Arc::new(Self {
             side_stream: world.agree(Stream::new(device))?,
             device: device.clone(),
-            routes,
             transport,
+            neighbours,
             world: world.clone(),
             // A CPU has packed by then, and will be busy with the core. A GPU's host is idle
             // instead, and must first let the caller queue the core.
@@ -100,9 +104,9 @@ impl CopyPlan {
         for (end, view) in ends.iter().enumerate() {
             assert!(view.device().is_cpu() && routes.fit(end, &view.shape()));
         }
-        let plan = Self::new(world, &Device::cpu(), routes, Transport::Direct)?;
+        let plan = Self::new(world, &Device::cpu(), Vec::new(), Transport::Direct)?;
         let mut arrays = Arrays::default();
-        arrays.push(&ends);
+        arrays.push(&Arc::new(routes), &ends);
         let kit = world.agree(plan.kit(&arrays.format))?;
         plan.idle.lock().push(kit);
         // SAFETY: the views were checked, and the destination is borrowed mutably.
@@ -121,7 +125,7 @@ impl CopyPlan {
     /// Packs what other ranks need. Collective.
     ///
     /// # Safety
-    /// The arrays are on the plan's device, and hold the boxes of its routes.
+    /// The arrays are on the plan's device, and hold the boxes of their routes.
     pub(in crate::comm) unsafe fn begin(
         self: &Arc<Self>,
         arrays: &Arrays,
@@ -144,7 +148,7 @@ impl CopyPlan {
                 copy(side, staging, messages, outgoing.bytes)?;
             }
         }
-        let stamp = Stamp::new(arrays.format.fields, arrays.element, arrays.identity, at);
+        let stamp = Stamp::new(arrays.format.fields(), arrays.element, arrays.identity, at);
         if self.posts_early {
             self.post(&mut kit, stamp)?;
         }
@@ -173,8 +177,10 @@ impl CopyPlan {
                 staging: is_staged.then(on_host).transpose()?,
             })
         };
+        let mut messages = BTreeMap::from_iter(self.neighbours.iter().map(|&rank| (rank, [0; 2])));
+        messages.extend(format.messages());
         let [outgoing, incoming] = [FROM, TO].map(|end| {
-            let bytes = self.routes.points(end) * format.point_bytes();
+            let bytes = messages.values().map(|bytes| bytes[end]).sum();
             (bytes > 0).then(|| mail(bytes)).transpose()
         });
         let stream = if is_staged {
@@ -184,9 +190,10 @@ impl CopyPlan {
         };
         Ok(Kit {
             mail: [outgoing?, incoming?],
-            packing: Copies::new(&self.device, format.packing(&self.routes))?,
-            unpacking: Copies::new(&self.device, format.unpacking(&self.routes))?,
+            packing: Copies::new(&self.device, format.packing())?,
+            unpacking: Copies::new(&self.device, format.unpacking())?,
             format: format.clone(),
+            messages,
             transfers: self.world.link().map(|link| link.transfers(stream)),
         })
     }
@@ -200,9 +207,8 @@ impl CopyPlan {
         let mut messages = [TO, FROM].into_iter().flat_map(|end| {
             let buffer = |mail: &Mail| mail.staging.as_ref().unwrap_or(&mail.on_device).ptr();
             let mut next = kit.mail[end].as_ref().map_or(std::ptr::null_mut(), buffer);
-            let point_bytes = kit.format.point_bytes();
-            self.routes.messages(end).map(move |(peer, points)| {
-                let (data, bytes) = (next, points * point_bytes);
+            kit.messages.iter().map(move |(&peer, bytes)| {
+                let (data, bytes) = (next, bytes[end]);
                 next = next.wrapping_add(bytes);
                 Message {
                     peer,
@@ -243,9 +249,9 @@ impl Round {
                 InvalidArgument,
                 "the exchange began with {} fields of strides {:?}, but is finished with {} of \
                  strides {:?}; give both calls the same fields",
-                kit.format.fields,
+                kit.format.fields(),
                 kit.format.strides,
-                arrays.format.fields,
+                arrays.format.fields(),
                 arrays.format.strides
             ));
         }

@@ -18,6 +18,13 @@ pub(crate) struct Routes {
     pub(in crate::comm) padded_rows: Option<(usize, usize)>,
 }
 
+/// Routes are equal only to themselves, which is quick to tell.
+impl PartialEq for Routes {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
 /// In pairs: the end that is read, or what is sent.
 pub(in crate::comm) const FROM: usize = 0;
 /// In pairs: the end that is written, or what is received.
@@ -48,6 +55,25 @@ impl Routes {
         routes
     }
 
+    /// The same copy for arrays that hold only some of the points. `kept` gives what they hold of a
+    /// box, in their own indices, and must give equal shapes for the two ends of a copy.
+    pub fn clipped(&self, kept: impl Fn(Block) -> Block) -> Self {
+        let mut routes = Self::default();
+        for (&peer, boxes) in &self.peers {
+            for end in [FROM, TO] {
+                let boxes = boxes[end].iter().map(|&block| kept(block));
+                for block in boxes.filter(|block| !block.is_empty()) {
+                    routes.peers.entry(peer).or_default()[end].push(block);
+                }
+            }
+        }
+        let own = self.own.iter().map(|boxes| boxes.map(&kept));
+        routes
+            .own
+            .extend(own.filter(|boxes| !boxes[FROM].is_empty()));
+        routes
+    }
+
     /// Each peer, with the points of one array that are sent to it or received from it.
     pub(super) fn messages(&self, end: usize) -> impl Iterator<Item = (usize, usize)> {
         let points = move |boxes: &[Vec<Block>; 2]| boxes[end].iter().map(Block::len).sum();
@@ -62,7 +88,7 @@ impl Routes {
     }
 
     /// Whether an array of `shape` holds all the boxes of that end.
-    pub(super) fn fit(&self, end: usize, shape: &[usize]) -> bool {
+    pub(in crate::comm) fn fit(&self, end: usize, shape: &[usize]) -> bool {
         let whole = Block::of_shape(shape);
         let sent = self.peers.values().flat_map(|boxes| &boxes[end]);
         let mut boxes = sent.chain(self.own.iter().map(|boxes| &boxes[end]));

@@ -39,14 +39,14 @@ impl ArrayFormat {
     }
 
     /// The tables that fill the messages, one for each launch.
-    pub fn packing(&self, routes: &Routes) -> Vec<Table> {
-        self.tables_of_messages(routes, FROM)
+    pub fn packing(&self) -> Vec<Table> {
+        self.tables_of_messages(FROM)
     }
 
     /// The tables that fill the destinations, from messages and from the rank's own sources.
-    pub fn unpacking(&self, routes: &Routes) -> Vec<Table> {
-        let mut tables = self.tables_of_messages(routes, TO);
-        for field in 0..self.fields {
+    pub fn unpacking(&self) -> Vec<Table> {
+        let mut tables = self.tables_of_messages(TO);
+        for (field, routes) in self.routes.iter().enumerate() {
             let table = &mut tables[field / self.fields_per_launch()];
             let mut copies = routes.own.iter();
             while let Some(copy) = copies.next() {
@@ -104,13 +104,18 @@ impl ArrayFormat {
 
     /// The copies between one end of all fields and the messages, which follow each other in one
     /// buffer.
-    fn tables_of_messages(&self, routes: &Routes, end: usize) -> Vec<Table> {
-        let launches = self.fields.div_ceil(self.fields_per_launch());
+    fn tables_of_messages(&self, end: usize) -> Vec<Table> {
+        let launches = self.fields().div_ceil(self.fields_per_launch());
         let mut tables = Vec::from_iter((0..launches).map(|_| Table::default()));
         let mut offset = 0;
-        for boxes in routes.peers.values() {
-            for field in 0..self.fields {
-                for block in &boxes[end] {
+        for peer in self.messages().keys() {
+            for (field, routes) in self.routes.iter().enumerate() {
+                for block in routes
+                    .peers
+                    .get(peer)
+                    .into_iter()
+                    .flat_map(|boxes| &boxes[end])
+                {
                     let bytes =
                         |axes| block.shape[..axes].iter().product::<usize>() * self.element_bytes;
                     let strides = (0..self.axes).map(|axis| bytes(axis) as i64).collect();

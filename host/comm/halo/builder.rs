@@ -1,7 +1,8 @@
 //! Checks a halo's geometry over all ranks, and makes its plan.
 
-use super::HaloPlan;
-use super::routes::routes;
+use std::sync::Arc;
+
+use super::{Halo, HaloPlan};
 use crate::comm::{Cartesian, CopyPlan, Transport};
 use crate::device::Device;
 use crate::error::{Result, err};
@@ -11,14 +12,14 @@ use crate::tensor::{MAX_RANK, element_count};
 /// arise only where a periodic axis is many times shorter than its halo.
 const MAX_DIRECTIONS: usize = 1 << 14;
 
-/// The ghost widths and the transport of a new [`HaloPlan`].
+/// The shapes, the ghost widths and the transport of a new [`HaloPlan`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct HaloPlanBuilder<const N: usize> {
     ranks: Cartesian<N>,
     device: Device,
-    interior: [usize; N],
-    ghosts: [usize; N],
+    interiors: Vec<[usize; N]>,
+    halo: Halo,
     transport: Transport,
     padded_rows: bool,
 }
@@ -36,8 +37,11 @@ impl<const N: usize> HaloPlan<N> {
         HaloPlanBuilder {
             ranks,
             device,
-            interior,
-            ghosts: [1; N],
+            interiors: vec![interior],
+            halo: Halo {
+                ghosts: vec![[1; 2]; N],
+                corners: true,
+            },
             transport: Transport::Auto,
             padded_rows: false,
         }
@@ -47,7 +51,40 @@ impl<const N: usize> HaloPlan<N> {
 impl<const N: usize> HaloPlanBuilder<N> {
     /// The number of ghost layers on both sides of each axis; 1 by default. It may be 0.
     pub fn ghosts(self, ghosts: [usize; N]) -> Self {
-        Self { ghosts, ..self }
+        self.ghosts_by_side(ghosts.map(|width| [width; 2]))
+    }
+
+    /// For each axis, the number of ghost layers below and above, as an upwind stencil needs them.
+    pub fn ghosts_by_side(mut self, ghosts: [[usize; 2]; N]) -> Self {
+        self.halo.ghosts = ghosts.to_vec();
+        self
+    }
+
+    /// Whether to fill edges and corners; `true` by default. A stencil that reads only along the
+    /// axes needs none, and in three dimensions a rank then has 6 neighbours in place of 26.
+    pub fn corners(mut self, corners: bool) -> Self {
+        self.halo.corners = corners;
+        self
+    }
+
+    /// Lets the plan take tensors of another `interior` too, such as those on the faces of a
+    /// staggered grid. One exchange may mix them.
+    ///
+    /// ```
+    /// use ferrogrid::prelude::*;
+    ///
+    /// let world = World::single();
+    /// let (device, ranks) = (world.device()?, Cartesian::new(&world, [1], [true])?);
+    /// let plan = HaloPlan::builder(&ranks, &device, [2]).also([3]).ghosts_by_side([[1, 0]]).build()?;
+    /// let mut a = Tensor::from_vec(&device, [3], vec![0, 1, 2])?;
+    /// let mut b = Tensor::from_vec(&device, [4], vec![0, 3, 4, 5])?;
+    /// plan.exchange([&mut a, &mut b])?;
+    /// assert_eq!((a.to_vec()?, b.to_vec()?), (vec![2, 1, 2], vec![5, 3, 4, 5]));
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    pub fn also(mut self, interior: [usize; N]) -> Self {
+        self.interiors.push(interior);
+        self
     }
 
     /// How messages travel; [`Transport::Auto`] by default.
@@ -58,8 +95,8 @@ impl<const N: usize> HaloPlanBuilder<N> {
     /// Lets exchanges overwrite the padding between rows, which makes them faster.
     ///
     /// # Safety
-    /// Every field given to the plan is a whole tensor, built in the default order with
-    /// `align_rows` of the first axis's ghost width.
+    /// Every field of the plan's shapes is a whole tensor, built in the default order with
+    /// `align_rows` of the first axis's ghost width, which is the same on both sides.
     pub(crate) unsafe fn overwrite_padding(self) -> Self {
         Self {
             padded_rows: true,
@@ -75,21 +112,34 @@ impl<const N: usize> HaloPlanBuilder<N> {
     /// [`Transport::Direct`] cannot work.
     #[track_caller]
     pub fn build(self) -> Result<HaloPlan<N>> {
-        let (world, ghosts) = (self.ranks.world(), self.ghosts);
+        let world = self.ranks.world();
         world.require_same(
-            "the ghost widths and the transport",
-            &(ghosts, self.transport),
+            "the ghost widths, the number of shapes and the transport",
+            &(&self.halo, self.interiors.len(), self.transport),
         )?;
-        self.check_parts(&world.all_gather(&[self.interior])?)?;
-        let shape = world.agree(self.shape())?;
-
-        let mut routes = routes(&self.ranks.partition, world.rank(), &self.interior, &ghosts);
-        routes.padded_rows = (self.padded_rows && N > 1).then(|| (self.interior[0], ghosts[0]));
+        let mut shapes = Vec::new();
+        for &interior in &self.interiors {
+            self.check_parts(&world.all_gather(&[interior])?)?;
+            let shape = world.agree(self.shape(interior))?;
+            let mut routes = self
+                .halo
+                .routes(&self.ranks.partition, world.rank(), &interior);
+            routes.padded_rows =
+                (self.padded_rows && N > 1).then(|| (interior[0], self.halo.ghosts[0][0]));
+            shapes.push((shape, Arc::new(routes)));
+        }
         let transport = self
             .transport
             .resolve(world, &self.device, &self.face_neighbours())?;
-        let copies = CopyPlan::new(&world.duplicate(None)?, &self.device, routes, transport)?;
-        Ok(HaloPlan { copies, shape })
+        let neighbours = shapes
+            .iter()
+            .flat_map(|(_, routes)| routes.peers.keys().copied())
+            .collect();
+        let copies = CopyPlan::new(&world.duplicate(None)?, &self.device, neighbours, transport)?;
+        Ok(HaloPlan {
+            copies,
+            shapes: shapes.into(),
+        })
     }
 
     /// Every rank looks at all parts, and so finds the same fault.
@@ -98,7 +148,7 @@ impl<const N: usize> HaloPlanBuilder<N> {
         for (rank, interior) in interiors.iter().enumerate() {
             let coords = self.ranks.coords_of(rank);
             for axis in 0..N {
-                let (points, ghosts) = (interior[axis], self.ghosts[axis]);
+                let (points, ghosts) = (interior[axis], self.widest(axis));
                 let wraps_nothing = self.ranks.periodic()[axis] && points == 0;
                 if points < ghosts && (parts[axis] > 1 || wraps_nothing) {
                     return Err(err!(
@@ -124,10 +174,16 @@ impl<const N: usize> HaloPlanBuilder<N> {
         Ok(())
     }
 
-    fn shape(&self) -> Result<[usize; N]> {
-        let (interior, ghosts) = (self.interior, self.ghosts);
+    fn widest(&self, axis: usize) -> usize {
+        let [low, high] = self.halo.ghosts[axis];
+        low.max(high)
+    }
+
+    fn shape(&self, interior: [usize; N]) -> Result<[usize; N]> {
+        let ghosts: [usize; N] = std::array::from_fn(|axis| self.widest(axis));
         let shape: [usize; N] = std::array::from_fn(|axis| {
-            interior[axis].saturating_add(ghosts[axis].saturating_mul(2))
+            let [low, high] = self.halo.ghosts[axis];
+            interior[axis].saturating_add(low).saturating_add(high)
         });
         element_count(&shape)?;
         let directions = (0..N).fold(1_usize, |count, axis| {

@@ -6,3 +6,6 @@ mod routes;
 
 pub use builder::HaloPlanBuilder;
 pub use plan::{Exchange, HaloPlan};
+
+pub(crate) use plan::Member;
+pub(crate) use routes::Halo;

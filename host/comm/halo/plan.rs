@@ -5,14 +5,15 @@ use std::marker::PhantomData;
 use std::panic::Location;
 use std::sync::Arc;
 
-use crate::comm::copy::{Arrays, FROM, Round};
-use crate::comm::{CopyPlan, Identity, Transport};
+use crate::comm::copy::{Arrays, FROM, Round, TO};
+use crate::comm::{CopyPlan, Identity, Routes, Transport};
+use crate::device::Device;
 use crate::error::{Result, err};
 use crate::tensor::{Element, ViewMut};
 
 /// Fills the ghost layers of tensors from the neighbouring ranks, edges and corners included.
 ///
-/// An exchange takes any number of fields, with any strides. It is one packing launch, one message
+/// An exchange takes any number of fields, of any of its shapes and with any strides. It is one packing launch, one message
 /// to each neighbour and one unpacking launch, which also copies the ghosts for which a rank is its
 /// own periodic neighbour. Buffers are made in the first exchange of each set of strides, and then
 /// serve whichever tensors are given.
@@ -35,13 +36,20 @@ use crate::tensor::{Element, ViewMut};
 /// ```
 pub struct HaloPlan<const N: usize> {
     pub(super) copies: Arc<CopyPlan>,
-    pub(super) shape: [usize; N],
+    pub(super) shapes: Arc<Shapes<N>>,
 }
 
+/// The shapes that a plan takes, each with its routes. Equal shapes have equal routes.
+pub(super) type Shapes<const N: usize> = [([usize; N], Arc<Routes>)];
+
+/// A field in an exchange. One that has routes of its own need not have a shape of the plan.
+pub(crate) type Member<'a, T, const N: usize> = (ViewMut<'a, T, N>, Option<&'a Arc<Routes>>);
+
 impl<const N: usize> HaloPlan<N> {
-    /// The shape of this rank's fields: the interior, and the ghosts on both sides.
+    /// The shape of this rank's fields: the interior, and the ghosts on both sides. If the plan
+    /// takes several, it is the first.
     pub fn shape(&self) -> [usize; N] {
-        self.shape
+        self.shapes[0].0
     }
 
     /// The transport in use, which is never [`Transport::Auto`].
@@ -49,9 +57,9 @@ impl<const N: usize> HaloPlan<N> {
         self.copies.transport
     }
 
-    /// The points of one field that this rank sends to others in an exchange. It receives as many.
+    /// The points of one field of that shape that this rank sends to others in an exchange.
     pub fn sent_points(&self) -> usize {
-        self.copies.routes.points(FROM)
+        self.shapes[0].1.points(FROM)
     }
 
     /// Fills the ghosts of `fields`, which are `&mut` tensors or mutable views. Collective, with as
@@ -68,7 +76,7 @@ impl<const N: usize> HaloPlan<N> {
         &self,
         fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
     ) -> Result<()> {
-        self.exchange_as(Identity::default(), fields)
+        self.exchange_as(Identity::default(), members(fields))
     }
 
     /// [`exchange`](Self::exchange), which fails unless the neighbours give the same `identity`.
@@ -76,10 +84,10 @@ impl<const N: usize> HaloPlan<N> {
     pub(crate) fn exchange_as<'a, T: Element>(
         &self,
         identity: Identity,
-        fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
+        fields: impl IntoIterator<Item = Member<'a, T, N>>,
     ) -> Result<()> {
         let at = Location::caller();
-        with_fields(&self.copies, self.shape, fields, |fields| {
+        with_fields(&self.copies, &self.shapes, fields, |fields| {
             fields.identity = identity;
             // SAFETY: `with_fields` has checked them, and they are borrowed mutably.
             unsafe { self.copies.begin(fields, at)?.finish(fields, at) }
@@ -114,7 +122,7 @@ impl<const N: usize> HaloPlan<N> {
         &self,
         fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
     ) -> Result<Exchange<T, N>> {
-        self.begin_as(Identity::default(), fields)
+        self.begin_as(Identity::default(), members(fields))
     }
 
     /// [`begin`](Self::begin), for [`exchange_as`](Self::exchange_as).
@@ -122,17 +130,17 @@ impl<const N: usize> HaloPlan<N> {
     pub(crate) fn begin_as<'a, T: Element>(
         &self,
         identity: Identity,
-        fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
+        fields: impl IntoIterator<Item = Member<'a, T, N>>,
     ) -> Result<Exchange<T, N>> {
         let at = Location::caller();
-        let round = with_fields(&self.copies, self.shape, fields, |fields| {
+        let round = with_fields(&self.copies, &self.shapes, fields, |fields| {
             fields.identity = identity;
             // SAFETY: `with_fields` has checked them.
             unsafe { self.copies.begin(fields, at) }
         })?;
         Ok(Exchange {
             round,
-            shape: self.shape,
+            shapes: self.shapes.clone(),
             element: PhantomData,
         })
     }
@@ -146,7 +154,7 @@ impl<const N: usize> HaloPlan<N> {
 #[must_use = "the ghosts are filled by `finish`"]
 pub struct Exchange<T, const N: usize> {
     round: Round,
-    shape: [usize; N],
+    shapes: Arc<Shapes<N>>,
     element: PhantomData<T>,
 }
 
@@ -161,48 +169,81 @@ impl<T: Element, const N: usize> Exchange<T, N> {
         self,
         fields: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
     ) -> Result<()> {
+        self.finish_members(members(fields))
+    }
+
+    #[track_caller]
+    pub(crate) fn finish_members<'a>(
+        self,
+        fields: impl IntoIterator<Item = Member<'a, T, N>>,
+    ) -> Result<()> {
         let (plan, at) = (self.round.plan.clone(), Location::caller());
-        with_fields(&plan, self.shape, fields, |fields| {
+        with_fields(&plan, &self.shapes, fields, |fields| {
             // SAFETY: `with_fields` has checked them, and they are borrowed mutably.
             unsafe { self.round.finish(fields, at) }
         })
     }
 }
 
-/// Checks `views`, and lends them to `body` without their types.
+fn members<'a, T: Element, const N: usize>(
+    views: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
+) -> impl Iterator<Item = Member<'a, T, N>> {
+    views.into_iter().map(|view| (view.into(), None))
+}
+
+/// Checks `members`, and lends them to `body` without their types.
 fn with_fields<'a, T: Element, const N: usize, R>(
     plan: &CopyPlan,
-    shape: [usize; N],
-    views: impl IntoIterator<Item = impl Into<ViewMut<'a, T, N>>>,
+    shapes: &Shapes<N>,
+    members: impl IntoIterator<Item = Member<'a, T, N>>,
     body: impl FnOnce(&mut Arrays) -> Result<R>,
 ) -> Result<R> {
     plan.with_arrays(|fields| {
-    for (index, view) in views.into_iter().map(Into::into).enumerate() {
-        if view.shape() != shape {
-            return Err(err!(
-                Shape,
-                "field {index} has shape {:?}, but the halo plan is for {shape:?}, ghosts included",
-                view.shape()
-            ));
+        for (index, (view, routes)) in members.into_iter().enumerate() {
+            let routes = routes_of(index, view.shape(), routes, shapes)?;
+            require_device(index, view.device(), &plan.device)?;
+            fields.push(routes, &[view.view()]);
         }
-        if view.device() != &plan.device {
-            return Err(err!(
-                DeviceMismatch,
-                "field {index} is on {}, but the halo plan is for {}",
-                view.device(),
-                plan.device
-            ));
-        }
-        fields.push(&[view.view()]);
+        body(fields)
+    })
+}
+
+fn routes_of<'r, const N: usize>(
+    index: usize,
+    shape: [usize; N],
+    own: Option<&'r Arc<Routes>>,
+    shapes: &'r Shapes<N>,
+) -> Result<&'r Arc<Routes>> {
+    if let Some(routes) = own {
+        assert!(routes.fit(FROM, &shape) && routes.fit(TO, &shape));
+        return Ok(routes);
     }
-    body(fields)
-})
+    let found = shapes.iter().find(|(known, _)| *known == shape);
+    found.map(|(_, routes)| routes).ok_or_else(|| {
+        let known = Vec::from_iter(shapes.iter().map(|(shape, _)| format!("{shape:?}")));
+        err!(
+            Shape,
+            "field {index} has shape {shape:?}, but the halo plan is for {}, ghosts included; \
+             the builder's `also` adds a shape",
+            known.join(" and ")
+        )
+    })
+}
+
+fn require_device(index: usize, found: &Device, wanted: &Device) -> Result<()> {
+    if found == wanted {
+        return Ok(());
+    }
+    Err(err!(
+        DeviceMismatch,
+        "field {index} is on {found}, but the halo plan is for {wanted}"
+    ))
 }
 
 impl<const N: usize> fmt::Debug for HaloPlan<N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("HaloPlan")
-            .field("shape", &self.shape)
+            .field("shape", &self.shape())
             .field("transport", &self.transport())
             .finish_non_exhaustive()
     }
@@ -211,7 +252,7 @@ impl<const N: usize> fmt::Debug for HaloPlan<N> {
 impl<T, const N: usize> fmt::Debug for Exchange<T, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Exchange")
-            .field("shape", &self.shape)
+            .field("shape", &self.shapes[0].0)
             .finish_non_exhaustive()
     }
 }

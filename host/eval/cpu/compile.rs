@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::chain::{ChainLink, StripIndex};
 use super::loops::{self, Loop};
-use crate::expr::{Code, Lowered, Op, Role, UnaryFn};
+use crate::expr::{Code, Lowered, Op, Role, Store, UnaryFn};
 use crate::tensor::Type;
 
 const SQRT: Op = Op::Unary(UnaryFn::sqrt);
@@ -32,6 +32,7 @@ pub(super) enum StripOp {
     Scatter {
         from: StripIndex,
         tap: usize,
+        mask: Option<StripIndex>,
     },
 }
 
@@ -58,11 +59,13 @@ impl Routine {
     /// Runs the program's stores.
     pub(super) fn storing(lowered: &Lowered<'_>, axis: usize) -> Self {
         let program = &lowered.program;
-        let values: Vec<usize> = program.stores.iter().map(|store| store.value).collect();
+        let values = program.stored_values();
         let mut compiler = Compiler::new(lowered, axis, &values);
         // A single result goes straight to its destination, since it is computed last.
         let direct = match program.stores[..] {
-            [store] if compiler.is_contiguous(store.tap) => Some((store.value, store.tap)),
+            [store] if store.mask.is_none() && compiler.is_contiguous(store.tap) => {
+                Some((store.value, store.tap))
+            }
             _ => None,
         };
         compiler.compile(direct);
@@ -82,17 +85,16 @@ impl Routine {
                     .push(StripOp::Gather { tap, to: *place });
             }
         }
-        let moves = places
-            .into_iter()
-            .zip(&program.stores)
-            .filter(|(from, store)| *from != store.tap);
-        compiler
-            .routine
-            .ops
-            .extend(moves.map(|(from, store)| StripOp::Scatter {
-                from,
-                tap: store.tap,
-            }));
+        let mut masks = places.split_off(program.stores.len()).into_iter();
+        for (from, &Store { tap, mask, .. }) in places.into_iter().zip(&program.stores) {
+            let mask = mask.and_then(|_| masks.next());
+            if from != tap {
+                compiler
+                    .routine
+                    .ops
+                    .push(StripOp::Scatter { from, tap, mask });
+            }
+        }
         compiler.routine
     }
 }
@@ -154,6 +156,7 @@ impl<'a> Compiler<'a> {
     fn scalar(&self, value: usize) -> Option<u64> {
         match self.code(value) {
             Code::Scalar(slot) => Some(self.lowered.bindings.scalars[usize::from(slot)]),
+            Code::Address(tap) => Some(self.lowered.origin(tap.into()) as u64),
             _ => None,
         }
     }

@@ -10,7 +10,8 @@ use crate::tensor::Type;
 ///
 /// # Safety
 ///
-/// Each strip must hold `len` values of its type, and the results must overlap no operand.
+/// Each strip must hold `len` values of its type, and the results must overlap no operand. The
+/// addresses that are fetched from must be readable.
 pub(super) type Loop = unsafe fn(operands: [*mut u8; 3], results: *mut u8, len: usize);
 
 macro_rules! strip_loop {
@@ -92,6 +93,11 @@ fn of_lanes<T: Lane>(op: Op) -> Loop {
         Op::Less => strip_loop!(|a: T, b: T| a < b),
         Op::LessEqual => strip_loop!(|a: T, b: T| a <= b),
         Op::Select => strip_loop!(|mask: u8, a: T, b: T| if mask != 0 { a } else { b }),
+        Op::Fetch => strip_loop!(|exists: u8, address: i64, otherwise: T| match exists {
+            0 => otherwise,
+            // SAFETY: the contract of `Loop`, which `Node::fetch` keeps by its test of the index.
+            _ => unsafe { std::ptr::with_exposed_provenance::<T>(address as usize).read() },
+        }),
         _ => unreachable!("{op:?} is not an operation on every type"),
     }
 }
@@ -133,4 +139,30 @@ pub(super) unsafe fn copy(ty: Type, from: (*const u8, isize), to: (*mut u8, isiz
             }
         }
     });
+}
+
+/// As [`copy`] from a strip, for the places at which the strip `mask` is true, which are
+/// one run.
+///
+/// # Safety
+///
+/// Both strips must hold `len` values, and `to` must be valid at those places.
+pub(super) unsafe fn copy_where(
+    ty: Type,
+    mask: *const u8,
+    from: *const u8,
+    to: (*mut u8, isize),
+    len: usize,
+) {
+    // SAFETY: the caller's promise.
+    let mask = unsafe { std::slice::from_raw_parts(mask, len) };
+    let Some(first) = mask.iter().position(|&wanted| wanted != 0) else {
+        return;
+    };
+    let end = len - mask.iter().rev().take_while(|&&wanted| wanted == 0).count();
+    debug_assert!(!mask[first..end].contains(&0));
+    let skipped = (first * ty.size()) as isize;
+    let target = to.0.wrapping_offset(skipped * to.1);
+    // SAFETY: the caller's promise.
+    unsafe { copy(ty, (from.offset(skipped), 1), (target, to.1), end - first) }
 }

@@ -127,9 +127,16 @@ impl<'a> Worker<'a> {
                         let value = (&raw const bits).cast::<u8>().add(skip);
                         loops::copy(ty, (value, 0), (strips[to], 1), len);
                     }
-                    StripOp::Scatter { from, tap } => {
+                    StripOp::Scatter { from, tap, mask } => {
                         let to = (strips[tap], self.stride(tap));
-                        loops::copy(program.source_of(tap).ty, (strips[from], 1), to, len);
+                        let ty = program.source_of(tap).ty;
+                        match mask {
+                            None => loops::copy(ty, (strips[from], 1), to, len),
+                            // A mask is a box, and a strip is a line.
+                            Some(mask) => {
+                                loops::copy_where(ty, strips[mask], strips[from], to, len)
+                            }
+                        }
                     }
                 }
             }

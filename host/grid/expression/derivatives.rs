@@ -1,41 +1,35 @@
-//! Centred finite differences.
+//! Centred finite differences, at the points of their operand or midway between them.
 
 use std::array;
 use std::panic::Location;
 
-use ferrogrid_kernels::point::internal::{self as formulas, Formula};
+use ferrogrid_kernels::point::internal as formulas;
 
-use super::{FieldExpr, FieldOps, OnGrid};
+use super::stencil::weighted;
+use super::{Accuracy, Caller, FieldExpr, OnGrid};
+use crate::grid::lattice::Difference;
 use crate::{AsExpr, Elementwise, Inexact, Operand};
+
+/// By radius, the weights of `u[k − ½] − u[½ − k]` in a first derivative, on a unit spacing.
+const STAGGERED_WEIGHTS: [&[f64]; 4] = [
+    &[1.0],
+    &[9.0 / 8.0, -1.0 / 24.0],
+    &[75.0 / 64.0, -25.0 / 384.0, 3.0 / 640.0],
+    &[
+        1225.0 / 1024.0,
+        -245.0 / 3072.0,
+        49.0 / 5120.0,
+        -5.0 / 7168.0,
+    ],
+];
 
 /// The pairs of a constant `c` along up to three axes add up with one rounding, and so to exactly
 /// the rounded `6 c` that is taken from them. Six values added one by one do not.
 const MOST_AXES_IN_A_RING: usize = 3;
 
-/// The order of a centred difference: the power of the spacing with which its error shrinks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Accuracy {
-    /// One point to each side.
-    Second,
-    /// Two points to each side.
-    Fourth,
-    /// Three points to each side.
-    Sixth,
-    /// Four points to each side.
-    Eighth,
-}
-
-impl Accuracy {
-    /// How many points a derivative reads to each side, and so how many ghost layers it needs.
-    pub const fn radius(self) -> usize {
-        self as usize + 1
-    }
-}
-
 /// Centred differences of fields and [field expressions](FieldExpr). Each reads
 /// [`Accuracy::radius`] points to either side, and the radii of nested ones add up. Every
-/// derivative of a constant is exactly 0.
+/// derivative of a constant is exactly 0. On a stretched axis the weights follow the true positions.
 ///
 /// ```
 /// use ferrogrid::prelude::*;
@@ -52,9 +46,36 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
     /// The first derivative along `axis`.
     #[track_caller]
     fn d1(&'s self, axis: usize, accuracy: Accuracy) -> FieldExpr<'a, T, N> {
-        let u = with_axis(self.expr(), axis);
-        let formula = formulas::first(accuracy.radius());
-        weighted(&formula, spacing(&u, axis), |k| across(&u, axis, k)).blamed(Location::caller())
+        first_derivative(
+            &with_axis(self.expr(), axis),
+            axis,
+            accuracy,
+            Location::caller(),
+        )
+    }
+
+    /// The first derivative along `axis`, midway between the points: on the faces if they are
+    /// centres, and on the centres if they are faces. Two of them in a row need `2 radius − 1` ghost
+    /// layers.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let grid = Grid::builder([Axis::cells(4, 0.0..4.0)]).build(&world, &world.device()?)?;
+    /// let [faces] = grid.at([Face]).coords::<f64>();
+    /// let [centres] = grid.coords::<f64>();
+    /// let slope = faces.powi(2).d_staggered(0, Accuracy::Second);
+    /// assert_eq!((slope - 2.0 * centres).norm_max()?, 0.0);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    #[track_caller]
+    fn d_staggered(&'s self, axis: usize, accuracy: Accuracy) -> FieldExpr<'a, T, N> {
+        staggered_derivative(
+            &self.expr().ready_to_stagger(axis),
+            axis,
+            accuracy,
+            Location::caller(),
+        )
     }
 
     /// The second derivative along `axis`.
@@ -67,7 +88,7 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
     /// The derivative along `first` of that along `second`.
     ///
     /// It reads only the two diagonals, which is `4 r` points at radius `r`, where two first
-    /// derivatives read `4 r²`.
+    /// derivatives read `4 r²`. If either axis is stretched, it is those two.
     #[track_caller]
     fn d_mixed(&'s self, first: usize, second: usize, accuracy: Accuracy) -> FieldExpr<'a, T, N> {
         let (a, b) = (first.min(second), first.max(second));
@@ -75,11 +96,18 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
         if a == b {
             return second_derivatives(&u, &[a], accuracy).blamed(Location::caller());
         }
-        let area = 4.0 * spacing(&u, a) * spacing(&u, b);
-        weighted(&formulas::second(accuracy.radius()), area, |k| {
-            across(&across(&u, a, k), b, k)
-        })
-        .blamed(Location::caller())
+        let at = Location::caller();
+        if u.is_stretched(a) || u.is_stretched(b) {
+            return first_derivative(&first_derivative(&u, b, accuracy, at), a, accuracy, at);
+        }
+        let area = 4.0 * u.spacing(a) * u.spacing(b);
+        let diagonals = |k: isize| u.across(a, 2 * k).across(b, 2 * k);
+        weighted(
+            formulas::second(accuracy.radius()).weights(),
+            area,
+            diagonals,
+        )
+        .blamed(at)
     }
 
     /// The first derivative along each axis.
@@ -87,6 +115,14 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
     fn gradient(&'s self, accuracy: Accuracy) -> [FieldExpr<'a, T, N>; N] {
         let at = Location::caller();
         array::from_fn(|axis| self.d1(axis, accuracy).blamed(at))
+    }
+
+    /// The [staggered derivative](Self::d_staggered) along each axis. The components lie on
+    /// [`Grid::staggered`](crate::Grid::staggered).
+    #[track_caller]
+    fn gradient_staggered(&'s self, accuracy: Accuracy) -> [FieldExpr<'a, T, N>; N] {
+        let at = Location::caller();
+        array::from_fn(|axis| staggered_derivative(&self.expr(), axis, accuracy, at))
     }
 
     /// The sum of the second derivatives along all axes.
@@ -123,12 +159,32 @@ pub fn divergence<'a, T: Inexact, const N: usize>(
     vector: [impl Operand<'a, N, OnGrid, Element = T>; N],
     accuracy: Accuracy,
 ) -> FieldExpr<'a, T, N> {
-    let vector = vector.map(Operand::into_expr);
-    let mut sum = vector[0].d1(0, accuracy);
-    for (axis, component) in vector.iter().enumerate().skip(1) {
-        sum += component.d1(axis, accuracy);
-    }
-    sum
+    divergence_by(first_derivative, vector.map(Operand::into_expr), accuracy)
+}
+
+/// The divergence, from [staggered derivatives](Derivatives::d_staggered). Components on the faces
+/// that they are normal to give it on the centres.
+///
+/// ```
+/// # use ferrogrid::prelude::*;
+/// # let world = World::init()?;
+/// let grid = Grid::builder([Axis::periodic(8, 0.0..1.0); 3]).build(&world, &world.device()?)?;
+/// let [ex, ey, ez] = grid.staggered().map(|edges| edges.field_from(edges.uniform::<f64>(1)));
+/// let (ex, ey, ez) = (ex?, ey?, ez?);
+/// let b = curl_staggered([&ex, &ey, &ez], Accuracy::Second);
+/// assert!(divergence_staggered(b, Accuracy::Second).norm_max()? < 1e-12);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+#[track_caller]
+pub fn divergence_staggered<'a, T: Inexact, const N: usize>(
+    vector: [impl Operand<'a, N, OnGrid, Element = T>; N],
+    accuracy: Accuracy,
+) -> FieldExpr<'a, T, N> {
+    divergence_by(
+        staggered_derivative,
+        vector.map(Operand::into_expr),
+        accuracy,
+    )
 }
 
 /// The curl of a vector with three components. On a grid with fewer axes, nothing varies along
@@ -138,11 +194,47 @@ pub fn curl<'a, T: Inexact, const N: usize>(
     vector: [impl Operand<'a, N, OnGrid, Element = T>; 3],
     accuracy: Accuracy,
 ) -> [FieldExpr<'a, T, N>; 3] {
-    let vector = vector.map(Operand::into_expr);
+    curl_by(first_derivative, vector.map(Operand::into_expr), accuracy)
+}
+
+/// The [`curl`], from [staggered derivatives](Derivatives::d_staggered). It leads from the edges of
+/// cells to their faces, and back.
+#[track_caller]
+pub fn curl_staggered<'a, T: Inexact, const N: usize>(
+    vector: [impl Operand<'a, N, OnGrid, Element = T>; 3],
+    accuracy: Accuracy,
+) -> [FieldExpr<'a, T, N>; 3] {
+    curl_by(
+        staggered_derivative,
+        vector.map(Operand::into_expr),
+        accuracy,
+    )
+}
+
+/// A first derivative along an axis that exists, on behalf of a line.
+type Derivative<E> = fn(&E, usize, Accuracy, Caller) -> E;
+
+#[track_caller]
+fn divergence_by<'a, T: Inexact, const N: usize>(
+    d: Derivative<FieldExpr<'a, T, N>>,
+    vector: [FieldExpr<'a, T, N>; N],
+    accuracy: Accuracy,
+) -> FieldExpr<'a, T, N> {
+    let mut sum = d(&vector[0], 0, accuracy, Location::caller());
+    for (axis, component) in vector.iter().enumerate().skip(1) {
+        sum += d(component, axis, accuracy, Location::caller());
+    }
+    sum
+}
+
+#[track_caller]
+fn curl_by<'a, T: Inexact, const N: usize>(
+    d: Derivative<FieldExpr<'a, T, N>>,
+    vector: [FieldExpr<'a, T, N>; 3],
+    accuracy: Accuracy,
+) -> [FieldExpr<'a, T, N>; 3] {
     let at = Location::caller();
-    let d = |component: usize, axis: usize| {
-        (axis < N).then(|| vector[component].d1(axis, accuracy).blamed(at))
-    };
+    let d = |component: usize, axis| (axis < N).then(|| d(&vector[component], axis, accuracy, at));
     let mut curl = vector.clone();
     for (axis, component) in curl.iter_mut().enumerate() {
         let (next, last) = ((axis + 1) % 3, (axis + 2) % 3);
@@ -164,36 +256,51 @@ fn with_axis<T: Inexact, const N: usize>(
     u: FieldExpr<'_, T, N>,
     axis: usize,
 ) -> FieldExpr<'_, T, N> {
-    u.shift(axis, 0)
+    u.stepped(axis, 0)
 }
 
-/// Any spacing serves for a scalar, or for an expression that keeps an error, as one does
-/// that [`with_axis`] has found to lack this axis.
-fn spacing<T, const N: usize>(u: &FieldExpr<'_, T, N>, axis: usize) -> f64 {
-    let site = u.space.site();
-    site.map_or(1.0, |site| site.lattice.metric(axis).spacing())
-}
-
-/// `u[k] − u[−k]`.
-fn across<'a, T: Inexact, const N: usize>(
+fn first_derivative<'a, T: Inexact, const N: usize>(
     u: &FieldExpr<'a, T, N>,
     axis: usize,
-    k: isize,
+    accuracy: Accuracy,
+    at: Caller,
 ) -> FieldExpr<'a, T, N> {
-    u.shift(axis, k) - u.shift(axis, -k)
+    let (radius, across) = (accuracy.radius(), |k: isize| u.across(axis, 2 * k));
+    let derivative = match u.is_stretched(axis) {
+        true => u.on_true_positions(
+            axis,
+            Difference {
+                derivative: 1,
+                points: 2 * radius + 1,
+            },
+        ),
+        false => weighted(formulas::first(radius).weights(), u.spacing(axis), across),
+    };
+    derivative.blamed(at)
 }
 
-/// The sum of `weight / divisor * term(k)` over the distances of `formula`, with the divisions
-/// done here and not at each point.
-fn weighted<'a, T: Inexact, const N: usize>(
-    formula: &Formula,
-    divisor: f64,
-    term: impl Fn(isize) -> FieldExpr<'a, T, N>,
+fn staggered_derivative<'a, T: Inexact, const N: usize>(
+    u: &FieldExpr<'a, T, N>,
+    axis: usize,
+    accuracy: Accuracy,
+    at: Caller,
 ) -> FieldExpr<'a, T, N> {
-    (1..)
-        .zip(formula.weights())
-        .map(|(k, weight)| term(k).scale(weight / divisor))
-        .sum()
+    let (radius, across) = (accuracy.radius(), |k: isize| u.across(axis, 2 * k - 1));
+    let derivative = match u.is_stretched(axis) {
+        true => u.on_true_positions(
+            axis,
+            Difference {
+                derivative: 1,
+                points: 2 * radius,
+            },
+        ),
+        false => weighted(
+            STAGGERED_WEIGHTS[radius - 1].iter().copied(),
+            u.spacing(axis),
+            across,
+        ),
+    };
+    derivative.placed(axis, at).blamed(at)
 }
 
 /// The sum of the second derivatives along `axes`.
@@ -207,17 +314,29 @@ fn second_derivatives<'a, T: Inexact, const N: usize>(
     accuracy: Accuracy,
 ) -> FieldExpr<'a, T, N> {
     let formula = formulas::second(accuracy.radius());
-    let square = |axis: usize| spacing(u, axis) * spacing(u, axis);
-    let mut axes = axes.to_vec();
-    axes.sort_by(|&a, &b| square(a).total_cmp(&square(b)));
-    axes.chunk_by(|&a, &b| square(a) == square(b))
+    let square = |axis: usize| u.spacing(axis) * u.spacing(axis);
+    let (stretched, mut even): (Vec<_>, Vec<_>) =
+        axes.iter().partition(|&&axis| u.is_stretched(axis));
+    even.sort_by(|&a, &b| square(a).total_cmp(&square(b)));
+    let rings = even.chunk_by(|&a, &b| square(a) == square(b));
+    let rings = rings
         .flat_map(|alike| alike.chunks(MOST_AXES_IN_A_RING))
         .map(|alike| {
             let centre = u.scale(2.0 * alike.len() as f64);
-            weighted(&formula, square(alike[0]), |k| {
-                let pair = |&axis: &usize| u.shift(axis, k) + u.shift(axis, -k);
+            weighted(formula.weights(), square(alike[0]), |k| {
+                let pair = |&axis: &usize| u.stepped(axis, 2 * k) + u.stepped(axis, -2 * k);
                 alike.iter().map(pair).sum::<FieldExpr<'a, T, N>>() - &centre
             })
-        })
+        });
+    let difference = Difference {
+        derivative: 2,
+        points: 2 * accuracy.radius() + 1,
+    };
+    rings
+        .chain(
+            stretched
+                .into_iter()
+                .map(|axis| u.on_true_positions(axis, difference)),
+        )
         .sum()
 }

@@ -22,8 +22,8 @@ where
     let details = format_args!("root {root} and values of {}", short_type_name::<T>());
     site.meet("`gather`", details, Location::caller(), &[])?;
     world.check_root(root)?;
-    let held = |rank| site.region.intersect(lattice.part(rank));
-    let wanted = |rank| site.region.or_empty(rank == root);
+    let held = |rank| site.points().intersect(lattice.part(rank));
+    let wanted = |rank| site.points().or_empty(rank == root);
 
     let download = || {
         let mut mine = Tensor::zeros(&lattice.device, leading(&site.local().shape))?;

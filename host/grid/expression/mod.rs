@@ -1,16 +1,23 @@
 //! Lazy formulas over the points of a lattice, and the checks of what they read.
 
+mod averages;
+mod blank;
 mod derivatives;
 mod gather;
 mod operands;
 mod ops;
 mod profile;
 mod reach;
+mod site;
 mod space;
+mod stencil;
 
-pub use derivatives::{Accuracy, Derivatives, curl, divergence};
+pub use averages::Mean;
+pub use derivatives::{Derivatives, curl, curl_staggered, divergence, divergence_staggered};
 pub use ops::FieldOps;
 pub use space::{FieldExpr, OnGrid};
+pub use stencil::Accuracy;
 
-pub(super) use reach::Reach;
-pub(super) use space::different_grids;
+pub(super) use blank::Blank;
+pub(super) use reach::{Caller, Reach};
+pub(super) use site::{Site, different_grids};

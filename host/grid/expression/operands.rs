@@ -1,13 +1,15 @@
-//! The operands that a grid gives, which depend on position alone.
+//! The operands that a grid gives, which depend on no field.
 
 use std::array;
 use std::panic::Location;
 
-use super::{FieldExpr, OnGrid, Reach};
+use super::{Blank, Caller, FieldExpr, OnGrid, Reach, Site};
 use crate::error::err;
-use crate::expr::{Op, SpaceHooks};
-use crate::grid::Grid;
-use crate::{Element, Expr, Real, Result};
+use crate::expr::{Op, SpaceHooks, Term, Value};
+use crate::grid::lattice::Table;
+use crate::grid::{Grid, Lattice};
+use crate::tensor::{Block, Type, leading};
+use crate::{Element, Expr, Local, Real, Result};
 
 impl<const N: usize> Grid<N> {
     /// The position of each point along each axis. When shifted, it wraps round a periodic axis
@@ -21,32 +23,71 @@ impl<const N: usize> Grid<N> {
     /// assert_eq!((x.min()?, x.max()?), (0.125, 0.875));
     /// # Ok::<(), ferrogrid::Error>(())
     /// ```
+    #[track_caller]
     pub fn coords<T: Real>(&self) -> [FieldExpr<'static, T, N>; N] {
-        array::from_fn(|axis| Expr::new(self.lattice().coordinates::<T>(axis), self.everywhere()))
+        self.columns(Table::Coordinates)
+    }
+
+    /// Along each axis, the width of the cell round a centre, or the distance between the centres
+    /// on both sides of a face. Cells mirror in a wall.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let builder = Grid::builder([Axis::cells(4, 0.0..1.0)]).stretch_by(0, |x| x * x);
+    /// let [dx] = builder.build(&world, &world.device()?)?.widths::<f64>();
+    /// assert_eq!((dx.min()?, dx.sum()?), (0.0625, 1.0));
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn widths<T: Real>(&self) -> [FieldExpr<'static, T, N>; N] {
+        self.columns(Table::Widths)
+    }
+
+    #[track_caller]
+    fn columns<T: Real>(&self, table: Table) -> [FieldExpr<'static, T, N>; N] {
+        let (lattice, at) = (self.lattice(), Location::caller());
+        array::from_fn(|axis| {
+            let column = lattice.column(axis, table, T::TYPE);
+            self.along(axis, column.map(|column| lattice.term(column)), at)
+        })
     }
 
     /// The global index of each point along each axis.
+    #[track_caller]
     pub fn indices(&self) -> [FieldExpr<'static, i64, N>; N] {
-        array::from_fn(|axis| {
-            let unit = array::from_fn(|a| (a == axis).into());
-            let index = Expr::affine(self.local_shape(), self.local_start()[axis] as isize, unit);
-            self.lattice()
-                .wrapped(axis, index)
-                .on(self.device())
-                .into_space(self.everywhere())
-        })
+        let (lattice, at) = (self.lattice(), Location::caller());
+        array::from_fn(|axis| self.along(axis, Ok(lattice.term(lattice.index(axis))), at))
+    }
+
+    /// The [time of a field's walls](crate::Field::set_time), for the values of a
+    /// [boundary condition](crate::Boundary). Anywhere else it is an error.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let grid = Grid::builder([Axis::nodes(9, 0.0..1.0)]).build(&world, &world.device()?)?;
+    /// let warming = Boundary::dirichlet(10.0 * grid.time::<f64>());
+    /// let mut u = grid.field()?.with_boundary(0, Side::High, warming)?;
+    /// u.set_time(0.5);
+    /// u.exchange()?;
+    /// assert_eq!(u.max()?, 5.0);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    pub fn time<T: Real>(&self) -> FieldExpr<'static, T, N> {
+        Blank::operand(Blank::Time.node(Type::F64).cast(T::TYPE).into())
     }
 
     /// `value` at every point. A plain scalar does the same wherever it meets a field; this is
     /// for where it meets none, as in `grid.constant(1.0).within(region)`.
     pub fn constant<T: Element>(&self, value: T) -> FieldExpr<'static, T, N> {
-        Expr::full(self.local_shape(), value)
-            .on(self.device())
-            .into_space(self.everywhere())
+        let term = self.lattice().term(Value::scalar(value));
+        Expr::new(Ok(term), OnGrid::new(self.everywhere()))
     }
 
     /// `values[i]` at every point whose global index along `axis` is `i`. Every rank gives all the
-    /// values, and keeps those that it needs. Collective.
+    /// values, and keeps those that it needs. When shifted, it wraps round a periodic axis and
+    /// mirrors in a wall. Collective.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -79,8 +120,7 @@ impl<const N: usize> Grid<N> {
             self.lattice().profile(axis, values)
         };
         let term = self.world().agree(upload())?;
-        let reach = Reach::operand(Location::caller(), None, |walled, _| walled == axis);
-        Ok(Expr::new(Ok(term), OnGrid::new(self.lattice(), reach)))
+        Ok(self.along(axis, Ok(term), Location::caller()))
     }
 
     /// Random values in `[0, 1)`. Each depends only on the seed, the grid's shape and the point's
@@ -108,24 +148,35 @@ impl<const N: usize> Grid<N> {
             },
         );
         let mut counter = counter.expect("a grid has an axis");
-        let reach = Reach::operand(Location::caller(), None, |_, _| true);
-        counter.space = OnGrid::new(self.lattice(), reach);
+        let at = Location::caller();
+        let site = Site::new(self.lattice(), Reach::operand(at, None, |_, _| true));
+        counter.space = OnGrid::new(site.varying(0..N, at));
         counter
     }
 
-    fn everywhere(&self) -> OnGrid {
-        OnGrid::everywhere(self.lattice())
+    fn everywhere(&self) -> Site {
+        Site::new(self.lattice(), Reach::everywhere())
     }
 
-    /// This rank's share of `values`, for a file that covers the whole of this grid.
+    /// An operand that varies along one axis, and has values in all ghosts.
+    fn along<T: Element>(
+        &self,
+        axis: usize,
+        term: Result<Term>,
+        at: Caller,
+    ) -> FieldExpr<'static, T, N> {
+        Expr::new(term, OnGrid::new(self.everywhere().varying([axis], at)))
+    }
+
+    /// For a file that the line `at` writes: the one lattice on which all `arrays` lie, the global
+    /// indices that they cover, and this rank's share of each.
     pub(crate) fn local_values<'a, T: Element>(
         &self,
-        mut values: FieldExpr<'a, T, N>,
+        arrays: Vec<FieldExpr<'a, T, N>>,
         at: &'static Location<'static>,
-    ) -> Result<Expr<'a, T, N>> {
-        if let Ok(site) = values.space.site()
-            && site.region != site.lattice.whole()
-        {
+    ) -> Result<(Lattice, Block, Vec<Expr<'a, T, N>>)> {
+        let mut sites = arrays.iter().filter_map(|values| values.space.site().ok());
+        if let Some(site) = sites.find(|site| site.region != site.lattice.whole()) {
             return Err(err!(
                 Shape,
                 "the file written at {at} covers the whole grid and takes no regions, but was \
@@ -133,10 +184,22 @@ impl<const N: usize> Grid<N> {
                 site.lattice.ranges(site.region)
             ));
         }
-        if !values.space.is_scalar() {
-            values.space = self.everywhere().join(values.space, at);
-        }
-        let local = values.local();
-        local.shape().map(|_| local)
+        let spaces = arrays.iter().map(|values| values.space.clone());
+        let all = spaces.fold(OnGrid::default(), |all, space| all.join(space, at));
+        let mut site = all
+            .site_if_any()?
+            .cloned()
+            .unwrap_or_else(|| self.everywhere());
+        site.follow(self.lattice(), at)?;
+        let (frame, local) = (leading::<N>(&site.lattice.frame().shape), site.local());
+        let share = |values: FieldExpr<'a, T, N>| {
+            let share = values
+                .into_space(Local)
+                .broadcast(frame)
+                .slice(local.slices());
+            share.shape().map(|_| share)
+        };
+        let shares = arrays.into_iter().map(share).collect::<Result<_>>()?;
+        Ok((site.lattice.clone(), site.points(), shares))
     }
 }

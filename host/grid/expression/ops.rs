@@ -1,13 +1,13 @@
-//! Shifts and regions, and the ways from a field expression to plain arrays.
+//! Shifts, averages and regions, and the ways from a field expression to plain arrays.
 
-use std::panic::Location;
+use std::panic;
 
 use ndarray::{Array, Dim, Dimension};
 
-use super::{FieldExpr, OnGrid, gather, profile};
+use super::{FieldExpr, Mean, OnGrid, averages, gather, profile};
 use crate::error::err;
-use crate::grid::lattice::MAX_GHOSTS;
-use crate::{AsExpr, Element, Real, Result, Slice};
+use crate::grid::lattice::{Location, MAX_GHOSTS};
+use crate::{AsExpr, Element, Inexact, Real, Result, Slice};
 
 /// What fields and [field expressions](FieldExpr) have in place of slicing.
 ///
@@ -29,27 +29,45 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
     /// shifts of an operand together may reach as far as the grid's ghosts.
     #[track_caller]
     fn shift(&'s self, axis: usize, by: isize) -> FieldExpr<'a, T, N> {
-        let (mut values, at) = (self.expr(), Location::caller());
-        if values.space.is_scalar() {
-            return values;
+        let mut values = self.expr();
+        if by.unsigned_abs() <= MAX_GHOSTS || values.space.is_scalar() {
+            return values.stepped(axis, by.saturating_mul(2));
         }
-        values.space.change(|site| {
-            site.lattice.check_axis(axis)?;
-            if by.unsigned_abs() > MAX_GHOSTS {
-                return Err(err!(
-                    Limit,
-                    "a shift by {by} points reaches past the most ghost layers that a grid can \
-                     have, {MAX_GHOSTS}"
-                ));
-            }
-            site.reach.shift(axis, by, at);
-            Ok(())
-        });
-        if by != 0 && values.space.site().is_ok() {
-            values.shifted(axis, by)
-        } else {
-            values
-        }
+        values.space.note(Err(err!(
+            Limit,
+            "a shift by {by} points reaches past the most ghost layers that a grid can have, \
+             {MAX_GHOSTS}"
+        )));
+        values
+    }
+
+    /// The values at another location: the mean of the two neighbours, along each axis on which it
+    /// differs from theirs.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let grid = Grid::builder([Axis::nodes(5, 0.0..4.0)]).build(&world, &world.device()?)?;
+    /// let u = grid.field_from(grid.profile(0, &[1.0, 3.0, 6.0, 2.0, 0.0])?)?;
+    /// assert_eq!(u.to([Centre]).mean_profile(0)?, [2.0, 4.5, 4.0, 1.0]);
+    /// assert_eq!(u.to_by(Mean::Harmonic, [Centre]).mean_profile(0)?, [1.5, 4.0, 3.0, 0.0]);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    #[track_caller]
+    fn to(&'s self, location: [Location; N]) -> FieldExpr<'a, T, N>
+    where
+        T: Inexact,
+    {
+        self.to_by(Mean::Arithmetic, location)
+    }
+
+    /// As [`to`](Self::to), by another [`Mean`].
+    #[track_caller]
+    fn to_by(&'s self, mean: Mean, location: [Location; N]) -> FieldExpr<'a, T, N>
+    where
+        T: Inexact,
+    {
+        averages::average(self.expr(), mean, location)
     }
 
     /// Limits the evaluation to a box of global indices. Assigning the result writes that box and
@@ -58,12 +76,38 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
     /// Call it last, on the whole formula: operands with different regions do not combine.
     #[track_caller]
     fn within(&'s self, region: [Slice; N]) -> FieldExpr<'a, T, N> {
-        let mut values = self.expr();
+        let (mut values, at) = (self.expr(), panic::Location::caller());
         values.space.change(|site| {
             site.region = site.region.intersect(site.lattice.region(&region)?);
+            for axis in 0..N {
+                site.placed[axis] = site.placed[axis].or(site.is_narrowed(axis).then_some(at));
+            }
             Ok(())
         });
         values
+    }
+
+    /// The sum of each value times the volume round its point, which ends at a wall. It is of second
+    /// order, and [reproducible](crate::Reduce::sum_reproducible). Collective.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let grid = Grid::builder([Axis::nodes(9, 0.0..2.0); 2]).build(&world, &world.device()?)?;
+    /// let [x, y] = grid.coords::<f64>();
+    /// assert_eq!((x * y).integral()?, 4.0);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for a [reduction](crate::Reduce).
+    #[track_caller]
+    fn integral(&'s self) -> Result<T>
+    where
+        T: Inexact,
+    {
+        averages::integral(self.expr())
     }
 
     /// For each index along `axis`, the mean over all other axes, on every rank. With a

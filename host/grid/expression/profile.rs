@@ -17,7 +17,7 @@ pub(super) fn mean_profile<T: Real, const N: usize>(
     let details = format_args!("axis {axis} and values of {}", short_type_name::<T>());
     site.meet("`mean_profile`", details, Location::caller(), &[])?;
     site.lattice.check_axis(axis)?;
-    let (world, region) = (&site.lattice.world, site.region);
+    let (world, region) = (&site.lattice.world, site.points());
     if region.is_empty() {
         return Err(err!(
             Shape,

@@ -1,18 +1,19 @@
 //! Which ghost points an expression reads, and whether they can be trusted.
 //!
 //! Nothing here depends on the rank or on the number of ranks, so a stencil that is refused on a
-//! cluster is refused on a laptop too.
+//! cluster is refused on a laptop too. Distances count half cells, so that staggered stencils add up
+//! like the others.
 
 use std::array;
 use std::panic::Location;
 
 use crate::Result;
 use crate::error::err;
-use crate::grid::lattice::{Lattice, MAX_AXES, Side};
+use crate::grid::lattice::{Lattice, Location::Centre, MAX_AXES, Side};
 use crate::tensor::Block;
 
 /// A line of the user's program.
-type Caller = &'static Location<'static>;
+pub(in crate::grid) type Caller = &'static Location<'static>;
 
 /// How far some set of reads goes.
 #[derive(Clone, Copy, Debug)]
@@ -134,7 +135,7 @@ impl Reach {
         }
     }
 
-    /// Moves all reads `by` points along `axis`, for the stencil at the line `at`.
+    /// Moves all reads `by` half cells along `axis`, for the stencil at the line `at`.
     pub fn shift(&mut self, axis: usize, by: isize, at: Caller) {
         let by = by.clamp(-i32::MAX as isize, i32::MAX as isize) as i32;
         self.sets()
@@ -197,7 +198,14 @@ impl Reach {
                 .flat_map(|axis| Side::BOTH.map(|side| (axis, side)))
         };
         for (axis, side) in sides() {
-            let depth = self.all.towards(axis, side);
+            // Half a cell from a face lies the centre of the same index, or of the one before it.
+            // But there is no centre beyond a high wall.
+            let is_centre = lattice.location(axis) == Centre;
+            let half_is_a_layer = match side {
+                Side::Low => !is_centre,
+                Side::High => is_centre || !lattice.is_periodic(axis),
+            };
+            let depth = (self.all.towards(axis, side) + usize::from(half_is_a_layer)) / 2;
             if depth > lattice.ghosts(axis) {
                 return Err(err!(
                     StaleGhosts,
@@ -209,7 +217,12 @@ impl Reach {
             }
         }
         for (axis, side) in sides().filter(|&(axis, _)| !lattice.is_periodic(axis)) {
-            let depth = self.unbounded.towards(axis, side);
+            let to_the_wall = usize::from(lattice.location(axis) == Centre);
+            let depth = self
+                .unbounded
+                .towards(axis, side)
+                .saturating_sub(to_the_wall)
+                .div_ceil(2);
             if let Some(origin) = self.unbounded_origins[axis][side as usize]
                 && depth > lattice.margin(region, axis, side)
                 && !region.is_empty()
@@ -250,14 +263,16 @@ impl Reach {
                      Make a field of them with `field_from`, and give that"
                 ));
             }
-            if let Some(since) = self.stale_since {
-                return Err(err!(
-                    StaleGhosts,
-                    "the values for a wall read a field whose ghosts are out of date since it was \
-                     changed at {since}. Call `exchange()` on it first"
-                ));
-            }
         }
-        Ok(())
+        // With one axis, a ghost is read only where a rank's part ends short of an added face.
+        let reads_ghosts = lattice.axes().len() > 1 || lattice.axis(0) != lattice.metric(0).axis;
+        match self.stale_since.filter(|_| reads_ghosts) {
+            None => Ok(()),
+            Some(since) => Err(err!(
+                StaleGhosts,
+                "the values for a wall read a field whose ghosts are out of date since it was \
+                 changed at {since}. Call `exchange()` on it first"
+            )),
+        }
     }
 }

@@ -1,15 +1,11 @@
 //! The space of field expressions: which grid, which region of it, and how far they read.
 
-use std::fmt;
 use std::panic::Location;
-use std::sync::Arc;
 
-use super::Reach;
-use crate::comm::Call;
+use super::{Caller, Site};
 use crate::error::err;
 use crate::expr::{Fold, Placement, SpaceHooks, located};
-use crate::grid::Lattice;
-use crate::tensor::{Block, Dims};
+use crate::tensor::Dims;
 use crate::{Element, Error, Expr, Local, Result, Space};
 
 /// A lazy field: a formula over the fields and coordinates of one [`Grid`](crate::Grid).
@@ -39,110 +35,44 @@ pub struct OnGrid {
     /// Absent in a scalar, which fits any grid and region. Boxed, since every operator moves it.
     site: Option<Box<Site>>,
     error: Option<Error>,
-}
-
-/// Where an expression is evaluated, and what it reads around each point.
-#[derive(Clone)]
-pub(in crate::grid) struct Site {
-    pub lattice: Arc<Lattice>,
-    /// The global indices of the points.
-    pub region: Block,
-    pub reach: Reach,
-    /// The fields that it reads: bit `n % 64` for the grid's field number `n`.
-    fields: u64,
-}
-
-impl Site {
-    /// This rank's share of the region, counted from its first point.
-    pub fn local(&self) -> Block {
-        self.lattice.own().share_of(self.region)
-    }
-
-    /// The `words` of every rank, or an error on all unless each is in the call of this `name` at
-    /// the line `at`, for the same points and fields and with the same `details`. Collective.
-    pub fn meet(
-        &self,
-        name: &str,
-        details: fmt::Arguments<'_>,
-        at: &'static Location<'static>,
-        words: &[u64],
-    ) -> Result<Vec<u64>> {
-        let fields = fmt::from_fn(|f| {
-            let numbers = (0..64).filter(|number| self.fields >> number & 1 == 1);
-            f.debug_list().entries(numbers).finish()
-        });
-        let arguments = format_args!("{details}, over {self:?} of the grid's fields {fields}");
-        self.lattice
-            .world
-            .meet(Call::new(name).with(arguments).only_at(at), words)
-    }
-
-    fn check_same(&self, other: &Self, at: &Location<'_>) -> Result<()> {
-        let [here, there] = [self, other].map(|site| move || site.lattice.ranges(site.region));
-        if !Arc::ptr_eq(&self.lattice, &other.lattice) {
-            return Err(different_grids(&self.lattice, &other.lattice, at));
-        }
-        if self.region != other.region {
-            return Err(err!(
-                Shape,
-                "the regions {:?} and {:?} met at {at}: call `within` last, on the whole formula, \
-                 and give all outputs of one call the same region",
-                here(),
-                there()
-            ));
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Debug for Site {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.lattice.ranges(self.region).fmt(f)
-    }
-}
-
-pub(in crate::grid) fn different_grids(a: &Lattice, b: &Lattice, at: &Location<'_>) -> Error {
-    let [a, b] = [a.shape(), b.shape()];
-    err!(
-        Shape,
-        "two grids, of shapes {a:?} and {b:?}, met at {at}: fields combine only with those of the \
-         same `Grid` or of a clone of it, even if the shapes are equal"
-    )
+    /// Whether it has [blanks](super::Blank), which only a boundary condition can fill.
+    has_blanks: bool,
 }
 
 impl OnGrid {
-    /// The space of an operand over the whole of `lattice`.
-    pub(in crate::grid) fn new(lattice: &Arc<Lattice>, reach: Reach) -> Self {
-        let site = Site {
-            lattice: lattice.clone(),
-            region: lattice.whole(),
-            reach,
-            fields: 0,
-        };
+    pub(in crate::grid) fn new(site: Site) -> Self {
         Self {
             site: Some(Box::new(site)),
-            error: None,
+            ..Self::default()
         }
     }
 
-    /// The space of the grid's field of this `number`.
-    pub(in crate::grid) fn of_field(lattice: &Arc<Lattice>, reach: Reach, number: u64) -> Self {
-        let mut space = Self::new(lattice, reach);
-        space
-            .site
-            .iter_mut()
-            .for_each(|site| site.fields = 1 << (number % 64));
-        space
+    pub(super) fn with_blanks(self) -> Self {
+        Self {
+            has_blanks: true,
+            ..self
+        }
     }
 
-    /// The space of an operand that has values in all ghosts.
-    pub(in crate::grid) fn everywhere(lattice: &Arc<Lattice>) -> Self {
-        Self::new(lattice, Reach::everywhere())
+    /// Refuses an expression that has blanks.
+    pub(in crate::grid) fn check_filled(&self) -> Result<()> {
+        if !self.has_blanks {
+            return Ok(());
+        }
+        Err(err!(
+            InvalidArgument,
+            "a formula of `grid.time()` or of a `Ghost` has values only in a boundary condition, \
+             and cannot be shifted. Elsewhere the time is a plain number, such as `stage.time()`"
+        ))
+    }
+
+    /// The site, which a scalar lacks, or the error that was kept.
+    pub(in crate::grid) fn site_if_any(&self) -> Result<Option<&Site>> {
+        self.error.clone().map_or(Ok(self.site.as_deref()), Err)
     }
 
     pub(in crate::grid) fn site(&self) -> Result<&Site> {
-        self.error.clone().map_or(Ok(()), Err)?;
-        self.site.as_deref().ok_or_else(|| {
+        self.site_if_any()?.ok_or_else(|| {
             err!(
                 InvalidArgument,
                 "a scalar has no grid: write `grid.constant(value)` in its place"
@@ -152,6 +82,14 @@ impl OnGrid {
 
     pub(in crate::grid) fn is_scalar(&self) -> bool {
         self.site.is_none()
+    }
+
+    /// Keeps an error of `outcome` for the evaluation, unless there is an earlier one.
+    #[track_caller]
+    pub(super) fn note(&mut self, outcome: Result<()>) {
+        if let (None, Err(error)) = (&self.error, outcome) {
+            self.error = Some(located(&error, Location::caller()));
+        }
     }
 
     /// Applies `change`, and keeps its error for the evaluation.
@@ -177,10 +115,21 @@ impl<'a, T: Element, const N: usize> FieldExpr<'a, T, N> {
     }
 
     /// Names the line `at` in errors of its stencil, in place of the library's own lines.
-    pub(super) fn blamed(mut self, at: &'static Location<'static>) -> Self {
+    pub(super) fn blamed(mut self, at: Caller) -> Self {
         if let Some(site) = &mut self.space.site {
             site.reach.blame(at);
         }
+        self
+    }
+
+    /// Names the line `at` as the one that put it at its location along `axis`.
+    pub(super) fn placed(mut self, axis: usize, at: Caller) -> Self {
+        let placed = self
+            .space
+            .site
+            .as_mut()
+            .and_then(|site| site.placed.get_mut(axis));
+        placed.into_iter().flatten().for_each(|line| *line = at);
         self
     }
 }
@@ -189,38 +138,39 @@ impl Space for OnGrid {}
 
 impl SpaceHooks for OnGrid {
     fn join(self, other: Self, at: &'static Location<'static>) -> Self {
-        let error = self.error.or(other.error);
-        match (self.site, other.site) {
-            (Some(mut site), Some(other)) => {
-                site.reach.join(&other.reach);
-                site.fields |= other.fields;
-                Self {
-                    error: error.or_else(|| site.check_same(&other, at).err()),
-                    site: Some(site),
-                }
+        let (mut error, has_blanks) = (
+            self.error.or(other.error),
+            self.has_blanks | other.has_blanks,
+        );
+        let site = match (self.site, other.site) {
+            (Some(mut site), Some(mut other)) => {
+                error = error.or_else(|| site.join(&mut other, at).err());
+                Some(site)
             }
-            (site, other) => Self {
-                site: site.or(other),
-                error,
-            },
+            (site, other) => site.or(other),
+        };
+        Self {
+            site,
+            error,
+            has_blanks,
         }
     }
 
     fn check(&self) -> Result<()> {
-        self.error.clone().map_or(Ok(()), Err)?;
-        self.site
-            .iter()
-            .try_for_each(|site| site.reach.check(&site.lattice, site.region))
+        let site = self.site_if_any()?;
+        self.check_filled()?;
+        site.map_or(Ok(()), |site| site.reach.check(&site.lattice, site.region))
     }
 
     fn placement(&self, shape: &Dims) -> Placement {
         let Some(site) = &self.site else {
             return Local.placement(shape);
         };
+        let (region, own) = (site.points(), site.lattice.own());
         Placement {
-            local: site.local(),
-            region: site.region,
-            origin: site.region.share_of(site.lattice.own()).start,
+            local: own.share_of(region),
+            region,
+            origin: region.share_of(own).start,
             grid_axes: site.lattice.axes().len(),
         }
     }

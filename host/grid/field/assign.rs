@@ -1,21 +1,22 @@
 //! Writing field expressions to fields.
 
+use std::array;
 use std::panic::Location;
-use std::sync::Arc;
 
 use super::{Field, Ghosts};
 use crate::eval::{Output, assign_terms, check_outputs};
-use crate::expr::{SpaceHooks, Term};
-use crate::grid::expression::{Reach, different_grids};
+use crate::expr::Term;
+use crate::grid::expression::{Caller, Reach, Site};
 use crate::grid::{FieldExpr, Grid, OnGrid};
 use crate::tensor::Block;
-use crate::{Diagnostics, Element, Local, Operand, Result};
+use crate::{Diagnostics, Element, Expr, Operand, Result};
 
 impl<T: Element, const N: usize> Field<T, N> {
     /// Evaluates `source` into the field in one pass, or into its [region](crate::FieldOps::within)
     /// if it has one. The ghosts are then out of date. It sends no message.
     ///
-    /// The source cannot borrow this field: use [`update`](Self::update) for that.
+    /// The points on a wall that a condition of the field sets are left out, if the source would read
+    /// past the wall there. The source cannot borrow this field: use [`update`](Self::update) for that.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -30,8 +31,8 @@ impl<T: Element, const N: usize> Field<T, N> {
     ///
     /// # Errors
     ///
-    /// If the source is of another grid, keeps an error from when it was built, or reads ghosts
-    /// that are stale or absent. Every rank finds these alike, before anything is written.
+    /// If the source is of another grid or location, keeps an error from when it was built, or reads
+    /// ghosts that are stale or absent. Every rank finds these alike, before anything is written.
     #[track_caller]
     pub fn assign<'a>(&mut self, source: impl Operand<'a, N, OnGrid, Element = T>) -> Result<()> {
         self.grid().clone().assign_all([self], [source])
@@ -86,18 +87,21 @@ impl<T: Element, const N: usize> Field<T, N> {
 
 impl<const N: usize> Grid<N> {
     /// [Assigns](Field::assign) to several fields in one kernel, which computes what the sources
-    /// share once.
+    /// share once. Their locations, boxes and regions may differ. If all sources that are not
+    /// scalars have one region, the scalars at their location have it too.
     ///
     /// # Errors
     ///
-    /// As for [`Field::assign`], and if a field is of another grid or the sources' regions differ.
+    /// As for [`Field::assign`], and if a field is of another grid.
     #[track_caller]
     pub fn assign_all<'a, T: Element, const K: usize>(
         &self,
         fields: [&mut Field<T, N>; K],
         sources: [impl Operand<'a, N, OnGrid, Element = T>; K],
     ) -> Result<()> {
-        self.write(fields, Ghosts::GoStale, |_| sources.map(Operand::into_expr))
+        self.write(fields, Ghosts::GoStale, |_, _| {
+            sources.map(Operand::into_expr)
+        })
     }
 
     /// [`assign_all`](Self::assign_all) and [`exchange`](Self::exchange), overlapped, with the
@@ -108,7 +112,7 @@ impl<const N: usize> Grid<N> {
         fields: [&mut Field<T, N>; K],
         sources: [impl Operand<'a, N, OnGrid, Element = T>; K],
     ) -> Result<()> {
-        self.write(fields, Ghosts::AreExchanged, |_| {
+        self.write(fields, Ghosts::AreExchanged, |_, _| {
             sources.map(Operand::into_expr)
         })
     }
@@ -135,11 +139,9 @@ impl<const N: usize> Grid<N> {
         fields: [&'a mut Field<T, N>; K],
         f: impl FnOnce([FieldExpr<'a, T, N>; K]) -> [FieldExpr<'a, T, N>; K],
     ) -> Result<()> {
-        self.write(
-            fields,
-            Ghosts::GoStale,
-            |outputs| f(self.arguments(outputs)),
-        )
+        self.write(fields, Ghosts::GoStale, |fields, outputs| {
+            f(arguments(fields, outputs))
+        })
     }
 
     /// [`update_all`](Self::update_all) and [`exchange`](Self::exchange), overlapped, with the
@@ -150,19 +152,9 @@ impl<const N: usize> Grid<N> {
         fields: [&'a mut Field<T, N>; K],
         f: impl FnOnce([FieldExpr<'a, T, N>; K]) -> [FieldExpr<'a, T, N>; K],
     ) -> Result<()> {
-        self.write(fields, Ghosts::AreExchanged, |outputs| {
-            f(self.arguments(outputs))
+        self.write(fields, Ghosts::AreExchanged, |fields, outputs| {
+            f(arguments(fields, outputs))
         })
-    }
-
-    fn arguments<'a, T: Element, const K: usize>(
-        &self,
-        outputs: &mut [Output; K],
-    ) -> [FieldExpr<'a, T, N>; K] {
-        let space = OnGrid::new(self.lattice(), Reach::written());
-        outputs
-            .each_mut()
-            .map(|output| output.argument().into_space(space.clone()))
     }
 
     #[track_caller]
@@ -170,15 +162,17 @@ impl<const N: usize> Grid<N> {
         &self,
         mut fields: [&mut Field<T, N>; K],
         ghosts: Ghosts,
-        sources: impl FnOnce(&mut [Output; K]) -> [FieldExpr<'a, T, N>; K],
+        sources: impl FnOnce(&[&mut Field<T, N>; K], &mut [Output; K]) -> [FieldExpr<'a, T, N>; K],
     ) -> Result<()> {
         self.check_owns_all(&fields)?;
-        // SAFETY: each layout is the interior of a field that is borrowed exclusively until the
-        // outputs are dropped. An exchange touches it only between two assignments.
-        let mut outputs = fields
-            .each_ref()
-            .map(|field| unsafe { Output::new::<T, N>(field.buffer(), field.layout()) });
-        let sources = sources(&mut outputs);
+        let frame = self.lattice().frame().shape;
+        let mut outputs = fields.each_ref().map(|field| {
+            let start = field.local_points().start;
+            // SAFETY: each field is borrowed exclusively until the outputs are dropped, and an
+            // exchange touches it only between two assignments. Only its own points are stored to.
+            unsafe { Output::partial::<T, N>(field.buffer(), field.layout(), &start, frame) }
+        });
+        let sources = sources(&fields, &mut outputs);
         self.evaluate(&mut fields, &outputs, &sources, ghosts)
     }
 
@@ -191,45 +185,85 @@ impl<const N: usize> Grid<N> {
         ghosts: Ghosts,
     ) -> Result<()> {
         let at = Location::caller();
-        let region = self.common_region(sources, at)?;
+        let (mut regions, mut terms) = (Vec::new(), Vec::new());
         // Errors come here, on every rank, and not only on those that have points in the region.
-        let terms = sources.iter().map(|source| {
-            let values = source.clone().into_space(Local);
-            values.broadcast(self.local_shape()).term
-        });
-        let terms: Vec<Term> = terms.collect::<Result<_>>()?;
+        for (field, source) in fields.iter().zip(sources) {
+            let region = match source.space.site_if_any()? {
+                Some(site) => field.region_for(site, at)?,
+                None => field.region_beside(sources, at),
+            };
+            source.space.check_filled()?;
+            regions.push(
+                field
+                    .lattice()
+                    .own()
+                    .share_of(field.points().intersect(region)),
+            );
+            terms.push(source.term.clone()?);
+        }
 
         self.write_blocks(fields, ghosts, |_, block| {
-            let block = block.intersect(region);
-            let outputs = Vec::from_iter(outputs.iter().map(|output| output.block(&block)));
-            let mut terms = terms.iter().map(|term| Ok(term.clone().block(&block)));
-            assign_terms(&outputs, &mut terms, at)
+            let shares = regions.iter().map(|&region| block.intersect(region));
+            let Some(hull) = shares.reduce(Block::hull).filter(|hull| !hull.is_empty()) else {
+                return Ok(());
+            };
+            let outputs = Vec::from_iter(outputs.iter().map(|output| output.block(&hull)));
+            let masked = |(term, &region): (&Term, &Block)| {
+                Ok(term
+                    .clone()
+                    .block(&hull)
+                    .stored_only_in(hull.share_of(region)))
+            };
+            assign_terms(&outputs, &mut terms.iter().zip(&regions).map(masked), at)
         })?;
         // Only now, so that an error leaves no neighbour waiting for this rank's faces.
         if !Diagnostics::possibly_on() {
             return Ok(());
         }
         let own = self.lattice().own().start;
-        let first = Vec::from_iter((0..N).map(|axis| own[axis] + region.start[axis]));
-        let written = Vec::from_iter(outputs.iter().map(|output| output.block(&region)));
-        check_outputs(&written, Some(&first), at)
+        let firsts = regions
+            .iter()
+            .map(|region| array::from_fn(|axis| own[axis] + region.start[axis]));
+        let written = outputs
+            .iter()
+            .zip(&regions)
+            .map(|(output, region)| output.block(region));
+        check_outputs(&Vec::from_iter(written), Some(&Vec::from_iter(firsts)), at)
+    }
+}
+
+/// The old values of `fields`, for an update.
+fn arguments<'a, T: Element, const N: usize, const K: usize>(
+    fields: &[&mut Field<T, N>; K],
+    outputs: &mut [Output; K],
+) -> [FieldExpr<'a, T, N>; K] {
+    array::from_fn(|k| {
+        let term = match fields[k].patch {
+            None => outputs[k].argument::<T, N>().term,
+            // Another output may have points where this one has no memory.
+            Some(_) => Ok(fields[k].lattice().term(fields[k].value())),
+        };
+        Expr::new(term, OnGrid::new(fields[k].site(Reach::written())))
+    })
+}
+
+impl<T: Element, const N: usize> Field<T, N> {
+    /// The global indices that the line `at` writes from a source at `site`, if it may read there.
+    fn region_for(&self, site: &Site, at: Caller) -> Result<Block> {
+        let lattice = self.lattice();
+        let region = site
+            .region_on(lattice, self.origin, at)?
+            .intersect(self.points());
+        let checked = |region| site.reach.check(lattice, region).map(|()| region);
+        checked(region).or_else(|_| checked(region.intersect(self.walls.free_points(lattice))))
     }
 
-    /// This rank's share of the one region that all of `sources` have.
-    fn common_region<T>(
-        &self,
-        sources: &[FieldExpr<'_, T, N>],
-        at: &'static Location<'static>,
-    ) -> Result<Block> {
-        let spaces = sources.iter().map(|source| source.space.clone());
-        let space = spaces.fold(OnGrid::default(), |all, space| all.join(space, at));
-        if space.is_scalar() {
-            return Ok(self.lattice().interior());
-        }
-        let site = space.site()?;
-        if !Arc::ptr_eq(&site.lattice, self.lattice()) {
-            return Err(different_grids(self.lattice(), &site.lattice, at));
-        }
-        Ok(site.local())
+    /// The global indices that a scalar fills, if it is one of `sources`.
+    fn region_beside(&self, sources: &[FieldExpr<'_, T, N>], at: Caller) -> Block {
+        let sites = sources.iter().filter_map(|source| source.space.site().ok());
+        let mut regions = sites.map(|site| site.region_on(self.lattice(), self.origin, at).ok());
+        let first = regions.next().flatten();
+        let common = first.filter(|_| regions.all(|region| region == first));
+        common.unwrap_or_else(|| self.points())
     }
 }

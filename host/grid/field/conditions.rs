@@ -1,10 +1,11 @@
 //! Giving a field its boundary conditions.
 
 use std::panic::Location;
+use std::sync::Arc;
 
 use super::Field;
 use crate::error::err;
-use crate::grid::wall::Wall;
+use crate::grid::wall::{Border, Use, Wall};
 use crate::grid::{Boundary, Side};
 use crate::{Element, Number, Result};
 
@@ -15,8 +16,9 @@ impl<T: Number, const N: usize> Field<T, N> {
     ///
     /// # Errors
     ///
-    /// If the axis is periodic or absent, or if the condition's values are of another grid, have a
-    /// region, read stale ghosts, or are shifted along the wall. The old condition then stays.
+    /// If the axis is periodic or absent, the field covers only a box, the condition reads further
+    /// inside than the ghosts allow, or its values are of another grid or location, have a region,
+    /// read stale ghosts, or are shifted along the wall. The old condition then stays.
     #[track_caller]
     pub fn set_boundary(
         &mut self,
@@ -24,18 +26,96 @@ impl<T: Number, const N: usize> Field<T, N> {
         side: Side,
         boundary: Boundary<'_, T, N>,
     ) -> Result<()> {
-        self.lattice().check_axis(axis)?;
-        if self.lattice().is_periodic(axis) {
+        let wall = Wall::new(
+            self.border(axis, side)?,
+            boundary,
+            Use::Always,
+            Location::caller(),
+        )?;
+        (self.walls).set(self.grid.lattice(), (axis, side), wall, &mut self.storage)?;
+        self.invalidate_ghosts();
+        Ok(())
+    }
+
+    /// Applies a condition once to a [manual](Boundary::manual) wall, and exchanges. The ghosts keep
+    /// those values until they are written again. Collective.
+    ///
+    /// It is for ghosts that depend on other fields as these are now. Unlike the values of a lasting
+    /// condition, these may hold derivatives along the wall.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let axes = [Axis::periodic(8, 0.0..1.0), Axis::cells(8, 0.0..1.0)];
+    /// let grid = Grid::builder(axes).build(&world, &world.device()?)?;
+    /// let (along, normal) = (grid.at([Face, Centre]), grid.at([Centre, Face]));
+    /// let vz = normal.field_from(normal.uniform::<f64>(1))?;
+    /// let mut vx = along.field()?.with_boundaries(Boundary::manual())?;
+    /// // No shear at a free surface.
+    /// let dvz_dx = vz.d_staggered(0, Accuracy::Second);
+    /// vx.assign_wall(1, Side::High, Boundary::neumann(-&dvz_dx))?;
+    /// let shear = vx.d_staggered(1, Accuracy::Second) + dvz_dx;
+    /// assert!(shear.within(s![.., -1..]).norm_max()? < 1e-14);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the wall is not manual, and as for [`set_boundary`](Self::set_boundary) and
+    /// [`exchange`](Self::exchange).
+    #[track_caller]
+    pub fn assign_wall(
+        &mut self,
+        axis: usize,
+        side: Side,
+        boundary: Boundary<'_, T, N>,
+    ) -> Result<()> {
+        let (border, at) = (self.border(axis, side)?, Location::caller());
+        if !self.walls.is_manual(axis, side) {
+            return Err(err!(
+                InvalidArgument,
+                "the wall at Side::{side:?} of axis {axis} is assigned at {at}, but only a manual one \
+                 keeps such values. Give it `Boundary::manual()` first"
+            ));
+        }
+        let wall = Wall::new(border, boundary, Use::Once, at)?;
+        if self.stale_since.is_some() {
+            self.exchange()?;
+        }
+        self.invalidate_ghosts();
+        (self.walls).apply_once(
+            self.grid.lattice(),
+            (axis, side),
+            &wall,
+            &mut self.storage,
+            at,
+        )?;
+        self.exchange()
+    }
+
+    fn border(&self, axis: usize, side: Side) -> Result<Border<'_>> {
+        let (lattice, origin) = (self.lattice(), self.origin);
+        lattice.check_axis(axis)?;
+        if lattice.is_periodic(axis) {
             return Err(err!(
                 InvalidArgument,
                 "axis {axis} is periodic, so it has no wall to take a boundary condition. For \
                  walls, build the grid with `Axis::cells` or `Axis::nodes`"
             ));
         }
-        let wall = Wall::new(self.lattice(), axis, side, boundary, Location::caller())?;
-        self.walls.set(axis, side, wall, &mut self.storage)?;
-        self.invalidate_ghosts();
-        Ok(())
+        if self.patch.is_some() {
+            return Err(err!(
+                InvalidArgument,
+                "the field made at {origin} covers only a box, and takes no boundary condition: \
+                 beyond a wall it has the value that it has outside the box"
+            ));
+        }
+        Ok(Border {
+            lattice,
+            origin,
+            axis,
+            side,
+        })
     }
 
     /// Sets the condition at one wall, and exchanges. Collective.
@@ -83,15 +163,39 @@ impl<T: Number, const N: usize> Field<T, N> {
 }
 
 impl<T: Element, const N: usize> Field<T, N> {
-    /// Takes the conditions of a field on the same grid, and the ghosts beyond its manual walls.
+    /// The time of its walls, at first 0.
+    pub fn time(&self) -> f64 {
+        self.walls.time
+    }
+
+    /// Sets what [`Grid::time`](crate::Grid::time) is in its boundary conditions. If one of them
+    /// holds that, the ghosts are out of date until the next exchange. [`Rk3`](crate::Rk3) calls it
+    /// for each stage. Every rank must give the same time.
     #[track_caller]
-    pub(crate) fn copy_boundaries_from(&mut self, other: &Self) -> Result<()> {
-        if self
-            .walls
-            .adopt(&other.walls, &other.storage, &mut self.storage)?
-        {
+    pub fn set_time(&mut self, time: f64) {
+        if self.walls.time != time && self.walls.depend_on_time() {
             self.invalidate_ghosts();
         }
+        self.walls.time = time;
+    }
+
+    /// Becomes fit to take turns with `other`, a field of the same grid: it takes its location, its
+    /// box, its conditions, and the ghosts beyond its manual walls. Collective.
+    #[track_caller]
+    pub(crate) fn imitate(&mut self, other: &Self) -> Result<()> {
+        if self.patch.as_ref().map(Arc::as_ptr) != other.patch.as_ref().map(Arc::as_ptr) {
+            *self = other.blank_copy()?;
+        }
+        self.grid.clone_from(&other.grid);
+        if (self.walls).adopt(
+            other.lattice(),
+            &other.walls,
+            &other.storage,
+            &mut self.storage,
+        )? {
+            self.invalidate_ghosts();
+        }
+        self.origin = other.origin;
         Ok(())
     }
 }

@@ -1,15 +1,16 @@
 //! Filling ghosts: from the neighbouring ranks, and then from the boundary conditions.
 
 use std::hash::{Hash, Hasher};
+use std::panic::Location;
 use std::{array, fmt};
 
 use rustc_hash::FxHasher;
 
 use super::Field;
-use crate::comm::{Exchange, Identity};
-use crate::grid::{Grid, Lattice, Side};
+use crate::comm::{Exchange, Identity, Member};
+use crate::grid::{Grid, Lattice, Side, wall};
 use crate::tensor::Block;
-use crate::{Element, Result, ViewMut};
+use crate::{Element, Result};
 
 /// Slabs across the contiguous axis are widened to whole cache lines of this many bytes. Thinner
 /// ones cost as much to read, and would leave the rows of the core unaligned.
@@ -43,7 +44,7 @@ impl<T: Element, const N: usize, const K: usize> FieldExchange<'_, T, N, K> {
     /// As for [`Field::exchange`].
     #[track_caller]
     pub fn finish(mut self) -> Result<()> {
-        self.messages.finish(views(&mut self.fields))?;
+        self.messages.finish_members(views(&mut self.fields))?;
         close_walls(&mut self.fields)
     }
 }
@@ -69,7 +70,8 @@ impl<T: Element, const N: usize> Field<T, N> {
 }
 
 impl<const N: usize> Grid<N> {
-    /// [Exchanges](Field::exchange) several fields with one message to each neighbour. Collective.
+    /// [Exchanges](Field::exchange) several fields, of any locations, with one message to each
+    /// neighbour. Collective.
     ///
     /// # Errors
     ///
@@ -126,9 +128,9 @@ impl<const N: usize> Grid<N> {
         close_walls(fields)
     }
 
-    /// Has `write` fill the interior of `outputs`, which are fields of this grid.
+    /// Has `write` fill the frame of `outputs`, which are fields of this grid.
     ///
-    /// `write` gets local blocks that are not empty and that cover the interior once, and queues
+    /// `write` gets local blocks that are not empty and that cover the frame once, and queues
     /// its work on the current stream. For an exchange, those are first the slabs that other ranks
     /// wait for, and then, while those travel, the core.
     #[track_caller]
@@ -141,12 +143,12 @@ impl<const N: usize> Grid<N> {
         for field in outputs.iter_mut() {
             field.invalidate_ghosts();
         }
-        let interior = self.lattice().interior();
+        let frame = self.lattice().frame();
         if ghosts == Ghosts::GoStale {
-            return write(outputs, interior);
+            return write(outputs, frame);
         }
         let depths: [_; N] = array::from_fn(|axis| slab_depths::<T>(self.lattice(), axis));
-        let (slabs, core) = interior.peel(&depths);
+        let (slabs, core) = frame.peel(&depths);
         if slabs.is_empty() {
             write(outputs, core)?;
             return self.exchange_slice(outputs);
@@ -161,14 +163,14 @@ impl<const N: usize> Grid<N> {
         if !core.is_empty() {
             write(outputs, core)?;
         }
-        messages.finish(views(outputs))?;
+        messages.finish_members(views(outputs))?;
         close_walls(outputs)
     }
 }
 
 /// How deep, from either end of `axis`, lie the points that other ranks need.
 fn slab_depths<T>(lattice: &Lattice, axis: usize) -> [usize; 2] {
-    let (width, len) = (lattice.ghosts(axis), lattice.own().shape[axis]);
+    let (width, len) = (lattice.ghosts(axis), lattice.frame().shape[axis]);
     let line = LINE_BYTES / size_of::<T>();
     Side::BOTH.map(|side| match side {
         _ if width == 0 || lattice.parts()[axis] == 1 => 0,
@@ -181,8 +183,11 @@ fn slab_depths<T>(lattice: &Lattice, axis: usize) -> [usize; 2] {
 
 fn views<'a, T: Element, const N: usize>(
     fields: &'a mut [&mut Field<T, N>],
-) -> impl Iterator<Item = ViewMut<'a, T, N>> {
-    fields.iter_mut().map(|field| field.storage.view_mut())
+) -> impl Iterator<Item = Member<'a, T, N>> {
+    fields.iter_mut().map(|field| {
+        let routes = field.patch.as_deref().map(|(patch, _)| &patch.routes);
+        (field.storage.view_mut(), routes)
+    })
 }
 
 /// What neighbours must agree on, to be exchanging the same fields.
@@ -202,9 +207,19 @@ fn identity<T: Element, const N: usize>(fields: &[&mut Field<T, N>]) -> Identity
 /// Completes an exchange.
 #[track_caller]
 fn close_walls<T: Element, const N: usize>(fields: &mut [&mut Field<T, N>]) -> Result<()> {
-    for field in fields {
-        field.walls.apply(&mut field.storage)?;
-        field.stale_since = None;
+    let lattice = fields.first().map(|field| field.lattice());
+    if lattice.is_some_and(|lattice| !lattice.axes().all(|axis| lattice.is_periodic(axis))) {
+        let parts = fields.iter_mut().map(|field| {
+            let Field {
+                grid,
+                walls,
+                storage,
+                ..
+            } = &mut **field;
+            (grid.lattice(), walls, storage)
+        });
+        wall::apply(&mut Vec::from_iter(parts), Location::caller())?;
     }
+    fields.iter_mut().for_each(|field| field.stale_since = None);
     Ok(())
 }

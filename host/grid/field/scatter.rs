@@ -12,7 +12,7 @@ use crate::tensor::{Layout, leading, reach};
 use crate::{Device, Element, MemoryKind, Result, Tensor, View};
 
 impl<T: Element, const N: usize> Field<T, N> {
-    /// Sets the field from an array of the grid's shape, which rank `root` gives, and exchanges.
+    /// Sets the field from an array of its shape, which rank `root` gives, and exchanges.
     /// What the other ranks give is ignored. Collective.
     ///
     /// ```
@@ -40,7 +40,8 @@ impl<T: Element, const N: usize> Field<T, N> {
         Dim<[usize; N]>: Dimension,
     {
         let (lattice, cpu) = (self.lattice().clone(), Device::cpu());
-        let (world, shape) = (&lattice.world, lattice.shape());
+        let (world, points) = (&lattice.world, self.points());
+        let shape = &points.shape[..N];
         let arguments = format_args!(
             "root {root} and the grid's field {} of {}",
             self.number,
@@ -59,17 +60,17 @@ impl<T: Element, const N: usize> Field<T, N> {
                 "cannot scatter an array of shape {:?} over a grid of shape {shape:?}",
                 whole.shape()
             )),
-            Some(whole) => Ok(Some(memory_of(whole))),
+            Some(whole) => Ok((!whole.is_empty()).then(|| memory_of(whole))),
         })?;
 
-        let mut mine = world.agree(Tensor::zeros(&cpu, leading(&lattice.own().shape)))?;
+        let mut mine = world.agree(Tensor::zeros(&cpu, leading(&self.local_points().shape)))?;
         let nothing = Tensor::zeros(&cpu, [0; N])?;
         let from = whole.as_ref().map_or(nothing.view(), |(buffer, layout)| {
             // SAFETY: the layout is that of the caller's array, which is borrowed and only read.
             unsafe { View::from_parts(buffer, *layout) }
         });
-        let held = |rank| lattice.whole().or_empty(rank == root);
-        let routes = Routes::between(world, held, |rank| lattice.part(rank));
+        let held = |rank| points.or_empty(rank == root);
+        let routes = Routes::between(world, held, |rank| points.intersect(lattice.part(rank)));
         CopyPlan::copy_on_host(world, routes, from, mine.view_mut())?;
         world.agree(self.edit_local(|mut interior| interior.copy_from(&mine)))?;
         self.exchange()

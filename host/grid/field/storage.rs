@@ -1,6 +1,7 @@
 //! Values at the points of a grid, with ghost layers round each rank's part.
 
 use std::fmt;
+use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,12 +9,13 @@ use std::sync::atomic::Ordering;
 use parking_lot::Mutex;
 
 use crate::device::{Buffer, warn};
-use crate::expr::operators;
-use crate::grid::expression::{Reach, different_grids};
+use crate::expr::{Leaf, Node, Value, operators};
+use crate::grid::expression::{Caller, Reach, Site, different_grids};
+use crate::grid::lattice::Patch;
 use crate::grid::wall::Walls;
 use crate::grid::{FieldExpr, Grid, Lattice, OnGrid};
-use crate::tensor::{Block, Layout, leading};
-use crate::{AsExpr, Element, Operand, Result, Tensor, View, ViewMut};
+use crate::tensor::{Block, Layout, Type, leading};
+use crate::{AsExpr, Element, Expr, Operand, Result, Slice, Tensor, View, ViewMut};
 
 /// A value at each point of a [`Grid`].
 ///
@@ -35,17 +37,18 @@ use crate::{AsExpr, Element, Operand, Result, Tensor, View, ViewMut};
 /// # Ok::<(), ferrogrid::Error>(())
 /// ```
 pub struct Field<T: Element, const N: usize> {
-    grid: Grid<N>,
-    lattice: Arc<Lattice>,
-    /// This rank's points and their ghosts.
+    pub(super) grid: Grid<N>,
+    /// The frame of this rank and its ghosts, or else what the patch says.
     pub(super) storage: Tensor<T, N>,
-    pub(super) walls: Walls<T, N>,
+    /// Its box and its value outside that, unless it covers the grid.
+    pub(super) patch: Option<Arc<(Patch, T)>>,
+    pub(super) walls: Walls<N>,
     /// Its place among the fields that the grid has made, by which ranks tell them apart.
     pub(super) number: u64,
     /// The line that last changed the points, unless the ghosts have been filled since.
-    pub(in crate::grid) stale_since: Option<&'static Location<'static>>,
+    pub(in crate::grid) stale_since: Option<Caller>,
     /// The line that made the field.
-    origin: &'static Location<'static>,
+    pub(in crate::grid) origin: Caller,
 }
 
 impl<const N: usize> Grid<N> {
@@ -56,16 +59,57 @@ impl<const N: usize> Grid<N> {
     /// On every rank, if one of them is out of memory.
     #[track_caller]
     pub fn field<T: Element>(&self) -> Result<Field<T, N>> {
-        let lattice = self.lattice().clone();
-        let builder = Tensor::builder(self.device(), leading(&lattice.storage_shape()));
-        let storage = builder
-            .memory(self.common.memory)
-            .align_rows(lattice.ghosts(0))
-            .zeros();
+        self.allocate(None)
+    }
+
+    /// A field that stores only a box of global indices, such as the memory of an absorbing layer. It
+    /// starts at 0 in the box. Collective.
+    ///
+    /// Writes, reductions and files cover the box, and so does a formula of fields of that box alone.
+    /// Beside any other operand, or shifted, it covers the grid, and is `outside` beyond the box.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let grid = Grid::builder([Axis::cells(100, 0.0..1.0)]).build(&world, &world.device()?)?;
+    /// let mut damping = grid.field_within(s![-10..], 1.0)?;
+    /// damping.assign(0.5)?;
+    /// assert_eq!(damping.sum()?, 5.0);
+    /// assert_eq!((&damping * grid.constant(1.0)).sum()?, 95.0);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// On every rank, if the box is not one within the grid, the ranks give different ones, or one
+    /// of them is out of memory.
+    #[track_caller]
+    pub fn field_within<T: Element>(&self, region: [Slice; N], outside: T) -> Result<Field<T, N>> {
+        self.world()
+            .require_same("the box of a field", &(region, outside))?;
+        let patch = Patch::new(self.lattice(), self.lattice().region(&region)?);
+        let mut field = self.allocate(Some(Arc::new((patch, outside))))?;
+        field.assign_and_exchange(T::default())?;
+        Ok(field)
+    }
+
+    #[track_caller]
+    fn allocate<T: Element>(&self, patch: Option<Arc<(Patch, T)>>) -> Result<Field<T, N>> {
+        let builder = |shape: &[usize]| {
+            Tensor::builder(self.device(), leading(shape)).memory(self.common.memory)
+        };
+        let storage = match patch.as_deref() {
+            None => builder(&self.lattice().storage_shape())
+                .align_rows(self.lattice().ghosts(0))
+                .zeros(),
+            Some((patch, outside)) => builder(&patch.storage_shape())
+                .zeros()
+                .and_then(|mut all| all.view_mut().assign_as_is(*outside).map(|()| all)),
+        };
         Ok(Field {
             grid: self.clone(),
-            lattice,
             storage: self.world().agree(storage)?,
+            patch,
             walls: Walls::none(),
             number: self.common.fields_made.fetch_add(1, Ordering::Relaxed),
             stale_since: None,
@@ -103,10 +147,10 @@ impl<const N: usize> Grid<N> {
         Ok(field)
     }
 
-    /// Refuses a field of another grid.
+    /// Refuses a field of another grid. Its location may be any.
     #[track_caller]
     pub(crate) fn check_owns<T: Element>(&self, field: &Field<T, N>) -> Result<()> {
-        if self == field.grid() {
+        if self.lattice().shares_mesh(field.lattice()) {
             return Ok(());
         }
         Err(different_grids(
@@ -130,9 +174,14 @@ impl<const N: usize> Grid<N> {
 }
 
 impl<T: Element, const N: usize> Field<T, N> {
-    /// The grid that it lives on.
+    /// The grid that it lives on, [at](Grid::at) its location.
     pub fn grid(&self) -> &Grid<N> {
         &self.grid
+    }
+
+    /// The global indices that it stores: all, unless it covers only a [box](Grid::field_within).
+    pub fn region(&self) -> [Range<usize>; N] {
+        std::array::from_fn(|axis| self.points().range(axis))
     }
 
     /// A second field with the same values, ghosts and boundary conditions. Collective.
@@ -142,7 +191,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// As for [`Grid::field`].
     #[track_caller]
     pub fn try_clone(&self) -> Result<Self> {
-        let mut copy = self.grid.field()?;
+        let mut copy = self.blank_copy()?;
         self.grid
             .world()
             .agree(copy.storage.view_mut().assign_as_is(&self.storage))?;
@@ -153,13 +202,21 @@ impl<T: Element, const N: usize> Field<T, N> {
         })
     }
 
-    /// This rank's points, which start at [`Grid::local_start`].
+    /// A field of the same location and box, with no conditions. Collective.
+    #[track_caller]
+    pub(super) fn blank_copy(&self) -> Result<Self> {
+        self.grid.allocate(self.patch.clone())
+    }
+
+    /// This rank's points, which start at [`Grid::local_start`], or those of them that lie in its
+    /// [box](Grid::field_within).
     pub fn local(&self) -> View<'_, T, N> {
-        self.storage.slice(self.lattice.within_storage().slices())
+        self.storage
+            .slice(self.in_storage(self.local_points()).slices())
     }
 
     /// This rank's points with the ghosts round them. If those are out of date it still gives them,
-    /// and warns once for each line that calls it.
+    /// and warns once for each line that calls it. A field of a box shows none.
     #[track_caller]
     pub fn local_with_ghosts(&self) -> View<'_, T, N> {
         static WARNED: Mutex<Vec<&Location<'_>>> = Mutex::new(Vec::new());
@@ -173,7 +230,7 @@ impl<T: Element, const N: usize> Field<T, N> {
                 ));
             }
         }
-        self.storage.view()
+        self.storage.slice(self.with_ghosts().slices())
     }
 
     /// Lets `edit` write this rank's points, and marks the ghosts as out of date. Every rank must
@@ -194,7 +251,7 @@ impl<T: Element, const N: usize> Field<T, N> {
         &mut self,
         edit: impl FnOnce(ViewMut<'_, T, N>) -> Result<R>,
     ) -> Result<R> {
-        let interior = self.lattice.within_storage().slices();
+        let interior = self.in_storage(self.local_points()).slices();
         self.invalidate_ghosts();
         edit(self.storage.slice_mut(interior))
     }
@@ -208,26 +265,93 @@ impl<T: Element, const N: usize> Field<T, N> {
     ) -> Result<R> {
         self.invalidate_ghosts();
         self.walls.note_edit();
-        edit(self.storage.view_mut())
+        edit(self.storage.slice_mut(self.with_ghosts().slices()))
     }
 
     /// Where its points lie, and which rank has which.
-    pub(crate) fn lattice(&self) -> &Arc<Lattice> {
-        &self.lattice
+    pub(crate) fn lattice(&self) -> &Lattice {
+        self.grid.lattice()
+    }
+
+    /// The global indices that it stores.
+    pub(crate) fn points(&self) -> Block {
+        (self.patch.as_deref()).map_or_else(|| self.lattice().whole(), |(patch, _)| *patch.region)
+    }
+
+    pub(in crate::grid) fn is_boxed(&self) -> bool {
+        self.patch.is_some()
+    }
+
+    /// The local indices of this rank's points among those that it stores.
+    pub(super) fn local_points(&self) -> Block {
+        self.lattice().own().share_of(self.points())
+    }
+
+    fn in_storage(&self, local: Block) -> Block {
+        match self.patch.as_deref() {
+            None => self.lattice().in_storage(local),
+            Some((patch, _)) => patch.in_storage(local),
+        }
+    }
+
+    /// The part of the storage that users see as points and ghosts.
+    fn with_ghosts(&self) -> Block {
+        let own = self.in_storage(self.local_points());
+        match self.patch {
+            None => (0..N)
+                .map(|axis| 0..own.end(axis) + own.start[axis])
+                .collect(),
+            Some(_) => own,
+        }
     }
 
     fn reach(&self) -> Reach {
-        let open = |axis, side| self.walls.is_open(axis, side);
+        let open = |axis, side| self.patch.is_none() && self.walls.is_open(axis, side);
         Reach::operand(self.origin, self.stale_since, open)
+    }
+
+    /// Where an operand that reads it so is evaluated.
+    pub(super) fn site(&self, reach: Reach) -> Site {
+        Site {
+            patch: self.patch.as_deref().map(|(patch, _)| patch.region.clone()),
+            fields: 1 << (self.number % 64),
+            ..Site::new(self.lattice(), reach).varying(0..N, self.origin)
+        }
+    }
+
+    /// Its value at each point of the frame.
+    pub(super) fn value(&self) -> Value {
+        let Some((patch, outside)) = self.patch.as_deref() else {
+            return Value::load(Leaf::parts::<T, N>(self.buffer(), self.layout()));
+        };
+        let strides = self
+            .storage
+            .strides()
+            .map(|stride| stride * T::PARTS as isize);
+        let place = patch.place(self.lattice(), &strides);
+        let part = |(outside, part): (Node, u64)| match self.storage.is_empty() {
+            true => outside,
+            false => Node::fetch(
+                self.buffer(),
+                &(&place + &Node::scalar(Type::I64, part)),
+                outside,
+            ),
+        };
+        Value::from_parts(Value::scalar(*outside).parts().zip(0..).map(part))
     }
 
     pub(crate) fn buffer(&self) -> &Arc<Buffer> {
         self.storage.buffer()
     }
 
-    /// Where the interior lies in the buffer. Ghosts lie at indices outside the shape.
+    /// Where the frame lies in the buffer, or else the points of the box. Ghosts lie at indices
+    /// outside the shape.
     pub(crate) fn layout(&self) -> Layout<N> {
-        self.local().layout()
+        let local = self
+            .patch
+            .as_ref()
+            .map_or_else(|| self.lattice().frame(), |_| self.local_points());
+        self.storage.slice(self.in_storage(local).slices()).layout()
     }
 
     /// Records that the points have changed since the ghosts were filled.
@@ -242,26 +366,26 @@ impl<T: Element, const N: usize> Field<T, N> {
         let (mut reach, at) = (self.reach(), Location::caller());
         for (axis, by) in radius.into_iter().enumerate() {
             let mut behind = reach;
-            behind.shift(axis, -(by as isize), at);
-            reach.shift(axis, by as isize, at);
+            behind.shift(axis, -2 * by as isize, at);
+            reach.shift(axis, 2 * by as isize, at);
             reach.join(&behind);
         }
-        reach.check(&self.lattice, region)
+        reach.check(self.lattice(), region)
     }
 
-    /// Swaps points and ghosts with a field of the same grid and boundary conditions.
+    /// Swaps points, ghosts and their time with a field that [imitates](Self::imitate) it.
     pub(crate) fn swap_values(&mut self, other: &mut Self) {
         debug_assert!(self.grid == other.grid);
         std::mem::swap(&mut self.storage, &mut other.storage);
         std::mem::swap(&mut self.stale_since, &mut other.stale_since);
+        std::mem::swap(&mut self.walls.time, &mut other.walls.time);
     }
 }
 
 impl<'a, T: Element, const N: usize> AsExpr<'a, 'a, T, N, OnGrid> for Field<T, N> {
     fn expr(&'a self) -> FieldExpr<'a, T, N> {
-        self.local()
-            .expr()
-            .into_space(OnGrid::of_field(&self.lattice, self.reach(), self.number))
+        let term = self.lattice().term(self.value());
+        Expr::new(Ok(term), OnGrid::new(self.site(self.reach())))
     }
 }
 

@@ -7,7 +7,8 @@ use ferrogrid_kernels::ruler::Ruler;
 use crate::Result;
 use crate::error::err;
 
-/// Evenly spaced points over an interval.
+/// A row of cells over an interval, and the points that fields have along it by default. The cells
+/// are equally wide unless the grid [stretches](crate::GridBuilder::stretch) them.
 ///
 /// ```
 /// # use ferrogrid::prelude::*;
@@ -21,6 +22,36 @@ pub struct Axis {
     len: usize,
     start: f64,
     end: f64,
+    location: Location,
+    is_stretched: bool,
+}
+
+/// Where a field lies along one axis. Centre `i` lies midway between the faces `i` and `i + 1`.
+///
+/// ```text
+/// |  o  |  o  |  o  |      3 cells between walls have 3 centres and 4 faces
+/// 0  0  1  1  2  2  3
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Location {
+    /// In the middle of each cell.
+    Centre,
+    /// Between the cells, and on the walls.
+    Face,
+}
+
+impl Location {
+    pub(crate) fn flipped(self) -> Self {
+        match self {
+            Self::Centre => Self::Face,
+            Self::Face => Self::Centre,
+        }
+    }
+
+    /// The *mark* of point `index`: how many half cells it lies beyond face 0.
+    pub(crate) fn mark(self, index: isize) -> isize {
+        2 * index + isize::from(self == Self::Centre)
+    }
 }
 
 /// How an [`Axis`] ends.
@@ -79,7 +110,49 @@ impl Axis {
             len,
             start,
             end,
+            location: match kind {
+                AxisKind::Cells => Location::Centre,
+                AxisKind::Nodes | AxisKind::Periodic => Location::Face,
+            },
+            is_stretched: false,
         }
+    }
+
+    /// The same cells, with the points at `location`.
+    pub(crate) fn at(self, location: Location) -> Self {
+        let (kind, len) = match location {
+            _ if self.is_periodic() => (self.kind, self.len),
+            Location::Centre => (AxisKind::Cells, self.cell_count()),
+            Location::Face => (AxisKind::Nodes, self.cell_count() + 1),
+        };
+        Self {
+            kind,
+            len,
+            location,
+            ..self
+        }
+    }
+
+    pub(crate) fn stretched(self) -> Self {
+        Self {
+            is_stretched: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn cell_count(&self) -> usize {
+        self.len
+            .saturating_sub((self.kind == AxisKind::Nodes).into())
+    }
+
+    /// Where its points lie.
+    pub fn location(&self) -> Location {
+        self.location
+    }
+
+    /// Whether it is an axis of a grid that [stretches](crate::GridBuilder::stretch) it.
+    pub fn is_stretched(&self) -> bool {
+        self.is_stretched
     }
 
     /// How the axis ends.
@@ -103,25 +176,26 @@ impl Axis {
         self.start..self.end
     }
 
-    /// The distance between neighbouring points.
+    /// The distance between neighbouring points, or NaN if the axis is stretched.
     pub fn spacing(&self) -> f64 {
-        self.ruler().spacing()
+        self.if_even(self.ruler().spacing())
     }
 
     /// The position of the point with global index `index`. That of a point on a wall is exactly
-    /// that end of the [extent](Self::extent).
+    /// that end of the [extent](Self::extent). If the axis is stretched it is NaN, and
+    /// [`Grid::positions`](crate::Grid::positions) has the answer.
     pub fn coordinate(&self, index: usize) -> f64 {
-        self.ruler().at(index as f64)
+        self.if_even(self.ruler().at(index as f64))
     }
 
-    /// The positions of the global indices.
+    fn if_even(&self, value: f64) -> f64 {
+        if self.is_stretched { f64::NAN } else { value }
+    }
+
+    /// The positions of the global indices, before any stretching.
     pub(crate) fn ruler(&self) -> Ruler {
-        let (gaps, inset) = match self.kind {
-            AxisKind::Periodic => (self.len, 0.0),
-            AxisKind::Cells => (self.len, 0.5),
-            AxisKind::Nodes => (self.len.saturating_sub(1), 0.0),
-        };
-        Ruler::new(self.start, self.end, gaps, inset)
+        let inset = 0.5 * self.location.mark(0) as f64;
+        Ruler::new(self.start, self.end, self.cell_count(), inset)
     }
 
     /// The fewest points with which a rank can fill `ghosts` layers from its own values.
@@ -140,6 +214,7 @@ impl Axis {
             len,
             start,
             end,
+            ..
         } = *self;
         let fewest = if kind == AxisKind::Nodes { 2 } else { 1 };
         if len < fewest {
@@ -154,7 +229,8 @@ impl Axis {
                 "axis {number} covers {start}..{end}; give finite ends, with the smaller one first"
             ));
         }
-        if !(self.spacing().is_finite() && self.spacing() > 0.0) {
+        let spacing = self.ruler().spacing();
+        if !(spacing.is_finite() && spacing > 0.0) {
             return Err(err!(
                 InvalidArgument,
                 "axis {number} has {len} points in {start:e}..{end:e}, and no `f64` holds their \

@@ -1,161 +1,113 @@
 //! The index space of a field.
 
-use std::ops::Range;
-use std::sync::OnceLock;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
 
-use super::{Axis, AxisKind, Side};
-use crate::comm::{Partition, World};
-use crate::device::Device;
+use super::{Axis, Location, Mesh, Side};
 use crate::error::err;
-use crate::expr::Leaf;
-use crate::tensor::{Block, Dims, Remap, padded};
+use crate::tensor::{Block, Remap, padded};
 use crate::{Result, Slice};
 
-/// A field's points, for any number of axes: where they lie, how many ghosts surround them, and
-/// which of them each rank has.
+/// A field's points: a [`Mesh`], and a location along each of its axes. It is cheap to clone.
 ///
 /// *Global* indices count from the first point of all, and *local* ones from this rank's first.
 /// Ghosts have local indices below 0 or past the rank's shape.
+#[derive(Clone)]
 pub(crate) struct Lattice {
-    pub world: World,
-    /// Holds this rank's points.
-    pub device: Device,
-    partition: Partition,
-    pub(super) lines: Vec<Line>,
-    whole: Block,
-    own: Block,
+    mesh: Arc<Mesh>,
+    /// A bit for each axis along which the points are centres.
+    centred: u8,
 }
 
-/// Where points lie in the row of cells that an axis is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::grid) enum Stagger {
-    /// In the middle of each cell, so that a wall lies half a spacing beyond the last point.
-    Centre,
-    /// Between the cells, and on the walls.
-    Face,
+impl Deref for Lattice {
+    type Target = Mesh;
+
+    fn deref(&self) -> &Mesh {
+        &self.mesh
+    }
 }
 
-/// The points along one axis.
-pub(super) struct Line {
-    axis: Axis,
-    stagger: Stagger,
-    ghosts: usize,
-    /// This rank's coordinates on the device, in `f32` and in `f64`, each computed on first use.
-    pub coordinates: [OnceLock<Leaf>; 2],
+impl PartialEq for Lattice {
+    fn eq(&self, other: &Self) -> bool {
+        self.shares_mesh(other) && self.centred == other.centred
+    }
 }
 
 impl Lattice {
-    /// The axes' own points, dealt out over the ranks of `world`.
-    pub fn new(
-        world: &World,
-        device: &Device,
-        partition: Partition,
-        axes: &[Axis],
-        ghosts: &[usize],
-    ) -> Self {
-        let line = |(&axis, &ghosts): (&Axis, &usize)| Line {
-            axis,
-            stagger: match axis.kind() {
-                AxisKind::Cells => Stagger::Centre,
-                AxisKind::Nodes | AxisKind::Periodic => Stagger::Face,
-            },
-            ghosts,
-            coordinates: Default::default(),
-        };
-        let whole = Block::from_iter(axes.iter().map(|axis| 0..axis.len()));
+    /// The default points of each axis.
+    pub fn new(mesh: Mesh) -> Self {
         let mut lattice = Self {
-            world: world.clone(),
-            device: device.clone(),
-            partition,
-            lines: axes.iter().zip(ghosts).map(line).collect(),
-            whole,
-            own: whole,
+            mesh: Arc::new(mesh),
+            centred: 0,
         };
-        lattice.own = lattice.part(world.rank());
+        for axis in lattice.axes() {
+            lattice.move_to(axis, lattice.metric(axis).axis.location());
+        }
         lattice
     }
 
-    /// The numbers of the axes.
-    pub fn axes(&self) -> Range<usize> {
-        0..self.lines.len()
+    pub fn shares_mesh(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.mesh, &other.mesh)
     }
 
-    /// Refuses an axis that the lattice does not have.
-    pub fn check_axis(&self, axis: usize) -> Result<()> {
-        let count = self.lines.len();
-        if axis < count {
-            return Ok(());
-        }
-        Err(err!(
-            InvalidArgument,
-            "there is no axis {axis}: the grid has {count} axes, counted from 0"
-        ))
+    pub fn location(&self, axis: usize) -> Location {
+        [Location::Face, Location::Centre][usize::from(self.centred >> axis & 1)]
     }
 
-    /// The positions along `axis`, and their spacing.
-    pub fn metric(&self, axis: usize) -> Axis {
-        self.lines[axis].axis
+    /// Those along all axes, for a message.
+    pub fn locations(&self) -> Vec<Location> {
+        self.axes().map(|axis| self.location(axis)).collect()
     }
 
-    pub(in crate::grid) fn stagger(&self, axis: usize) -> Stagger {
-        self.lines[axis].stagger
+    pub fn move_to(&mut self, axis: usize, location: Location) {
+        self.centred &= !(1 << axis);
+        self.centred |= u8::from(location == Location::Centre) << axis;
     }
 
-    /// The ghost layers on either side of `axis`.
-    pub fn ghosts(&self, axis: usize) -> usize {
-        self.lines[axis].ghosts
-    }
-
-    pub fn is_periodic(&self, axis: usize) -> bool {
-        self.partition.periodic[axis]
-    }
-
-    /// The number of ranks along each axis.
-    pub fn parts(&self) -> &[usize] {
-        &self.partition.parts
+    /// The points along one axis.
+    pub fn axis(&self, axis: usize) -> Axis {
+        self.metric(axis).axis.at(self.location(axis))
     }
 
     /// The number of points along each axis, over all ranks.
-    pub fn shape(&self) -> &[usize] {
-        &self.whole.shape[self.axes()]
+    pub fn shape(&self) -> Vec<usize> {
+        self.whole().shape[self.axes()].to_vec()
     }
 
     /// All global indices.
     pub fn whole(&self) -> Block {
-        self.whole
+        self.axes().map(|axis| 0..self.axis(axis).len()).collect()
     }
 
     /// The global indices that this rank owns.
     pub fn own(&self) -> Block {
-        self.own
+        self.points_in(self.frame)
     }
 
     /// The global indices that `rank` owns.
     pub fn part(&self, rank: usize) -> Block {
-        let lengths = self.shape().iter().enumerate();
-        Block::from_iter(lengths.map(|(axis, &len)| self.partition.share(rank, axis, len)))
+        self.points_in(self.frame_of(rank))
+    }
+
+    fn points_in(&self, mut frame: Block) -> Block {
+        for axis in self
+            .axes()
+            .filter(|&axis| self.location(axis) == Location::Centre)
+        {
+            let cells = self.metric(axis).axis.cell_count();
+            frame.shape[axis] = frame.end(axis).min(cells) - frame.start[axis];
+        }
+        frame
     }
 
     /// The local indices of this rank's points.
     pub fn interior(&self) -> Block {
-        Block::of_shape(&self.own.shape)
-    }
-
-    /// Where this rank's points lie in an array that holds their ghosts too.
-    pub fn within_storage(&self) -> Block {
-        let range = |axis| self.ghosts(axis)..self.ghosts(axis) + self.own.shape[axis];
-        self.axes().map(range).collect()
-    }
-
-    /// The shape of that array.
-    pub fn storage_shape(&self) -> Dims {
-        let Block { start, shape } = self.within_storage();
-        std::array::from_fn(|axis| shape[axis] + 2 * start[axis])
+        Block::of_shape(&self.own().shape)
     }
 
     /// The global indices that `slices` name.
     pub fn region(&self, slices: &[Slice]) -> Result<Block> {
-        let (map, shape) = Remap::slice(self.shape(), slices)?;
+        let (map, shape) = Remap::slice(&self.whole().shape[self.axes()], slices)?;
         let range = |axis: usize| {
             // Under a unit stride, a slice's offset is its start and its stride is its step.
             let mut unit = padded(&[], 0);
@@ -183,35 +135,56 @@ impl Lattice {
     pub fn margin(&self, region: Block, axis: usize, side: Side) -> usize {
         match side {
             Side::Low => region.start[axis],
-            Side::High => self.whole.end(axis) - region.end(axis),
+            Side::High => self.axis(axis).len() - region.end(axis),
         }
-    }
-
-    /// The rank whose points follow this rank's on that side, or `None` at a wall.
-    pub fn neighbour(&self, axis: usize, side: Side) -> Option<usize> {
-        self.partition
-            .neighbour_along(self.world.rank(), axis, side.outward())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::s;
+    use crate::comm::Partition;
+    use crate::grid::lattice::Metric;
+    use crate::{Device, World, s};
+
+    fn lattice(axes: &[Axis], parts: &[usize]) -> Lattice {
+        let partition = Partition {
+            parts: parts.to_vec(),
+            periodic: axes.iter().map(Axis::is_periodic).collect(),
+        };
+        let metrics = axes.iter().map(|&axis| Metric::new(0, axis, None).unwrap());
+        let (world, cpu) = (World::single(), Device::cpu());
+        Lattice::new(Mesh::new(
+            &world,
+            &cpu,
+            partition,
+            metrics.collect(),
+            &[1; 6],
+        ))
+    }
 
     #[test]
     fn six_axes_are_dealt_out_and_cut_like_three() {
         let axes = [5, 2, 3, 1, 4, 7].map(|len| Axis::periodic(len, 0.0..1.0));
-        let partition = Partition {
-            parts: vec![2, 1, 1, 1, 1, 3],
-            periodic: vec![true; 6],
-        };
-        let lattice = Lattice::new(&World::single(), &Device::cpu(), partition, &axes, &[1; 6]);
+        let lattice = lattice(&axes, &[2, 1, 1, 1, 1, 3]);
         let last = lattice.part(5);
         assert_eq!(lattice.ranges(last), [3..5, 0..2, 0..3, 0..1, 0..4, 5..7]);
         assert_eq!(lattice.storage_shape(), [5, 4, 5, 3, 6, 5, 1]);
         assert_eq!(lattice.neighbour(5, Side::Low), Some(4));
         let region = lattice.region(&s![1.., .., .., .., ..-1, 2..6]).unwrap();
         assert_eq!(last.share_of(region).shape, [2, 2, 3, 1, 3, 1, 1]);
+    }
+
+    #[test]
+    fn a_centre_goes_with_the_face_below_it() {
+        let mut lattice = lattice(
+            &[Axis::cells(5, 0.0..1.0), Axis::nodes(6, 0.0..1.0)],
+            &[2, 2],
+        );
+        assert_eq!(lattice.ranges(lattice.part(3)), [3..5, 3..6]);
+        lattice.move_to(0, Location::Face);
+        lattice.move_to(1, Location::Centre);
+        assert_eq!(lattice.ranges(lattice.part(0)), [0..3, 0..3]);
+        assert_eq!(lattice.ranges(lattice.part(3)), [3..6, 3..5]);
     }
 }

@@ -1,16 +1,23 @@
 //! Where points lie, and which rank has which. Nothing here knows of fields.
 
 mod axis;
-mod coordinates;
 mod decomposition;
 mod index_space;
+mod mesh;
+mod metric;
+mod patch;
+mod tables;
+mod weights;
 
-pub use axis::{Axis, AxisKind, Side};
+pub use axis::{Axis, AxisKind, Location, Side};
 
 pub(crate) use index_space::Lattice;
 
 pub(super) use decomposition::process_grid;
-pub(super) use index_space::Stagger;
+pub(super) use mesh::{Mesh, Table};
+pub(super) use metric::{Faces, MAX_STRETCHED_CELLS, Metric};
+pub(super) use patch::Patch;
+pub(super) use weights::{Difference, polynomial};
 
 /// The most axes that a [`Grid`](crate::Grid) has. A lattice takes as many as a tensor.
 pub(super) const MAX_AXES: usize = 3;

@@ -63,7 +63,7 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
     ///
     /// # Errors
     ///
-    /// If a field is of another grid, the region is not a box within the grid, the ghosts of
+    /// If a field is of another grid, the fields differ in location, one covers only a box, the region is not a box within the grid, the ghosts of
     /// `fields` or `aux` that lie within `RADIUS` of the points are stale or absent, or a GPU is
     /// given `cpu_only` equations. Nothing is written then.
     ///
@@ -80,7 +80,7 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
     where
         E: Equations<T, N, AUX, OUT> + Exported<T>,
     {
-        self.pass(fields, aux)?.run(outputs, Ghosts::GoStale)
+        self.pass(fields, aux).run(outputs, Ghosts::GoStale)
     }
 
     /// As [`apply`](Self::apply), and fills the outputs' ghosts. On several ranks, the faces travel
@@ -99,14 +99,14 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
     where
         E: Equations<T, N, AUX, OUT> + Exported<T>,
     {
-        self.pass(fields, aux)?.run(outputs, Ghosts::AreExchanged)
+        self.pass(fields, aux).run(outputs, Ghosts::AreExchanged)
     }
 
     fn pass<'a, T: Real, const N: usize, const AUX: usize>(
         &'a self,
         fields: [&'a Field<T, D>; N],
         aux: [&'a Field<T, D>; AUX],
-    ) -> Result<Pass<'a, E, T, D, N, AUX>> {
+    ) -> Pass<'a, E, T, D, N, AUX> {
         let Self {
             grid,
             equations,
@@ -120,13 +120,13 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
             weight: 0.0,
             time,
         };
-        Ok(Pass {
+        Pass {
             grid,
             equations,
             fields,
             aux,
-            region: grid.lattice().region(&region)?,
+            region,
             action,
-        })
+        }
     }
 }

@@ -17,10 +17,21 @@ thread_local! {
 }
 
 /// A box of points, to be compiled once for each instruction set.
-struct Task<'a, L, T, const D: usize>(CpuSweep<'a, L, D>, Block, &'a mut [T]);
+struct Task<'a, L, T, const D: usize, const STRETCHED: bool>(
+    CpuSweep<'a, L, D>,
+    Block,
+    &'a mut [T],
+);
 
-impl<T, E, const D: usize, const N: usize, const AUX: usize, const OUT: usize> WithSimd
-    for Task<'_, PointArgs<E, T, N, AUX, OUT>, T, D>
+impl<
+    T,
+    E,
+    const D: usize,
+    const STRETCHED: bool,
+    const N: usize,
+    const AUX: usize,
+    const OUT: usize,
+> WithSimd for Task<'_, PointArgs<E, T, N, AUX, OUT>, T, D, STRETCHED>
 where
     T: Real,
     E: Equations<T, N, AUX, OUT>,
@@ -31,7 +42,7 @@ where
     fn with_simd<S: Simd>(self, _: S) {
         let indices = [0, 1, 2].map(|axis| self.1.start[axis] as u32..self.1.end(axis) as u32);
         // SAFETY: only `run` makes tasks, of a valid launch and each box once.
-        unsafe { self.0.run(indices, self.2) }
+        unsafe { self.0.run::<STRETCHED>(indices, self.2) }
     }
 }
 
@@ -51,7 +62,11 @@ pub(super) unsafe fn run<T, E, const D: usize, const N: usize, const AUX: usize,
     let boxes = Boxes::new(points, most, N + AUX + OUT, rayon::current_num_threads());
     each_box(&boxes, scratch_bytes, &|points, scratch| {
         let sweep = CpuSweep::<_, D>(launch);
-        pulp::Arch::new().dispatch(Task(sweep, points, bytemuck::cast_slice_mut(scratch)));
+        let (arch, scratch) = (pulp::Arch::new(), bytemuck::cast_slice_mut(scratch));
+        match launch.sweep.is_stretched() {
+            true => arch.dispatch(Task::<_, _, D, true>(sweep, points, scratch)),
+            false => arch.dispatch(Task::<_, _, D, false>(sweep, points, scratch)),
+        }
     });
 }
 

@@ -20,6 +20,8 @@ const MOST_PATIENCE: usize = 200;
 
 /// The fields of a launch, which share one layout.
 pub(super) struct PointFields<'a> {
+    /// The inputs, and then the tables of a stretched grid.
+    pub reads: &'a [&'a Buffer],
     pub inputs: &'a [&'a Buffer],
     pub outputs: &'a [&'a Buffer],
     /// The elements before the first interior point.
@@ -69,7 +71,7 @@ pub(super) unsafe fn run<E, T, const N: usize, const AUX: usize, const OUT: usiz
             (launch.sweep.blocks, launch.sweep.march) = (cover.blocks, cover.march);
             let maps =
                 (cover.tile).map_or(Ok(Vec::new()), |tile| arrays.tensor_maps(device, tile))?;
-            Ok(prepared.command((launch, maps), arrays.inputs, arrays.outputs))
+            Ok(prepared.command((launch, maps), arrays.reads, arrays.outputs))
         })
     }
 }
@@ -81,7 +83,8 @@ impl PointFields<'_> {
             shape: array::from_fn(|axis| sweep.end[axis] - sweep.start[axis]),
             start_x: sweep.start[0],
             fixed_strides: is_large.then_some(self.strides),
-            suits_tiles: self.suit_the_copy_engine(radius, size_of::<T>()),
+            is_stretched: sweep.is_stretched(),
+            suits_tiles: !sweep.is_stretched() && self.suit_the_copy_engine(radius, size_of::<T>()),
             update: sweep.update,
             radius: radius as u32,
             value_bytes: size_of::<T>() as u32,

@@ -3,8 +3,9 @@
 use std::any::TypeId;
 use std::array;
 use std::panic::Location;
+use std::sync::Arc;
 
-use ferrogrid_kernels::point::internal::{PointArgs, Scales, Sweep, Update};
+use ferrogrid_kernels::point::internal::{AxisTable, PointArgs, Scales, Sweep, Update};
 use ferrogrid_kernels::ruler::Ruler;
 
 use super::cuda::PointFields;
@@ -14,16 +15,17 @@ use crate::error::err;
 use crate::eval::check_finite;
 use crate::expr::Leaf;
 use crate::grid::field::Ghosts;
+use crate::grid::lattice::Table;
 use crate::grid::{Field, Grid, Lattice};
 use crate::launch::{Evaluation, PointCode, observe};
 use crate::tensor::{Block, leading};
-use crate::{Error, Real, Result};
+use crate::{Error, Real, Result, Slice};
 
 /// The most points along one axis of a rank's part. Kernels count them in 32 bits, with a sign.
 const MAX_EXTENT: usize = 1 << 30;
 
-/// What every GPU takes as the parameters of a kernel.
-const MAX_PARAMETER_BYTES: usize = 4096;
+/// Of a kernel's parameters, the manual promises 3,624 bytes to the equations and their fields.
+const MAX_PARAMETER_BYTES: usize = size_of::<Sweep<f64>>() + 3624;
 
 /// What a pass does with the right-hand side, and when it takes it.
 #[derive(Clone, Copy)]
@@ -43,7 +45,7 @@ pub(super) struct Pass<'a, E, T: Real, const D: usize, const N: usize, const AUX
     pub fields: [&'a Field<T, D>; N],
     pub aux: [&'a Field<T, D>; AUX],
     /// The points to compute, by their global indices.
-    pub region: Block,
+    pub region: [Slice; D],
     pub action: Purpose,
 }
 
@@ -64,13 +66,19 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
             name: E::NAME,
             ptx: E::PTX,
             radius: E::RADIUS,
+            parameter_bytes: size_of::<PointArgs<E, T, N, AUX, OUT>>(),
         };
         let (grid, at) = (self.grid, Location::caller());
         grid.check_owns_all(&outputs)?;
-        self.check(&code, size_of::<PointArgs<E, T, N, AUX, OUT>>())?;
+        let region = outputs[0].lattice().region(&self.region)?;
+        self.check(&code, region)?;
+        check_alike(
+            code.name,
+            outputs.iter().map(|field| &**field).chain(self.inputs()),
+        )?;
 
         let stream = grid.device().current_stream();
-        let local = outputs[0].lattice().own().share_of(self.region);
+        let local = outputs[0].lattice().own().share_of(region);
         grid.write_blocks(&mut outputs, ghosts, |outputs, block| {
             let block = block.intersect(local);
             if block.is_empty() {
@@ -86,7 +94,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
             let written = output.local().slice(local.slices());
             let parts = Leaf::parts::<T, D>(written.buffer(), written.layout());
             let what = format_args!("output {index} of {}", E::NAME);
-            let first = output.lattice().own().intersect(self.region).start;
+            let first = output.lattice().own().intersect(region).start;
             check_finite(parts, &written.shape(), Some(&first), what, at)?;
         }
         Ok(())
@@ -98,8 +106,12 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
 
     /// Finds what is wrong before anything is written, and on every rank alike.
     #[track_caller]
-    fn check(&self, code: &PointCode, parameter_bytes: usize) -> Result<()> {
-        let name = code.name;
+    fn check(&self, code: &PointCode, region: Block) -> Result<()> {
+        let PointCode {
+            name,
+            parameter_bytes,
+            ..
+        } = *code;
         for (index, input) in self.inputs().enumerate() {
             let named = |error: Error| {
                 let (array, index) = index
@@ -111,9 +123,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
                 )
             };
             self.grid.check_owns(input)?;
-            input
-                .check_reach([code.radius; D], self.region)
-                .map_err(named)?;
+            input.check_reach([code.radius; D], region).map_err(named)?;
         }
         if parameter_bytes > MAX_PARAMETER_BYTES {
             return Err(err!(
@@ -166,8 +176,9 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         let (lattice, layout) = (outputs[0].lattice(), outputs[0].layout());
         let first =
             |field: &Field<T, D>| field.buffer().ptr().cast::<T>().wrapping_add(layout.offset);
+        let tables = tables::<T>(lattice)?;
         let mut launch = PointArgs {
-            sweep: sweep(lattice, layout.strides, block, self.action),
+            sweep: sweep(lattice, layout.strides, &tables, block, self.action),
             fields: self.fields.map(|field| first(field).cast_const()),
             aux: self.aux.map(|field| first(field).cast_const()),
             outputs: outputs.map(first),
@@ -180,12 +191,14 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         }
         let buffers: Vec<&Buffer> = self
             .inputs()
-            .chain(outputs)
             .map(|f| &**f.buffer())
+            .chain(tables.iter().map(|columns| &*columns[0].buffer))
+            .chain(outputs.map(|f| &**f.buffer()))
             .collect();
-        let (inputs, outputs) = buffers.split_at(N + AUX);
+        let (reads, outputs) = buffers.split_at(buffers.len() - OUT);
         let arrays = PointFields {
-            inputs,
+            reads,
+            inputs: &reads[..N + AUX],
             outputs,
             offset: layout.offset,
             strides: launch.sweep.strides,
@@ -196,17 +209,56 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
     }
 }
 
+/// Refuses fields that do not all have the same points.
+fn check_alike<'f, T: Real, const D: usize>(
+    name: &str,
+    mut fields: impl Iterator<Item = &'f Field<T, D>>,
+) -> Result<()> {
+    let mut location = None;
+    fields.try_for_each(|field| {
+        let own = field.grid().location();
+        let first = *location.get_or_insert(own);
+        let fault = match field.is_boxed() {
+            true => format!("one covers only the box {:?}", field.region()),
+            false if own != first => format!("they lie on both {first:?} and {own:?}"),
+            false => return Ok(()),
+        };
+        Err(err!(
+            Unsupported,
+            "the fields of the point kernel `{name}` must all have the same points, but {fault}. \
+             Assign them to whole fields of one location first, or use field expressions"
+        ))
+    })
+}
+
+/// The columns of each axis's table if any axis is stretched, and else nothing.
+fn tables<T: Real>(lattice: &Lattice) -> Result<Vec<Arc<[Leaf]>>> {
+    let is_needed = lattice.axes().any(|axis| lattice.is_stretched(axis));
+    let axes = lattice.axes().filter(|_| is_needed);
+    axes.map(|axis| lattice.table(axis, Table::PointKernel, T::TYPE))
+        .collect()
+}
+
 /// Describes a block to the kernels, which always see three axes.
 fn sweep<T: Real, const D: usize>(
     lattice: &Lattice,
     strides: [isize; D],
+    tables: &[Arc<[Leaf]>],
     block: Block,
     action: Purpose,
 ) -> Sweep<T> {
     fn padded<V: Copy, const D: usize>(values: [V; D], absent: V) -> [V; 3] {
         array::from_fn(|axis| values.get(axis).copied().unwrap_or(absent))
     }
-    let rulers: [_; D] = array::from_fn(|axis| lattice.metric(axis).ruler());
+    let rulers: [_; D] = array::from_fn(|axis| lattice.axis(axis).ruler());
+    let table = |columns: &Arc<[Leaf]>| AxisTable {
+        first: columns[0]
+            .buffer
+            .ptr()
+            .cast::<T>()
+            .wrapping_offset(columns[0].offset),
+        pitch: columns[1].offset - columns[0].offset,
+    };
     Sweep {
         strides: padded(strides, 0),
         first_index: leading(&lattice.own().start),
@@ -220,5 +272,6 @@ fn sweep<T: Real, const D: usize>(
         weight: T::from_f64(action.weight),
         time: T::from_f64(action.time),
         scales: Scales::new(padded(rulers.map(|ruler| ruler.spacing()), f64::INFINITY)),
+        tables: array::from_fn(|axis| tables.get(axis).map_or(AxisTable::NONE, table)),
     }
 }

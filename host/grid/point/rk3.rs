@@ -2,6 +2,7 @@
 
 use std::array;
 use std::marker::PhantomData;
+use std::panic::Location;
 
 use ferrogrid_kernels::point::internal::Update;
 
@@ -10,12 +11,12 @@ use super::{Equations, Exported};
 use crate::error::err;
 use crate::grid::field::Ghosts;
 use crate::grid::{Field, FieldExpr, Grid};
-use crate::{Elementwise, Real, Result};
+use crate::{Elementwise, Real, Result, Slice};
 
 /// With `w ← α w + dt R(f)` and then `f ← f + β w` in each stage, which is taken at `t + c dt`.
 const ALPHA: [f64; 3] = [0.0, -5.0 / 9.0, -153.0 / 128.0];
 const BETA: [f64; 3] = [1.0 / 3.0, 15.0 / 16.0, 8.0 / 15.0];
-const C: [f64; 3] = [0.0, 1.0 / 3.0, 3.0 / 4.0];
+const C: [f64; 4] = [0.0, 1.0 / 3.0, 3.0 / 4.0, 1.0];
 
 /// Steps `N` fields on a grid of `D` axes in time, with an error of third order.
 ///
@@ -121,7 +122,7 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
     /// Collective.
     ///
     /// Stale ghosts of `fields` are filled first, and the step leaves them filled. The boundary
-    /// conditions are applied after each stage, with the same values in all three.
+    /// conditions are applied after each stage, at its [time](Field::set_time), which ends as `t + dt`.
     ///
     /// # Errors
     ///
@@ -146,14 +147,15 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
         E: Equations<T, N, AUX> + Exported<T>,
     {
         let fields = &mut fields.into_each();
-        for action in self.begin(fields, t, dt)? {
-            let (grid, region) = (&self.grid, self.grid.lattice().whole());
+        self.begin(fields, t, dt)?;
+        for stage in 0..3 {
+            let action = self.begin_stage(stage, t, dt);
             let pass = Pass {
-                grid,
+                grid: &self.grid,
                 equations,
                 fields: fields.each_ref().map(|field| &**field),
                 aux,
-                region,
+                region: [Slice::from(..); D],
                 action,
             };
             pass.run(self.spare.each_mut(), Ghosts::AreExchanged)?;
@@ -163,7 +165,8 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
     }
 
     /// As [`step`](Self::step), with the rates of change as field expressions, which need no kernel
-    /// crate. `rates` is called once for each stage, and must cover the whole grid.
+    /// crate. `rates` is called once for each stage, and must cover the whole grid. The fields may
+    /// differ in location.
     ///
     /// ```
     /// use ferrogrid::prelude::*;
@@ -196,15 +199,51 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
         dt: f64,
         mut rates: impl for<'s> FnMut(Stage<'s, 'env, T, D, N>) -> [FieldExpr<'s, T, D>; N],
     ) -> Result<()> {
+        self.try_step_expr(fields, t, dt, |stage| Ok(rates(stage)))
+    }
+
+    /// As [`step_expr`](Self::step_expr), for rates that can fail, such as those with a reduction.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// # let grid = Grid::builder([Axis::periodic(8, 0.0..1.0)]).build(&world, &world.device()?)?;
+    /// let mut u = grid.field_from(grid.uniform::<f64>(1))?;
+    /// let before = u.integral()?;
+    /// Rk3::new(&grid)?.try_step_expr([&mut u], 0.0, 0.1, |stage| {
+    ///     let [u] = stage.fields();
+    ///     Ok([u.integral()? - u])
+    /// })?;
+    /// assert!((u.integral()? - before).abs() < 1e-15);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`step_expr`](Self::step_expr), and that of `rates`, which must fail on all ranks or
+    /// on none. [`Error::other`](crate::Error::other) makes one of your own.
+    #[track_caller]
+    pub fn try_step_expr<'f, 'env>(
+        &mut self,
+        fields: impl FieldArray<'f, T, D, N>,
+        t: f64,
+        dt: f64,
+        mut rates: impl for<'s> FnMut(Stage<'s, 'env, T, D, N>) -> Result<[FieldExpr<'s, T, D>; N]>,
+    ) -> Result<()> {
         let fields = &mut fields.into_each();
-        for action in self.begin(fields, t, dt)? {
+        self.begin(fields, t, dt)?;
+        for stage in 0..3 {
+            let action = self.begin_stage(stage, t, dt);
             let values = fields.each_ref().map(|field| &**field);
             let rates = rates(Stage {
                 fields: values,
                 time: action.time,
                 env: PhantomData,
-            });
-            rates.iter().try_for_each(covers_the_grid)?;
+            })?;
+            // A closure would hide the caller's line.
+            for (rate, field) in rates.iter().zip(values) {
+                check_rate(rate, field)?;
+            }
             let [memory, weight] = [action.memory, action.weight].map(T::from_f64);
             self.grid
                 .update_all_and_exchange(self.spare.each_mut(), |previous| {
@@ -225,14 +264,9 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
         Ok(())
     }
 
-    /// Readies both buffers for a step, and gives its stages.
+    /// Readies both buffers for a step.
     #[track_caller]
-    fn begin(
-        &mut self,
-        fields: &mut [&mut Field<T, D>; N],
-        t: f64,
-        dt: f64,
-    ) -> Result<[Purpose; 3]> {
+    fn begin(&mut self, fields: &mut [&mut Field<T, D>; N], t: f64, dt: f64) -> Result<()> {
         if !(t.is_finite() && dt.is_finite()) {
             return Err(err!(
                 InvalidArgument,
@@ -240,6 +274,9 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
             ));
         }
         self.grid.check_owns_all(fields)?;
+        for field in fields.iter_mut() {
+            field.set_time(t);
+        }
         let mut stale: Vec<_> = fields
             .iter_mut()
             .map(|field| &mut **field)
@@ -249,9 +286,18 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
             self.grid.exchange_slice(&mut stale)?;
         }
         for (spare, field) in self.spare.iter_mut().zip(fields) {
-            spare.copy_boundaries_from(field)?;
+            spare.imitate(field)?;
         }
-        Ok(array::from_fn(|stage| action(stage, t, dt)))
+        Ok(())
+    }
+
+    /// Gives the second buffers the time of the state that `stage` writes to them.
+    #[track_caller]
+    fn begin_stage(&mut self, stage: usize, t: f64, dt: f64) -> Purpose {
+        for spare in &mut self.spare {
+            spare.set_time(t + C[stage + 1] * dt);
+        }
+        action(stage, t, dt)
     }
 
     fn swap(&mut self, fields: &mut [&mut Field<T, D>; N]) {
@@ -281,12 +327,16 @@ fn action(stage: usize, t: f64, dt: f64) -> Purpose {
 }
 
 /// A stage that wrote only a region would leave the rest of the second buffer as it found it.
-fn covers_the_grid<T: Real, const D: usize>(rate: &FieldExpr<'_, T, D>) -> Result<()> {
-    if rate.space.is_scalar() {
+#[track_caller]
+fn check_rate<T: Real, const D: usize>(
+    rate: &FieldExpr<'_, T, D>,
+    field: &Field<T, D>,
+) -> Result<()> {
+    let Some(site) = rate.space.site_if_any()? else {
         return Ok(());
-    }
-    let site = rate.space.site()?;
-    if site.region == site.lattice.whole() {
+    };
+    if site.region_on(field.lattice(), field.origin, Location::caller())? == field.lattice().whole()
+    {
         return Ok(());
     }
     Err(err!(

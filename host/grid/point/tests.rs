@@ -22,6 +22,7 @@ fn later_stage(shape: [u32; 3], fields: u32, value_bytes: u32) -> Problem {
         shape,
         start_x: 0,
         fixed_strides: None,
+        is_stretched: false,
         suits_tiles: true,
         update: Update::LaterStage,
         radius: 3,
@@ -105,9 +106,14 @@ fn assemble<E: Exported<T> + 'static, T: Real>(problem: Problem, count: usize) {
         name: E::NAME,
         ptx: E::PTX,
         radius: 3,
+        parameter_bytes: 600,
     };
     let (tiled, direct): (Vec<_>, _) = problem.candidates(H100).into_iter().partition(|v| v.tiled);
-    let variants = [&tiled[..count], &direct[..count]].concat();
+    let variants = [
+        &tiled[..count * usize::from(problem.suits_tiles)],
+        &direct[..count],
+    ]
+    .concat();
     variants.into_par_iter().for_each(|variant| {
         let name = format!("{} as {variant:?}", code.name);
         problem.blueprint(code, variant).assemble(&name);
@@ -131,6 +137,14 @@ fn each_variant_of_a_point_kernel_assembles_with_ptxas() {
             3,
         );
     }
+    assemble::<Burgers, f64>(
+        Problem {
+            is_stretched: true,
+            suits_tiles: false,
+            ..burgers
+        },
+        1,
+    );
     assemble::<Mhd, f32>(later_stage([256; 3], 8, 4), 1);
     assemble::<Mhd, f64>(later_stage([256; 3], 8, 8), 1);
 }

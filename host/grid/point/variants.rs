@@ -45,6 +45,7 @@ pub(super) struct Problem {
     pub start_x: u32,
     /// The strides, if they are to be compiled into the direct kernel.
     pub fixed_strides: Option<[isize; 3]>,
+    pub is_stretched: bool,
     /// Whether the copy engine, which fills tiles, can read the fields.
     pub suits_tiles: bool,
     pub update: Update,
@@ -133,6 +134,7 @@ impl Problem {
         Blueprint::Point(PointFilling {
             code,
             update: self.update,
+            is_stretched: self.is_stretched,
             tile: self.tile(variant),
             strides: self.fixed_strides.filter(|_| !variant.tiled),
             max_registers: variant.registers,

@@ -1,10 +1,13 @@
 //! What happens beyond the ends of an axis that is not periodic.
 
 mod boundary;
+mod formulas;
 mod prepared;
+mod values;
 mod walls;
 
-pub use boundary::Boundary;
+pub use boundary::{Boundary, Ghost};
 
 pub(super) use prepared::Wall;
-pub(super) use walls::Walls;
+pub(super) use values::{Border, Use};
+pub(super) use walls::{Walls, apply};

@@ -1,35 +1,63 @@
-//! The conditions of one field, and the order in which they act.
+//! The conditions of fields, and the order in which they act.
 
 use std::array;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::Wall;
-use crate::grid::Side;
-use crate::{Element, Result, Slice, Tensor};
+use super::prepared::Layer;
+use crate::eval::{Output, assign_terms};
+use crate::expr::{Leaf, Node, Term, Value};
+use crate::grid::expression::{Blank, Caller};
+use crate::grid::{Lattice, Side};
+use crate::tensor::{Block, Remap};
+use crate::{Element, Result, Tensor};
 
-/// Every rank knows of each condition, whether it touches that wall or not.
+/// The most layers that one kernel writes, which keeps it within the limits of an expression.
+const LAYERS_PER_KERNEL: usize = 32;
+
+/// The conditions of one field. Every rank knows of each, whether it touches that wall or not.
 #[derive(Clone)]
-pub(in crate::grid) struct Walls<T: Element, const N: usize> {
+pub(in crate::grid) struct Walls<const N: usize> {
     /// By axis and side.
-    all: [[Option<Arc<Wall<T, N>>>; 2]; N],
+    all: [[Option<Arc<Wall>>; 2]; N],
     /// Whether the user may have written the ghosts beyond a wall since a condition last did.
     are_edited: [[bool; 2]; N],
+    pub time: f64,
 }
 
-impl<T: Element, const N: usize> Walls<T, N> {
+impl<const N: usize> Walls<N> {
     pub fn none() -> Self {
         Self {
             all: array::from_fn(|_| [None, None]),
             are_edited: [[false; 2]; N],
+            time: 0.0,
         }
+    }
+
+    fn get(&self, axis: usize, side: Side) -> Option<&Wall> {
+        self.all.get(axis)?[side as usize].as_deref()
     }
 
     /// Whether `axis` is one of the field's, and has no condition on that side.
     pub fn is_open(&self, axis: usize, side: Side) -> bool {
-        self.all
-            .get(axis)
-            .is_some_and(|walls| walls[side as usize].is_none())
+        axis < N && self.get(axis, side).is_none()
+    }
+
+    pub fn is_manual(&self, axis: usize, side: Side) -> bool {
+        self.get(axis, side).is_some_and(Wall::is_manual)
+    }
+
+    pub fn depend_on_time(&self) -> bool {
+        let mut walls = self.all.as_flattened().iter().flatten();
+        walls.any(|wall| wall.depends_on_time)
+    }
+
+    /// The global indices of all points but those that a condition sets.
+    pub fn free_points(&self, lattice: &Lattice) -> Block {
+        let pinned = |axis, side| usize::from(self.get(axis, side).is_some_and(|wall| wall.pins));
+        let depths: [_; N] = array::from_fn(|axis| Side::BOTH.map(|side| pinned(axis, side)));
+        lattice.whole().peel(&depths).1
     }
 
     /// Notes that the user has been given the ghosts to write.
@@ -39,60 +67,62 @@ impl<T: Element, const N: usize> Walls<T, N> {
 
     /// A manual wall starts from 0, not from what other conditions have left in its ghosts.
     #[track_caller]
-    pub fn set(
+    pub fn set<T: Element>(
         &mut self,
-        axis: usize,
-        side: Side,
-        wall: Wall<T, N>,
+        lattice: &Lattice,
+        (axis, side): (usize, Side),
+        wall: Wall,
         storage: &mut Tensor<T, N>,
     ) -> Result<()> {
-        if !self.are_edited[axis][side as usize] {
-            wall.clear_manual(storage.slice_mut(self.window(axis)))?;
+        if wall.is_manual() && !self.are_edited[axis][side as usize] {
+            let ghosts = beyond(lattice, axis, side).intersect(self.window(lattice, axis));
+            storage.slice_mut(ghosts.slices()).assign(T::default())?;
         }
         self.all[axis][side as usize] = Some(Arc::new(wall));
         Ok(())
     }
 
-    /// Applies the conditions. Each wall spans the ghosts of the other axes, so that the later axes
-    /// fill the edges and corners from what the earlier ones left.
-    #[track_caller]
-    pub fn apply(&mut self, storage: &mut Tensor<T, N>) -> Result<()> {
-        for (axis, walls) in self
-            .all
-            .iter()
-            .enumerate()
-            .filter(|(_, walls)| walls.iter().any(Option::is_some))
-        {
-            let window = self.window(axis);
-            // On a short axis, the image of a ghost can be the point on the opposite wall.
-            for wall in walls.iter().flatten() {
-                wall.pin(storage.view_mut(), window)?;
-            }
-            for (wall, is_edited) in walls.iter().zip(&mut self.are_edited[axis]) {
-                let Some(wall) = wall else { continue };
-                wall.mirror(storage.view_mut(), window)?;
-                *is_edited &= wall.manual_layers() > 0;
-            }
-        }
-        Ok(())
+    /// Applies a `wall` that is not one of these.
+    pub fn apply_once<T: Element>(
+        &mut self,
+        lattice: &Lattice,
+        (axis, side): (usize, Side),
+        wall: &Wall,
+        storage: &mut Tensor<T, N>,
+        at: Caller,
+    ) -> Result<()> {
+        self.are_edited[axis][side as usize] = true;
+        let target = Target {
+            walls: self,
+            storage,
+            window: self.window(lattice, axis),
+        };
+        let layers = wall.pinned.iter().chain(&wall.ghosts);
+        write(
+            axis,
+            layers.map(|layer| (target, side, wall, layer)).collect(),
+            at,
+        )
     }
 
     /// What the walls of `axis` may write: all but the ghosts beyond later axes' manual walls.
-    fn window(&self, axis: usize) -> [Slice; N] {
-        array::from_fn(|other| {
-            let [low, high] = self.all[other].each_ref().map(|wall| match wall {
-                Some(wall) if other > axis => wall.manual_layers() as isize,
-                _ => 0,
-            });
-            Slice::new(low, (high > 0).then_some(-high), 1)
-        })
+    fn window(&self, lattice: &Lattice, axis: usize) -> Block {
+        let kept = |other: usize, side| match other > axis && self.is_manual(other, side) {
+            true => beyond(lattice, other, side).shape[other],
+            false => 0,
+        };
+        let range = |other: usize| {
+            kept(other, Side::Low)..lattice.storage_shape()[other] - kept(other, Side::High)
+        };
+        (0..N).map(range).collect()
     }
 
     /// Takes the conditions of `other`, and the ghosts beyond its manual walls. Says whether the
     /// conditions were others before.
     #[track_caller]
-    pub fn adopt(
+    pub fn adopt<T: Element>(
         &mut self,
+        lattice: &Lattice,
         other: &Self,
         from: &Tensor<T, N>,
         to: &mut Tensor<T, N>,
@@ -108,18 +138,137 @@ impl<T: Element, const N: usize> Walls<T, N> {
         if differ {
             *self = other.clone();
         }
-        for wall in other.all.as_flattened().iter().flatten() {
-            wall.copy_manual(from.view(), to.view_mut())?;
+        for (axis, side) in (0..N).flat_map(|axis| Side::BOTH.map(|side| (axis, side))) {
+            if other.is_manual(axis, side) {
+                let ghosts = beyond(lattice, axis, side).slices();
+                to.slice_mut(ghosts).assign_as_is(from.slice(ghosts))?;
+            }
         }
         Ok(differ)
     }
 }
 
 /// Hashes what ranks can compare.
-impl<T: Element, const N: usize> Hash for Walls<T, N> {
+impl<const N: usize> Hash for Walls<N> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         for wall in self.all.as_flattened() {
             wall.as_ref().map(|wall| wall.statement).hash(state);
         }
+        self.depend_on_time()
+            .then_some(self.time.to_bits())
+            .hash(state);
     }
+}
+
+/// All of this rank's storage that lies beyond a wall, which may be nothing.
+fn beyond(lattice: &Lattice, axis: usize, side: Side) -> Block {
+    let (mut block, own) = (
+        Block::of_shape(&lattice.storage_shape()),
+        lattice.in_storage(lattice.interior()),
+    );
+    (block.start[axis], block.shape[axis]) = match side {
+        _ if lattice.neighbour(axis, side).is_some() => (0, 0),
+        Side::Low => (0, own.start[axis]),
+        Side::High => (own.end(axis), block.end(axis) - own.end(axis)),
+    };
+    block
+}
+
+/// Applies the conditions of several fields of one grid, with one kernel for each axis as a rule.
+/// Each wall spans the ghosts of the other axes, so that the later axes fill the edges and corners
+/// from what the earlier ones left.
+pub(in crate::grid) fn apply<T: Element, const N: usize>(
+    fields: &mut [(&Lattice, &mut Walls<N>, &mut Tensor<T, N>)],
+    at: Caller,
+) -> Result<()> {
+    for axis in 0..N {
+        let (mut early, mut rest) = (Vec::new(), Vec::new());
+        for (lattice, walls, storage) in fields.iter() {
+            let both = Side::BOTH
+                .into_iter()
+                .filter_map(|side| Some((side, walls.get(axis, side)?)));
+            let are_close = both.clone().any(|(_, wall)| wall.reads_across);
+            for (side, wall) in both {
+                let target = Target {
+                    walls,
+                    storage,
+                    window: walls.window(lattice, axis),
+                };
+                let job = |layer| (target, side, wall, layer);
+                if are_close { &mut early } else { &mut rest }.extend(wall.pinned.iter().map(job));
+                rest.extend(wall.ghosts.iter().map(job));
+            }
+        }
+        write(axis, early, at)?;
+        write(axis, rest, at)?;
+        for (_, walls, _) in fields.iter_mut() {
+            for side in Side::BOTH {
+                walls.are_edited[axis][side as usize] &=
+                    walls.is_open(axis, side) || walls.is_manual(axis, side);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The part of a field's storage that the walls of one axis write. Only a caller that has borrowed
+/// the storage mutably makes one.
+#[derive(Clone, Copy)]
+struct Target<'a, T: Element, const N: usize> {
+    walls: &'a Walls<N>,
+    storage: &'a Tensor<T, N>,
+    window: Block,
+}
+
+/// Writes layers across `axis`, of which none reads another.
+fn write<T: Element, const N: usize>(
+    axis: usize,
+    mut jobs: Vec<(Target<'_, T, N>, Side, &Wall, &Layer)>,
+    at: Caller,
+) -> Result<()> {
+    jobs.sort_by_key(|(target, ..)| target.window.shape);
+    let alike = jobs.chunk_by(|a, b| a.0.window.shape == b.0.window.shape);
+    for jobs in alike.flat_map(|alike| alike.chunks(LAYERS_PER_KERNEL)) {
+        let (mut outputs, mut terms) = (Vec::new(), Vec::new());
+        for &(
+            Target {
+                walls,
+                storage,
+                mut window,
+            },
+            side,
+            wall,
+            layer,
+        ) in jobs
+        {
+            window.shape[axis] = 1;
+            let plane = |index: isize| {
+                let mut plane = window;
+                plane.start[axis] = index as usize;
+                storage.slice(plane.slices()).layout()
+            };
+            let fill = |variable, ty| match Blank::of(variable) {
+                Blank::Inside { depth, part } => {
+                    let layout = plane(wall.outermost - side.outward() * depth as isize);
+                    let leaf = Leaf::parts::<T, N>(storage.buffer(), layout).nth(part);
+                    Node::load(leaf.expect("the formula is for this element"))
+                }
+                _ => Node::constant(ty, walls.time),
+            };
+            let in_window = |table: &Node| match window.start == [0; _] {
+                true => table.clone(),
+                false => table.clone().remapped(&Remap::block(&window.start)),
+            };
+            let value = Value::from_parts(layer.formula.fill(in_window, fill));
+            terms.push(Ok(Term {
+                value,
+                shape: window.shape,
+                device: None,
+            }));
+            // SAFETY: the storage is borrowed mutably, and no other layer writes or reads this one.
+            outputs.push(unsafe { Output::new::<T, N>(storage.buffer(), plane(layer.index)) });
+        }
+        assign_terms(&outputs, &mut terms.into_iter(), at)?;
+    }
+    Ok(())
 }

@@ -53,6 +53,7 @@ fn formula(lowered: &Lowered<'_>) -> String {
         let operands: Vec<_> = inst.operands().map(|operand| &values[operand]).collect();
         let (mut text, level) = match inst.code {
             Code::Read(tap) => (tap_name(lowered, tap.into(), &mut firsts), Precedence::Atom),
+            Code::Address(_) => ("table".into(), Precedence::Atom),
             Code::Scalar(slot) => (format!("s{slot}"), Precedence::Atom),
             Code::State(word) => (format!("r{word}"), Precedence::Atom),
             Code::Apply(Op::Add, _) => infix(&operands, '+', Precedence::Sum),

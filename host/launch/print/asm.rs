@@ -94,6 +94,11 @@ impl Asm {
         result
     }
 
+    /// A new predicate that holds where both do.
+    pub(super) fn both(&mut self, a: Reg, b: Reg) -> Reg {
+        self.test("and.pred", format_args!("{a}, {b}"))
+    }
+
     pub(super) fn copy(&mut self, ty: Type, from: impl fmt::Display) -> Reg {
         self.set(ty, format_args!("mov.{}", bits(ty)), from)
     }
@@ -142,6 +147,17 @@ impl Asm {
             Op::Select => {
                 let test = self.test("setp.ne.u32", format_args!("{}, 0", operands[0]));
                 self.choose(to, test, operands[1], operands[2])
+            }
+            Op::Fetch => {
+                let test = self.test("setp.ne.u32", format_args!("{}, 0", operands[0]));
+                let result = self.copy(to, operands[2]);
+                let width = if to == Type::U8 { "u8" } else { bits(to) };
+                emit!(
+                    self,
+                    "@{test} ld.global.{width} {result}, [{}]",
+                    operands[1]
+                );
+                result
             }
             Op::Cast => self.cast(from, to, operands[0]),
             _ => self.call(

@@ -73,7 +73,7 @@ impl ProgramFilling<'_> {
 /// The work of one point, in simple operations.
 pub(crate) fn cost(program: &Program) -> usize {
     let cost = |inst: &Inst| match inst.code {
-        Code::Scalar(_) | Code::State(_) => 0,
+        Code::Address(_) | Code::Scalar(_) | Code::State(_) | Code::Apply(Op::StoreIf, _) => 0,
         Code::Apply(Op::Div, _) => 15,
         Code::Apply(Op::Rem | Op::Unary(_) | Op::Binary(_) | Op::Uniform | Op::Normal, _) => 100,
         _ => 1,

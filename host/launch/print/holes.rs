@@ -6,11 +6,11 @@ use ferrogrid_kernels::holes::{Entry, ProgramConstant, ProgramPart};
 use super::asm::{Asm, Reg, emit};
 use super::filling::{ProgramFilling, cost};
 use super::footprint::points;
-use super::memory::{ARGUMENTS, Memory, argument};
+use super::memory::{ARGUMENTS, Memory, Outgoing, argument};
 use crate::Result;
 use crate::device::CudaVersion;
 use crate::error::err;
-use crate::expr::Code;
+use crate::expr::{Code, Store};
 use crate::launch::ptx::{Additions, Library, Printed};
 use crate::tensor::Type;
 
@@ -178,22 +178,25 @@ impl ProgramFilling<'_> {
         state
     }
 
-    /// The tap, point and value of each store at one point.
+    /// What each store writes at one point.
     fn stores(
         &self,
         asm: &mut Asm,
         memory: &mut Memory<'_>,
         point: [u32; 3],
         state: &[Reg],
-    ) -> Vec<(usize, [u32; 3], Reg)> {
+    ) -> Vec<Outgoing> {
         let stores = &self.program.stores;
-        let roots: Vec<usize> = stores.iter().map(|store| store.value).collect();
-        let values = self.evaluate(asm, memory, point, &roots, state);
-        stores
-            .iter()
-            .zip(values)
-            .map(|(store, value)| (store.tap, point, value))
-            .collect()
+        let values = self.evaluate(asm, memory, point, &self.program.stored_values(), state);
+        let mut masks = values[stores.len()..].iter();
+        let outgoing = |(store, &value): (&Store, &Reg)| Outgoing {
+            tap: store.tap,
+            point,
+            value,
+            wanted: (store.mask.and_then(|_| masks.next()))
+                .map(|mask| asm.test("setp.ne.u32", format_args!("{mask}, 0"))),
+        };
+        stores.iter().zip(&values).map(outgoing).collect()
     }
 
     /// The values `roots` at one point of the tile.
@@ -211,6 +214,7 @@ impl ProgramFilling<'_> {
         for (inst, uses) in insts.iter().zip(uses) {
             let value = (uses > 0).then(|| match inst.code {
                 Code::Read(tap) => memory.read(asm, tap.into(), point),
+                Code::Address(tap) => memory.address_of(asm, tap.into()),
                 Code::Scalar(slot) => argument(asm, inst.ty, slot.into()),
                 Code::State(word) => state[usize::from(word)],
                 Code::Apply(op, operands) => {

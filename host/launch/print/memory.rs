@@ -31,6 +31,16 @@ pub(super) struct Memory<'a> {
     pending: BTreeMap<TapOffset, isize>,
 }
 
+/// One value on its way to memory.
+#[derive(Clone, Copy)]
+pub(super) struct Outgoing {
+    pub tap: usize,
+    pub point: [u32; 3],
+    pub value: Reg,
+    /// The predicate of its store's mask.
+    pub wanted: Option<Reg>,
+}
+
 /// The register that hands a value from one tile to the next.
 fn carry_register(source: usize, k: usize) -> String {
     format!("%fg_carry{source}_{k}")
@@ -282,6 +292,14 @@ impl<'a> Memory<'a> {
         }
     }
 
+    /// The address of a tap that has no strides.
+    pub(super) fn address_of(&mut self, asm: &mut Asm, tap: usize) -> Reg {
+        let (base, offset) = self.locate(tap, [0; 3]);
+        let bytes = offset * self.filling.program.source_of(tap).ty.size() as isize;
+        let first = self.address(asm, base);
+        asm.set(Type::I64, "add.s64", format_args!("{first}, {bytes}"))
+    }
+
     pub(super) fn read(&mut self, asm: &mut Asm, tap: usize, point: [u32; 3]) -> Reg {
         let place = self.locate(tap, point);
         if self.filling.program.source_of(tap).role == Role::Index {
@@ -309,17 +327,14 @@ impl<'a> Memory<'a> {
     pub(super) fn write(
         &mut self,
         asm: &mut Asm,
-        stores: &[(usize, [u32; 3], Reg)],
+        stores: &[Outgoing],
         masks: Option<&[Reg]>,
         row_end: Option<Reg>,
     ) {
-        let mut by_base: BTreeMap<usize, BTreeMap<isize, (usize, Reg)>> = BTreeMap::new();
-        for &(tap, point, value) in stores {
-            let (base, offset) = self.locate(tap, point);
-            by_base
-                .entry(base)
-                .or_default()
-                .insert(offset, (point[0] as usize, value));
+        let mut by_base: BTreeMap<usize, BTreeMap<isize, Outgoing>> = BTreeMap::new();
+        for &store in stores {
+            let (base, offset) = self.locate(store.tap, store.point);
+            by_base.entry(base).or_default().insert(offset, store);
         }
         for (base, values) in by_base {
             let (source, offsets) = (
@@ -331,25 +346,35 @@ impl<'a> Memory<'a> {
                 .as_ref()
                 .map_or(vec![(0, 1)], |tile| tile.vectors(source, &offsets, true));
             for (first, len) in vectors {
+                let lanes = Vec::from_iter((first..first + len).map(|at| values[&at]));
                 if let Some(row_end) = row_end {
+                    let test = lanes[0]
+                        .wanted
+                        .map_or(row_end, |wanted| asm.both(wanted, row_end));
                     let operand = self.operand(asm, base, first);
-                    emit!(asm, "@{row_end} prefetch.global.L2 {operand}");
+                    emit!(asm, "@{test} prefetch.global.L2 {operand}");
                 }
-                let (lanes, registers): (Vec<usize>, Vec<Reg>) =
-                    (first..first + len).map(|at| values[&at]).unzip();
-                let guards: Vec<Reg> = masks
-                    .iter()
-                    .flat_map(|masks| lanes.iter().map(|&lane| masks[lane]))
-                    .collect();
+                let registers = Vec::from_iter(lanes.iter().map(|lane| lane.value));
+                let guards = Vec::from_iter(lanes.iter().map(|lane| {
+                    let in_row = masks.map(|masks| masks[lane.point[0] as usize]);
+                    in_row
+                        .into_iter()
+                        .chain(lane.wanted)
+                        .reduce(|a, b| asm.both(a, b))
+                }));
                 let whole = guards
                     .iter()
+                    .flatten()
                     .copied()
-                    .reduce(|a, b| asm.test("and.pred", format_args!("{a}, {b}")));
+                    .reduce(|a, b| asm.both(a, b));
                 self.store(asm, whole, (base, first), &registers);
-                // A vector that sticks out of its row is stored one lane at a time.
+                // A vector that sticks out of its row or its mask is stored one lane at a time.
                 if let Some(whole) = whole.filter(|_| len > 1) {
                     for (k, guard) in guards.iter().enumerate() {
-                        let alone = asm.test("xor.pred", format_args!("{guard}, {whole}"));
+                        let alone = match guard {
+                            Some(guard) => asm.test("xor.pred", format_args!("{guard}, {whole}")),
+                            None => asm.test("not.pred", whole),
+                        };
                         self.store(
                             asm,
                             Some(alone),

@@ -92,7 +92,14 @@ impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, co
 ///
 /// The launch must be valid, and have the blocks that its sweep says.
 #[inline(always)]
-pub unsafe fn direct<T, E, const N: usize, const AUX: usize, const OUT: usize>(
+pub unsafe fn direct<
+    T,
+    E,
+    const STRETCHED: bool,
+    const N: usize,
+    const AUX: usize,
+    const OUT: usize,
+>(
     launch: &PointArgs<E, T, N, AUX, OUT>,
 ) where
     T: Real,
@@ -117,7 +124,10 @@ pub unsafe fn direct<T, E, const N: usize, const AUX: usize, const OUT: usize>(
                 |input| launch.input(input).offset(place),
                 strides,
             );
-            launch.store(place, launch.results(&site, previous, !does(Update::Store)));
+            launch.store(
+                place,
+                launch.results::<STRETCHED>(&site, previous, !does(Update::Store)),
+            );
         }
         z += depth;
     }

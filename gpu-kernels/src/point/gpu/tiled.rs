@@ -192,7 +192,7 @@ pub unsafe fn tiled<T, E, const N: usize, const AUX: usize, const OUT: usize>(
                     slots,
                     z,
                     #[inline(always)]
-                    |site| launch.results(site, previous, !does(Update::Store)),
+                    |site| launch.results::<false>(site, previous, !does(Update::Store)),
                 );
                 launch.store(place, results);
             }

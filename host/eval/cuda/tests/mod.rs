@@ -11,6 +11,7 @@ use crate::eval::assign::Output;
 use crate::expr::{Fold, Node, Op, Work, lower};
 use crate::launch::{Blueprint, Entry};
 use crate::prelude::*;
+use crate::tensor::Block;
 use crate::tensor::Type;
 
 type Check<'a> = &'a dyn Fn(Work<'_>);
@@ -91,7 +92,22 @@ fn functions<T: Real>(check: Check) {
     assignment(check, blank([64]).view_mut(), sum);
 }
 
+/// A store to some of the points, of values that are fetched from a smaller array.
+fn masked<T: Element>(check: Check) {
+    let (u, few) = (blank::<T, 3>(LARGE), blank::<T, 1>([5]));
+    let fetched = |value: Node| Node::fetch(few.buffer(), &Node::index_along(0, -3), value);
+    let term = u.expr().map::<T>(|value| value.map(fetched)).term.unwrap();
+    let term = term.stored_only_in(Block::new(&[1, 0, 2], &LARGE.map(|len| len - 3)));
+    assignment::<T, 3>(
+        check,
+        blank(LARGE).view_mut(),
+        Expr::new(Ok(term), crate::Local),
+    );
+}
+
 fn each_assignment(check: Check) {
+    masked::<f32>(check);
+    masked::<u8>(check);
     stencil::<f64>(check);
     stencil::<f32>(check);
     transposition::<f64>(check, [66; 3]);

@@ -1,0 +1,129 @@
+//! From one location to another, and from all points to their integral.
+
+use std::panic;
+
+use super::stencil::weighted;
+use super::{Accuracy, FieldExpr};
+use crate::expr::{Node, Op, Value};
+use crate::grid::lattice::{Difference, Lattice, Location, Table};
+use crate::tensor::Type;
+use crate::{Elementwise, Expr, Inexact, Reduce, Result};
+
+/// By radius, the weights of the pairs of points beyond the nearest, on an even axis.
+const OUTER_WEIGHTS: [&[f64]; 4] = [
+    &[],
+    &[-1.0 / 16.0],
+    &[-25.0 / 256.0, 3.0 / 256.0],
+    &[-245.0 / 2048.0, 49.0 / 2048.0, -5.0 / 2048.0],
+];
+
+/// How [`to_by`](crate::FieldOps::to_by) finds a value between points. Each keeps a constant
+/// exactly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Mean {
+    /// Of the two neighbours. On a stretched axis it is the straight line through them.
+    Arithmetic,
+    /// Of the two neighbours, as for conductivities or viscosities in series. It is 0 beside a 0. On
+    /// a stretched axis each counts by the width of its half cell.
+    Harmonic,
+    /// The polynomial through [`radius`](Accuracy::radius) points on each side.
+    Polynomial(Accuracy),
+}
+
+#[track_caller]
+pub(super) fn average<T: Inexact, const N: usize>(
+    mut values: FieldExpr<'_, T, N>,
+    mean: Mean,
+    location: [Location; N],
+) -> FieldExpr<'_, T, N> {
+    let at = panic::Location::caller();
+    for (axis, wanted) in location.into_iter().enumerate() {
+        let Ok(site) = values.space.site() else { break };
+        if site.lattice.location(axis) == wanted {
+            continue;
+        }
+        if site.placed[axis].is_none() {
+            values.space.change(|site| {
+                site.move_to(axis, wanted);
+                Ok(())
+            });
+            continue;
+        }
+        let u = values.ready_to_stagger(axis);
+        let averaged = match mean {
+            Mean::Arithmetic => polynomial(&u, axis, 1),
+            Mean::Harmonic => harmonic(&u, axis),
+            Mean::Polynomial(accuracy) => polynomial(&u, axis, accuracy.radius()),
+        };
+        values = averaged.placed(axis, at).blamed(at);
+    }
+    values
+}
+
+fn polynomial<'a, T: Inexact, const N: usize>(
+    u: &FieldExpr<'a, T, N>,
+    axis: usize,
+    radius: usize,
+) -> FieldExpr<'a, T, N> {
+    if u.is_stretched(axis) {
+        return u.on_true_positions(
+            axis,
+            Difference {
+                derivative: 0,
+                points: 2 * radius,
+            },
+        );
+    }
+    let pair = |steps: isize| u.stepped(axis, -steps) + u.stepped(axis, steps);
+    let nearest = pair(1);
+    match OUTER_WEIGHTS[radius - 1] {
+        [] => nearest.scale(0.5),
+        outer => {
+            nearest.scale(0.5)
+                + weighted(outer.iter().copied(), 1.0, |k| pair(2 * k + 1) - &nearest)
+        }
+    }
+}
+
+/// The reciprocals take a 0 or an infinity in their stride, and no product of two values overflows.
+fn harmonic<'a, T: Inexact, const N: usize>(
+    u: &FieldExpr<'a, T, N>,
+    axis: usize,
+) -> FieldExpr<'a, T, N> {
+    let beside = [-1, 1].map(|steps| u.stepped(axis, steps));
+    let share = |half: usize| match u.is_stretched(axis) {
+        true => beside[half].recip().times(axis, Table::Halves, half),
+        false => beside[half].recip().scale(0.5),
+    };
+    beside[0]
+        .equal(&beside[1])
+        .select(&beside[0], (share(0) + share(1)).recip())
+}
+
+#[track_caller]
+pub(super) fn integral<T: Inexact, const N: usize>(values: FieldExpr<'_, T, N>) -> Result<T> {
+    let lattice = &values.space.site()?.lattice;
+    let lengths = lattice.axes().map(|axis| length(lattice, axis));
+    let lengths: Vec<Node> = lengths.collect::<Result<_>>()?;
+    let weigh = |value: Value, length: Node| value.binary(Op::Mul, length.into());
+    // The sum widens its terms anyway, and rounds once to `T`.
+    let terms: Expr<'_, T, N, _> = values.map(|value| {
+        lengths
+            .into_iter()
+            .fold(value.map(|part| part.cast(Type::F64)), weigh)
+    });
+    terms.sum_reproducible()
+}
+
+/// The length of `axis` that belongs to each point. One on a wall has only the half cell inside.
+fn length(lattice: &Lattice, axis: usize) -> Result<Node> {
+    let width = lattice.column(axis, Table::Widths, Type::F64)?;
+    if lattice.is_periodic(axis) || lattice.location(axis) == Location::Centre {
+        return Ok(width);
+    }
+    let is_inside = lattice
+        .index(axis)
+        .lies_in(1..lattice.axis(axis).len() as isize - 1);
+    Ok(is_inside.select(width.clone(), &width * &Node::constant(Type::F64, 0.5)))
+}

@@ -1,0 +1,154 @@
+//! What the lattices of one grid share.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::{Difference, Location, Metric, Side};
+use crate::Result;
+use crate::comm::{Partition, World};
+use crate::device::Device;
+use crate::error::err;
+use crate::expr::{Leaf, Term, Value};
+use crate::tensor::{Block, Dims, Type};
+
+/// The cells of a grid, for any number of axes, and which of them each rank has.
+///
+/// A rank's *frame* is the box of its faces. That of its centres starts at the same index, and is
+/// one shorter at a high wall. Every field is stored, and every formula is built, over the frame.
+/// So fields of all locations have one layout, and one kernel or one exchange can mix them.
+pub(crate) struct Mesh {
+    pub world: World,
+    /// Holds this rank's points.
+    pub device: Device,
+    pub(super) partition: Partition,
+    lines: Vec<(Metric, usize)>,
+    /// In global indices.
+    pub(super) frame: Block,
+    /// The columns of the tables that have been asked for, by axis.
+    pub(super) tables: Mutex<FxHashMap<(usize, Table, Location, Type), Arc<[Leaf]>>>,
+}
+
+/// Numbers that depend on the index along one axis.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::grid) enum Table {
+    /// The position. Centres have two more columns: the faces below and above them.
+    Coordinates,
+    Widths,
+    /// The shares of the half cells below and above in the width.
+    Halves,
+    Weights(Difference),
+    /// All that a point kernel needs, in the order that its crate defines.
+    PointKernel,
+}
+
+impl Mesh {
+    /// Deals out the default points of each axis over the ranks of `world`.
+    pub fn new(
+        world: &World,
+        device: &Device,
+        partition: Partition,
+        metrics: Vec<Metric>,
+        ghosts: &[usize],
+    ) -> Self {
+        let mut mesh = Self {
+            world: world.clone(),
+            device: device.clone(),
+            partition,
+            lines: metrics.into_iter().zip(ghosts.iter().copied()).collect(),
+            frame: Block::of_shape(&[]),
+            tables: Mutex::default(),
+        };
+        mesh.frame = mesh.frame_of(world.rank());
+        mesh
+    }
+
+    /// The global indices of the faces that `rank` owns.
+    pub(super) fn frame_of(&self, rank: usize) -> Block {
+        let faces = |axis: usize| {
+            let default = self.metric(axis).axis;
+            let share = self.partition.share(rank, axis, default.len());
+            match share.end == default.len() {
+                true => share.start..default.at(Location::Face).len(),
+                false => share,
+            }
+        };
+        self.axes().map(faces).collect()
+    }
+
+    /// The numbers of the axes.
+    pub fn axes(&self) -> Range<usize> {
+        0..self.lines.len()
+    }
+
+    /// Refuses an axis that the grid does not have.
+    pub fn check_axis(&self, axis: usize) -> Result<()> {
+        let count = self.lines.len();
+        if axis < count {
+            return Ok(());
+        }
+        Err(err!(
+            InvalidArgument,
+            "there is no axis {axis}: the grid has {count} axes, counted from 0"
+        ))
+    }
+
+    pub fn metric(&self, axis: usize) -> &Metric {
+        &self.lines[axis].0
+    }
+
+    pub fn is_stretched(&self, axis: usize) -> bool {
+        self.metric(axis).axis.is_stretched()
+    }
+
+    /// The ghost layers on either side of `axis`.
+    pub fn ghosts(&self, axis: usize) -> usize {
+        self.lines[axis].1
+    }
+
+    pub fn is_periodic(&self, axis: usize) -> bool {
+        self.partition.periodic[axis]
+    }
+
+    /// The number of ranks along each axis.
+    pub fn parts(&self) -> &[usize] {
+        &self.partition.parts
+    }
+
+    /// The rank whose points follow this rank's on that side, or `None` at a wall.
+    pub fn neighbour(&self, axis: usize, side: Side) -> Option<usize> {
+        self.partition
+            .neighbour_along(self.world.rank(), axis, side.outward())
+    }
+
+    /// The local indices of the frame.
+    pub fn frame(&self) -> Block {
+        Block::of_shape(&self.frame.shape)
+    }
+
+    /// The shape of an array that holds the frame and its ghosts.
+    pub fn storage_shape(&self) -> Dims {
+        let mut shape = self.frame.shape;
+        self.axes()
+            .for_each(|axis| shape[axis] += 2 * self.ghosts(axis));
+        shape
+    }
+
+    /// Where a block of local indices lies in that array.
+    pub fn in_storage(&self, mut block: Block) -> Block {
+        self.axes()
+            .for_each(|axis| block.start[axis] += self.ghosts(axis));
+        block
+    }
+
+    /// `value` as a formula over the frame.
+    pub(in crate::grid) fn term(&self, value: impl Into<Value>) -> Term {
+        Term {
+            value: value.into(),
+            shape: self.frame.shape,
+            device: Some(self.device.clone()),
+        }
+    }
+}

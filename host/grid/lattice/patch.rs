@@ -1,0 +1,107 @@
+//! A box of a lattice, for a field that stores no more than that.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Lattice;
+use crate::comm::{Halo, Routes};
+use crate::expr::{Node, Op};
+use crate::tensor::{Block, Dims, Type};
+
+/// What this rank stores of a box: its own points in it, and those that are its neighbours' ghosts.
+/// Along an axis that is not split it has no ghosts, and reads wrap round by themselves.
+pub(in crate::grid) struct Patch {
+    /// The global indices of the box.
+    pub region: Arc<Block>,
+    /// The local indices that are stored. On a periodic axis they can span a gap between two images
+    /// of the box, which no exchange writes.
+    stored: Vec<Range<isize>>,
+    pub routes: Arc<Routes>,
+}
+
+impl Patch {
+    pub fn new(lattice: &Lattice, region: Block) -> Self {
+        let ghosts = |axis: usize| lattice.ghosts(axis) * usize::from(lattice.parts()[axis] > 1);
+        // The local indices of each image of the box, as far as they lie in `span`, which counts
+        // from the first ghost.
+        let images = |axis: usize, span: Range<usize>| {
+            let [first, end] = [span.start, span.end].map(|i| i as isize - ghosts(axis) as isize);
+            let period = lattice.axis(axis).len() as isize * isize::from(lattice.is_periodic(axis));
+            let start = region.start[axis] as isize - lattice.frame.start[axis] as isize;
+            let starts = [start - period, start, start + period].into_iter();
+            let image = move |at: isize| first.max(at)..end.min(at + region.shape[axis] as isize);
+            starts.map(image).filter(|image| !image.is_empty())
+        };
+        let stored = Vec::from_iter(lattice.axes().map(|axis| {
+            let near = images(axis, 0..lattice.frame.shape[axis] + 2 * ghosts(axis));
+            near.reduce(|first, last| first.start..last.end)
+                .unwrap_or_default()
+        }));
+
+        let halo = Halo {
+            ghosts: lattice.axes().map(|axis| [ghosts(axis); 2]).collect(),
+            corners: true,
+        };
+        let routes = halo.routes(
+            &lattice.partition,
+            lattice.world.rank(),
+            &lattice.frame.shape,
+        );
+        let routes = routes.clipped(|block| {
+            let kept = |axis: usize| images(axis, block.range(axis)).next().unwrap_or_default();
+            lattice
+                .axes()
+                .map(|axis| counted_in(&stored[axis], kept(axis)))
+                .collect()
+        });
+        Self {
+            region: Arc::new(region),
+            stored,
+            routes: Arc::new(routes),
+        }
+    }
+
+    pub fn storage_shape(&self) -> Dims {
+        Block::from_iter(self.stored.iter().map(|stored| 0..stored.len())).shape
+    }
+
+    /// Where a block of the box's local indices lies in the storage.
+    pub fn in_storage(&self, block: Block) -> Block {
+        let along = |(axis, stored)| {
+            counted_in(stored, block.start[axis] as isize..block.end(axis) as isize)
+        };
+        self.stored.iter().enumerate().map(along).collect()
+    }
+
+    /// The place of each point in a storage of these `strides`, or a large negative number if it has
+    /// none.
+    pub fn place(&self, lattice: &Lattice, strides: &[isize]) -> Node {
+        let integer = |value: isize| Node::scalar(Type::I64, value as u64);
+        let along = |axis: usize| {
+            let stored = &self.stored[axis];
+            let index = match lattice.parts()[axis] == 1 && lattice.is_periodic(axis) {
+                true => &lattice.index(axis) - &integer(stored.start),
+                false => Node::index_along(axis, -stored.start),
+            };
+            (
+                &index * &integer(strides[axis]),
+                index.lies_in(0..stored.len() as isize),
+            )
+        };
+        let both = |a: (Node, Node), b: (Node, Node)| (&a.0 + &b.0, a.1.binary(Op::And, b.1));
+        let (place, exists) = lattice
+            .axes()
+            .map(along)
+            .reduce(both)
+            .expect("a grid has an axis");
+        exists.select(place, integer(i32::MIN as isize))
+    }
+}
+
+/// `part`, which is empty or lies in `whole`, counted from the start of that.
+fn counted_in(whole: &Range<isize>, part: Range<isize>) -> Range<usize> {
+    match part.is_empty() {
+        true => 0..0,
+        false => part.start.abs_diff(whole.start)..part.end.abs_diff(whole.start),
+    }
+}

@@ -1,0 +1,187 @@
+//! Halo plans and files for arrays that differ in shape, location and stretching.
+
+use ferrogrid::prelude::*;
+use ferrogrid::{Checkpoint, ErrorKind, Result, npy_shape};
+use ndarray::{Array2, ShapeBuilder};
+
+use crate::assert_fails;
+use crate::collective::SharedFolder;
+
+cases!(staggered:
+    a_plan_takes_two_shapes_with_ghosts_by_side, npy_files_have_the_shape_of_the_field,
+    a_checkpoint_keeps_location_box_and_faces, vtk_files_have_the_true_positions,
+);
+
+const FACES: [f64; 9] = [0.0, 1.0, 3.0, 7.0, 8.0, 8.5, 10.0, 14.0, 16.0];
+
+/// The fields of [`fields`], as `a_checkpoint_keeps_location_box_and_faces` saves them.
+const CHECKPOINT: &[u8] = include_bytes!("fixtures/staggered.checkpoint");
+
+/// VTK 9.7's `vtkXMLRectilinearGridReader` finds in this file the points of the first of [`fields`],
+/// and the value x + 100 y at each.
+const RECTILINEAR: &[u8] = include_bytes!("fixtures/stretched.vtr");
+
+fn a_plan_takes_two_shapes_with_ghosts_by_side(world: &World) -> Result<()> {
+    let across = 2 - world.size() % 2;
+    let ranks = Cartesian::new(world, [across, world.size() / across], [true, true])?;
+    let (device, ghosts, interiors) = (world.device()?, [[2, 0], [1, 3]], [[4, 3], [5, 4]]);
+    for corners in [true, false] {
+        let builder = HaloPlan::builder(&ranks, &device, interiors[0]).also(interiors[1]);
+        let plan = builder.ghosts_by_side(ghosts).corners(corners).build()?;
+        // The label of the point that each place stands for, unless it lies beyond more faces than that.
+        let labels = |interior: [usize; 2], most_faces: usize| {
+            let shape = [0, 1].map(|a| interior[a] + ghosts[a][0] + ghosts[a][1]);
+            let label = |flat: usize| {
+                let place = [flat % shape[0], flat / shape[0]];
+                let beyond = (0..2)
+                    .filter(|&a| !(ghosts[a][0]..ghosts[a][0] + interior[a]).contains(&place[a]));
+                let [i, j] = [0, 1].map(|a| {
+                    let len = interior[a] * ranks.parts()[a];
+                    (len + ranks.coords()[a] * interior[a] + place[a] - ghosts[a][0]) % len
+                });
+                if beyond.count() <= most_faces {
+                    (100 * j + i) as i32
+                } else {
+                    -1
+                }
+            };
+            Tensor::from_vec(
+                &device,
+                shape,
+                (0..shape[0] * shape[1]).map(label).collect(),
+            )
+        };
+        let (mut a, mut b) = (labels(interiors[0], 0)?, labels(interiors[1], 0)?);
+        plan.exchange([&mut b, &mut a])?;
+        for (found, interior) in [a, b].into_iter().zip(interiors) {
+            assert_eq!(found, labels(interior, 1 + usize::from(corners))?);
+        }
+        assert_fails(
+            plan.exchange([&mut labels([6, 6], 0)?]),
+            ErrorKind::Shape,
+            &["[6, 7] and [7, 8]", "`also`"],
+        );
+    }
+    Ok(())
+}
+
+/// A field on the faces of the first axis and one in a box, both of x + 100 y.
+fn fields(world: &World) -> Result<[Field<f64, 2>; 2]> {
+    let builder = Grid::builder([Axis::cells(8, 0.0..16.0), Axis::periodic(8, 0.0..8.0)]);
+    let grid = builder.stretch(0, &FACES).build(world, &world.device()?)?;
+    let mut fields = [
+        grid.at([Face, Centre]).field()?,
+        grid.field_within(s![1..4, 6..], -1.0)?,
+    ];
+    for field in &mut fields {
+        let [x, y] = field.grid().coords::<f64>();
+        field.assign(x + 100.0 * y)?;
+    }
+    Ok(fields)
+}
+
+fn expected() -> [Array2<f64>; 2] {
+    [
+        Array2::from_shape_fn((9, 8), |(i, j)| FACES[i] + 100.0 * j as f64 + 50.0),
+        Array2::from_shape_fn((3, 2).f(), |(i, j)| {
+            [2.0, 5.0, 7.5][i] + 100.0 * (j + 6) as f64
+        }),
+    ]
+}
+
+fn npy_files_have_the_shape_of_the_field(world: &World) -> Result<()> {
+    let (folder, mut fields) = (SharedFolder::new(world)?, fields(world)?);
+    let (ours, theirs) = (folder.join("ours.npy"), folder.join("theirs.npy"));
+    for (field, expected) in fields.iter_mut().zip(expected()) {
+        field.write_npy(&ours)?;
+        assert_eq!(
+            ndarray_npy::read_npy::<_, Array2<f64>>(&ours).unwrap(),
+            expected
+        );
+        assert_eq!(npy_shape(world, &ours)?, expected.shape());
+        if world.is_root() {
+            ndarray_npy::write_npy(&theirs, &-&expected).unwrap();
+        }
+        world.barrier()?;
+        field.read_npy(&theirs)?;
+        assert_eq!(field.gather(0)?, world.is_root().then(|| -expected));
+    }
+    assert_fails(
+        fields[0].read_npy(&ours),
+        ErrorKind::File,
+        &["[3, 2]", "[9, 8]", "location"],
+    );
+    let grid = fields[0].grid();
+    assert_fails(
+        grid.write_npy_stack(&ours, &fields),
+        ErrorKind::Shape,
+        &["[Face, Centre]", "its own file"],
+    );
+    grid.field_within(s![2..2, ..], 0.0)?.write_npy(&ours)?;
+    assert_eq!(npy_shape(world, &ours)?, [0, 8]);
+    Ok(())
+}
+
+fn a_checkpoint_keeps_location_box_and_faces(world: &World) -> Result<()> {
+    let (folder, mut fields) = (SharedFolder::new(world)?, fields(world)?);
+    let (new, old) = (folder.join("new"), folder.join("old"));
+    Checkpoint::builder(world)
+        .field("vx", &fields[0])
+        .field("psi", &fields[1])
+        .write(&new)?;
+    if world.is_root() {
+        std::fs::write(&old, CHECKPOINT).unwrap();
+    }
+    world.barrier()?;
+    for path in [new, old] {
+        let saved = Checkpoint::open(world, path)?;
+        for ((name, field), expected) in ["vx", "psi"].into_iter().zip(&mut fields).zip(expected())
+        {
+            field.assign(0.0)?;
+            saved.restore(name, field)?;
+            assert_eq!(field.gather(0)?, world.is_root().then_some(expected));
+            assert_eq!(saved.axes(name)?.unwrap(), field.grid().axes());
+            assert_eq!(
+                (saved.faces(name, 0)?, saved.faces(name, 1)?),
+                (Some(&FACES[..]), None)
+            );
+        }
+        let mut elsewhere = fields[1].grid().field_within(s![2..5, 6..], 0.0)?;
+        assert_fails(
+            saved.restore("psi", &mut elsewhere),
+            ErrorKind::File,
+            &["[1, 6]", "[2..5, 6..8]"],
+        );
+    }
+    Ok(())
+}
+
+fn vtk_files_have_the_true_positions(world: &World) -> Result<()> {
+    let (folder, [vx, psi]) = (SharedFolder::new(world)?, fields(world)?);
+    let (grid, path) = (psi.grid(), folder.join("a.vtr"));
+    grid.write_vtk(&path, [("vx", &vx)])?;
+    assert_eq!(std::fs::read(&path).unwrap(), RECTILINEAR);
+    assert_fails(
+        grid.write_vtk(folder.join("a.vti"), [("vx", &vx)]),
+        ErrorKind::InvalidArgument,
+        &["stretched", ".vtr"],
+    );
+    assert_fails(
+        grid.write_vtk(&path, [("vx", &vx), ("psi", &psi)]),
+        ErrorKind::Shape,
+        &[".to([Face, Centre])"],
+    );
+
+    let even = Grid::builder([Axis::cells(8, 0.0..4.0), Axis::periodic(8, 0.0..8.0)])
+        .build(world, &world.device()?)?;
+    let corner = even
+        .at([Face, Centre])
+        .field_within(s![6.., ..2], 0.0_f32)?;
+    even.write_vtk(folder.join("b.vti"), [("corner", &corner)])?;
+    let text = String::from_utf8(std::fs::read(folder.join("b.vti")).unwrap()).unwrap();
+    assert!(
+        text.contains(r#"WholeExtent="6 8 0 1 0 0" Origin="0 0.5 0" Spacing="0.5 1 1""#),
+        "{text}"
+    );
+    Ok(())
+}
