@@ -8,9 +8,11 @@ mod latency;
 mod mhd;
 mod pool;
 mod reductions;
+mod samples;
 mod stencils;
 mod sweep;
 mod table;
+mod waves;
 
 use std::path::PathBuf;
 
@@ -42,6 +44,7 @@ fn main() -> Outcome {
     pool::run(&mut bench)?;
     halo::run(&mut bench)?;
     mhd::run(&mut bench)?;
+    waves::run(&mut bench)?;
     sweep::run(&mut bench)?;
     bench.finish(flags.json.as_deref())
 }
