@@ -71,7 +71,7 @@ fn errors(grid: &Grid<2>, accuracy: Accuracy) -> Result<Vec<f64>> {
 
 fn every_operator_has_its_order_at_every_location(world: &World) -> Result<()> {
     for stretched in [&[][..], &[0], &[0, 1]] {
-        let [coarse, fine] = [32, 64].map(|n| {
+        let [coarse, fine] = [36, 72].map(|n| {
             let even = Grid::builder([Axis::periodic(n, 0.0..1.0); 2]).ghosts(7);
             let builder = stretched
                 .iter()
@@ -155,7 +155,7 @@ fn harmonic_means_take_extremes(world: &World) -> Result<()> {
 }
 
 fn the_divergence_of_a_curl_vanishes(world: &World) -> Result<()> {
-    let builder = Grid::builder([Axis::periodic(16, 0.0..1.0); 3])
+    let builder = Grid::builder([Axis::periodic(20, 0.0..1.0); 3])
         .ghosts(4)
         .stretch_by(1, wavy);
     let grid = builder.build(world, &world.device()?)?;
@@ -357,13 +357,13 @@ fn points_that_a_wall_sets_need_not_be_computed(world: &World) -> Result<()> {
 }
 
 fn a_normal_velocity_is_odd_about_the_wall(world: &World) -> Result<()> {
-    for (axis, location) in [(cells(32), Face), (nodes(33), Centre)] {
+    for (axis, location) in [(cells(40), Face), (nodes(41), Centre)] {
         let grid = grid(world, [axis], 4)?.at([location]);
-        let wave = |grid: &Grid<1>| TAU / 64.0 * &grid.coords::<f64>()[0];
+        let wave = |grid: &Grid<1>| TAU / 80.0 * &grid.coords::<f64>()[0];
         let v = grid
             .field_from(wave(&grid).sin())?
             .with_boundaries(Boundary::antisymmetric())?;
-        let exact = TAU / 64.0 * wave(&grid.staggered()[0]).cos();
+        let exact = TAU / 80.0 * wave(&grid.staggered()[0]).cos();
         assert!((v.d_staggered(0, Eighth) - exact).norm_max()? < 1e-12);
     }
     Ok(())
