@@ -33,9 +33,7 @@ pub struct Stokes<const N: usize> {
 
 impl<const N: usize> Stokes<N> {
     pub fn iterate(&mut self) -> Result<()> {
-        let Self {
-            v, p, tau, force, ..
-        } = self;
+        let (v, p, tau, force) = (&mut self.v, &mut self.p, &mut self.tau, &mut self.force);
         let (grid, eta, relax) = (p.grid().clone(), &self.eta, self.relax);
         let div = divergence_staggered(v.each_ref(), Second);
         p.update_and_exchange(|p| p - BULK * relax * &eta[0][0] * div)?;
@@ -60,27 +58,21 @@ impl<const N: usize> Stokes<N> {
         let harmonic = |to: &Grid<N>| to.field_from(viscosity.to_by(Mean::Harmonic, to.location()));
         let eta: [[_; N]; N] = each(|a| each(|b| harmonic(&edges[a][b])))?;
         // How far a wave may travel in an iteration. A face's inertia follows its stiffest stress.
-        let stride = 0.95
-            / grid
-                .spacing()
-                .map(|h| h.powi(-2))
-                .iter()
-                .sum::<f64>()
-                .sqrt();
+        let fineness: f64 = grid.spacing().iter().map(|h| h.powi(-2)).sum();
+        let stride = 0.95 / fineness.sqrt();
         let stiffest = |a: usize| {
             let around = eta[a].iter().map(|eta| eta.to(faces[a].location()));
             around.fold(0.0.into_expr(), |most, eta| most.maximum(eta))
         };
         // The mean density only adds a hydrostatic pressure.
         let mean_density = density.integral()?;
-        let weight =
-            |a: usize| (density - mean_density).to(faces[a].location()) * f64::from(a == N - 1);
+        let excess = |a: usize| (density - mean_density).to(faces[a].location());
         Ok(Self {
             v: vector(grid, |_| 0.0.into_expr())?,
             p: grid.field()?,
             tau: each(|a| each(|b| edges[a][b].field()))?,
             force: vector(grid, |_| 0.0.into_expr())?,
-            weight: vector(grid, weight)?,
+            weight: vector(grid, |a| excess(a) * f64::from(a == N - 1))?,
             mobility: vector(grid, |a| stride / REYNOLDS / stiffest(a))?,
             eta,
             relax: 1.0 / (1.0 + (BULK + 2.0) / (REYNOLDS * stride)),
@@ -100,11 +92,9 @@ impl<const N: usize> Stokes<N> {
 
     /// The whole pressure, with a mean of 0.
     pub fn pressure(&self) -> Result<Scalar<N>> {
-        let height = &self.p.grid().coords::<f64>()[N - 1];
-        let hydrostatic = self.mean_density * (0.5 - height);
-        self.p
-            .grid()
-            .field_from(&self.p - self.p.integral()? + hydrostatic)
+        let (grid, p) = (self.p.grid(), &self.p);
+        let hydrostatic = self.mean_density * (0.5 - &grid.coords::<f64>()[N - 1]);
+        grid.field_from(p - p.integral()? + hydrostatic)
     }
 }
 

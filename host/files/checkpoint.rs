@@ -16,7 +16,7 @@ use super::stored::Stored;
 use crate::comm::World;
 use crate::device::warn;
 use crate::error::Result;
-use crate::grid::{Axis, Field, Lattice};
+use crate::grid::{Axis, Field, GridBuilder, Lattice};
 use crate::tensor::{Element, Order};
 
 /// Named fields and values in one file, from which a run restarts with the same bits on any number
@@ -24,7 +24,7 @@ use crate::tensor::{Element, Order};
 ///
 /// The file appears only once it is whole and on the disk, so a job that is killed while it writes
 /// leaves the earlier checkpoint as it was. Checksums cover all of it. It holds the fields'
-/// interiors and axes, and neither their ghosts nor their boundary conditions.
+/// interiors, axes and times, and neither their ghosts nor their boundary conditions.
 ///
 /// ```
 /// # use ferrogrid::prelude::*;
@@ -125,16 +125,35 @@ impl Checkpoint {
         Ok(grid.and_then(|grid| self.index.grids[grid].axes()))
     }
 
-    /// The faces by which that grid [stretches](crate::GridBuilder::stretch) `axis`, if it does.
+    /// Starts a grid like the one on which the field `name` was saved: with its axes and their
+    /// stretching, and at its location. The ghosts and the rest are yours to set.
+    ///
+    /// ```
+    /// # use ferrogrid::{Checkpoint, prelude::*};
+    /// # let (world, folder) = (World::single(), tempfile::tempdir().unwrap());
+    /// # let path = folder.path().join("run.checkpoint");
+    /// # let builder = Grid::builder([Axis::cells(2, 0.0..1.0)]).stretch(0, &[0.0, 0.25, 1.0]);
+    /// # let u = builder.build(&world, &world.device()?)?.field::<f64>()?;
+    /// # Checkpoint::builder(&world).field("u", &u).write(&path)?;
+    /// let saved = Checkpoint::open(&world, &path)?;
+    /// let grid = saved.grid_builder::<1>("u")?.ghosts(2).build(&world, &world.device()?)?;
+    /// assert_eq!(grid.positions(), u.grid().positions());
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
     ///
     /// # Errors
-    /// If there is no such field.
-    pub fn faces(&self, name: &str, axis: usize) -> Result<Option<&[f64]>> {
-        let grid = self.index.fields[self.place(name)?].grid;
-        Ok(grid.and_then(|grid| self.index.grids[grid].faces(axis)))
+    /// If there is no such field, or the file does not record `N` [axes](Self::axes) for it.
+    pub fn grid_builder<const N: usize>(&self, name: &str) -> Result<GridBuilder<N>> {
+        let record = self.index.fields[self.place(name)?].grid;
+        let builder = record.and_then(|grid| self.index.grids[grid].builder());
+        builder.ok_or_else(|| {
+            self.reader.error(format_args!(
+                "it does not record {N} axes for its field {name:?}; build that grid yourself"
+            ))
+        })
     }
 
-    /// Fills `field` with the one saved under `name`. Its ghosts become stale. If it was saved on
+    /// Fills `field` with the one saved under `name`, and sets its [time](Field::time). Its ghosts become stale. If it was saved on
     /// other [axes](Self::axes) of the same shape, or at another location, the first rank warns. Collective.
     ///
     /// # Errors
@@ -182,7 +201,9 @@ impl Checkpoint {
         if world.is_root() {
             self.warn_of_other_axes(record, grid.lattice());
         }
-        stored.fill(&mut [field])
+        stored.fill(&mut [&mut *field])?;
+        field.set_time(record.time.unwrap_or_default());
+        Ok(())
     }
 
     fn place(&self, name: &str) -> Result<usize> {

@@ -75,7 +75,7 @@ impl<'a> CheckpointBuilder<'a> {
         self
     }
 
-    /// Saves a field, its axes and its box. The fields of a checkpoint may differ in element type and in grid.
+    /// Saves a field, with its axes, its box and its time. The fields of a checkpoint may differ in element type and in grid.
     pub fn field<T: Element, const N: usize>(
         mut self,
         name: impl Into<String>,
@@ -91,6 +91,7 @@ impl<'a> CheckpointBuilder<'a> {
             code: Encoding::of::<T>().code(),
             shape: field.points().shape[..N].to_vec(),
             start: FieldRecord::start_of(field),
+            time: Some(field.time()).filter(|&time| time != 0.0),
             grid: Some(*grid),
         });
         self.fields.push(field);

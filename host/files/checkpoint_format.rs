@@ -9,7 +9,7 @@ use super::encoding::{Encoding, number};
 use super::reader::{Reader, wrong_format};
 use crate::comm::World;
 use crate::error::Result;
-use crate::grid::{Axis, AxisKind, Field, Lattice, Location};
+use crate::grid::{Axis, AxisKind, Field, Grid, GridBuilder, Lattice, Location};
 use crate::tensor::Element;
 
 const MAGIC: &[u8; 8] = b"FERROGRD";
@@ -38,6 +38,8 @@ pub(super) struct FieldRecord {
     pub shape: Vec<usize>,
     /// The first index of its box, unless that is the grid's first.
     pub start: Option<Vec<usize>>,
+    /// That of its walls, unless it is 0.
+    pub time: Option<f64>,
     /// Its place in [`Index::grids`]. The files of Ferrogrid 0.1.0 have none.
     pub grid: Option<usize>,
 }
@@ -88,8 +90,11 @@ impl GridRecord {
         }
     }
 
-    pub fn faces(&self, axis: usize) -> Option<&[f64]> {
-        self.axes.get(axis)?.faces.as_deref()
+    /// `None` unless it has `N` axes that this release knows.
+    pub fn builder<const N: usize>(&self) -> Option<GridBuilder<N>> {
+        let even = Grid::builder(self.axes()?.try_into().ok()?);
+        let stretched = (0..N).filter_map(|axis| Some((axis, self.axes[axis].faces.as_ref()?)));
+        Some(stretched.fold(even, |builder, (axis, faces)| builder.stretch(axis, faces)))
     }
 
     /// `None` if an axis is of a kind that only a later release knows.

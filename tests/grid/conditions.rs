@@ -305,6 +305,12 @@ fn a_stage_may_fail(world: &World) -> Result<()> {
     let before = u.max()?;
     refused(drain(&mut u), ErrorKind::Other, &["run dry"]);
     assert!(u.max()? == before && (before + 0.25).abs() < 1e-15);
+    u.assign(0.5)?;
+    refused(
+        drain(&mut u),
+        ErrorKind::Other,
+        &["run dry", "midway", "t = 0.75"],
+    );
     Ok(())
 }
 

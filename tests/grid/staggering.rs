@@ -15,6 +15,7 @@ cases!(staggering:
     one_kernel_writes_several_locations, one_kernel_writes_several_regions,
     points_that_a_wall_sets_need_not_be_computed, a_normal_velocity_is_odd_about_the_wall,
     a_part_may_be_as_thin_as_its_ghosts, rk3_steps_staggered_fields,
+    an_exchange_in_the_same_call_changes_no_point_or_ghost,
 );
 
 fn locations_have_their_own_points(world: &World) -> Result<()> {
@@ -400,5 +401,46 @@ fn rk3_steps_staggered_fields(world: &World) -> Result<()> {
     let exact = (TAU * 0.2).sin() * (TAU * &faces.coords::<f64>()[0]).sin();
     assert!((&v - exact).norm_max()? < 1e-4);
     assert!((&p - (TAU * 0.2).cos() * (TAU * x).cos()).norm_max()? < 2e-4);
+    Ok(())
+}
+
+fn an_exchange_in_the_same_call_changes_no_point_or_ghost(world: &World) -> Result<()> {
+    let grid = grid(world, [cells(17), nodes(12)], 2)?;
+    let grids: [_; 4] = std::array::from_fn(|k| grid.at(locations().nth(k).unwrap()));
+    let kinds = [
+        None,
+        Some(Boundary::manual()),
+        Some(Boundary::dirichlet(3.0)),
+        Some(Boundary::outflow()),
+    ];
+    let regions = [s![.., ..], s![1.., ..-1], s![2..-2, ..], s![-1.., ..1]];
+    for case in 0..64_usize {
+        let make = |k: usize| {
+            let mut field = grids[k].field_from(-1.0)?;
+            for (wall, (axis, side)) in [0, 1]
+                .into_iter()
+                .flat_map(|a| [(a, Side::Low), (a, Side::High)])
+                .enumerate()
+            {
+                if let Some(kind) = &kinds[((case * 37 + k * 101) >> (2 * wall)) % 4] {
+                    field.set_boundary(axis, side, kind.clone())?;
+                }
+            }
+            field.exchange().map(|()| field)
+        };
+        let all = || Result::Ok([make(0)?, make(1)?, make(2)?, make(3)?]);
+        let source = |k: usize| labels(&grids[k]).within(regions[(case >> k) % 7 % 4]);
+        let (mut together, mut apart) = (all()?, all()?);
+        grid.assign_all_and_exchange(together.each_mut(), [0, 1, 2, 3].map(source))?;
+        for (k, field) in apart.iter_mut().enumerate() {
+            field.assign(source(k))?;
+            field.exchange()?;
+            assert_eq!(
+                points(field)?,
+                points(&together[k])?,
+                "case {case}, field {k}"
+            );
+        }
+    }
     Ok(())
 }

@@ -10,6 +10,7 @@ use crate::collective::SharedFolder;
 cases!(staggered:
     a_plan_takes_two_shapes_with_ghosts_by_side, npy_files_have_the_shape_of_the_field,
     a_checkpoint_keeps_location_box_and_faces, vtk_files_have_the_true_positions,
+    a_checkpoint_keeps_the_time_of_the_walls,
 );
 
 const FACES: [f64; 9] = [0.0, 1.0, 3.0, 7.0, 8.0, 8.5, 10.0, 14.0, 16.0];
@@ -141,11 +142,10 @@ fn a_checkpoint_keeps_location_box_and_faces(world: &World) -> Result<()> {
             saved.restore(name, field)?;
             assert_eq!(field.gather(0)?, world.is_root().then_some(expected));
             assert_eq!(saved.axes(name)?.unwrap(), field.grid().axes());
-            assert_eq!(
-                (saved.faces(name, 0)?, saved.faces(name, 1)?),
-                (Some(&FACES[..]), None)
-            );
+            let rebuilt = saved.grid_builder(name)?.build(world, &world.device()?)?;
+            assert_eq!(rebuilt.positions(), field.grid().positions());
         }
+        assert_fails(saved.grid_builder::<3>("vx"), ErrorKind::File, &["3 axes"]);
         let mut elsewhere = fields[1].grid().field_within(s![2..5, 6..], 0.0)?;
         assert_fails(
             saved.restore("psi", &mut elsewhere),
@@ -183,5 +183,24 @@ fn vtk_files_have_the_true_positions(world: &World) -> Result<()> {
         text.contains(r#"WholeExtent="6 8 0 1 0 0" Origin="0 0.5 0" Spacing="0.5 1 1""#),
         "{text}"
     );
+    Ok(())
+}
+
+fn a_checkpoint_keeps_the_time_of_the_walls(world: &World) -> Result<()> {
+    let folder = SharedFolder::new(world)?;
+    let grid = Grid::builder([Axis::nodes(16, 0.0..1.0)]).build(world, &world.device()?)?;
+    let fresh = || {
+        grid.field()?
+            .with_boundaries(Boundary::dirichlet(grid.time::<f64>()))
+    };
+    let (mut u, mut restored) = (fresh()?, fresh()?);
+    u.set_time(0.1);
+    u.assign_and_exchange(0.1)?;
+    Checkpoint::builder(world)
+        .field("u", &u)
+        .write(folder.join("run"))?;
+    Checkpoint::open(world, folder.join("run"))?.restore("u", &mut restored)?;
+    restored.exchange()?;
+    assert_eq!((restored.time(), restored.min()?), (0.1, 0.1));
     Ok(())
 }

@@ -259,8 +259,10 @@ impl Reach {
             {
                 return Err(err!(
                     StaleGhosts,
-                    "the values for a wall of axis {normal} read neighbours along axis {axis}. \
-                     Make a field of them with `field_from`, and give that"
+                    "in the values for a wall of axis {normal}, {} reads neighbours along axis {axis}. \
+                     If they are fixed, make a field of them with `field_from`, and give that. If \
+                     they follow a field, make the wall `manual()` and call `assign_wall`",
+                    self.all.named()
                 ));
             }
         }

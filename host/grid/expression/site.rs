@@ -151,8 +151,9 @@ impl Site {
         Err(err!(
             Shape,
             "two locations met at {at}: the values from {first} lie on {wanted:?}, but those from \
-             {second} on {found:?}. Nothing is interpolated implicitly: average the second with \
-             `.to({wanted:?})`, or make them on `grid.at({wanted:?})`"
+             {second} on {found:?}. Nothing is interpolated implicitly: if both are the ones you \
+             meant, average the second with `.to({wanted:?})`, or take them, as for coordinates, from \
+             `grid.at({wanted:?})`"
         ))
     }
 }

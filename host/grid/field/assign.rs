@@ -169,7 +169,7 @@ impl<const N: usize> Grid<N> {
         let mut outputs = fields.each_ref().map(|field| {
             let start = field.local_points().start;
             // SAFETY: each field is borrowed exclusively until the outputs are dropped, and an
-            // exchange touches it only between two assignments. Only its own points are stored to.
+            // exchange touches it only between two assignments. A field of a box is stored to only in that.
             unsafe { Output::partial::<T, N>(field.buffer(), field.layout(), &start, frame) }
         });
         let sources = sources(&fields, &mut outputs);
@@ -185,7 +185,7 @@ impl<const N: usize> Grid<N> {
         ghosts: Ghosts,
     ) -> Result<()> {
         let at = Location::caller();
-        let (mut regions, mut terms) = (Vec::new(), Vec::new());
+        let (mut regions, mut parts) = (Vec::new(), Vec::new());
         // Errors come here, on every rank, and not only on those that have points in the region.
         for (field, source) in fields.iter().zip(sources) {
             let region = match source.space.site_if_any()? {
@@ -193,28 +193,31 @@ impl<const N: usize> Grid<N> {
                 None => field.region_beside(sources, at),
             };
             source.space.check_filled()?;
-            regions.push(
-                field
-                    .lattice()
-                    .own()
-                    .share_of(field.points().intersect(region)),
-            );
-            terms.push(source.term.clone()?);
+            let region = field.points().intersect(region);
+            let leeway = match ghosts {
+                Ghosts::GoStale => [region; 2],
+                Ghosts::AreExchanged => field.walls.leeway(field.lattice(), region),
+            };
+            regions.push(self.lattice().share_of(region));
+            parts.push((
+                source.term.clone()?,
+                leeway.map(|block| self.lattice().share_of(block)),
+            ));
         }
 
         self.write_blocks(fields, ghosts, |_, block| {
-            let shares = regions.iter().map(|&region| block.intersect(region));
+            let shares = parts.iter().map(|&(_, [must, _])| block.intersect(must));
             let Some(hull) = shares.reduce(Block::hull).filter(|hull| !hull.is_empty()) else {
                 return Ok(());
             };
             let outputs = Vec::from_iter(outputs.iter().map(|output| output.block(&hull)));
-            let masked = |(term, &region): (&Term, &Block)| {
+            let masked = |(term, [_, may]): &(Term, [Block; 2])| {
                 Ok(term
                     .clone()
                     .block(&hull)
-                    .stored_only_in(hull.share_of(region)))
+                    .stored_only_in(hull.share_of(*may)))
             };
-            assign_terms(&outputs, &mut terms.iter().zip(&regions).map(masked), at)
+            assign_terms(&outputs, &mut parts.iter().map(masked), at)
         })?;
         // Only now, so that an error leaves no neighbour waiting for this rank's faces.
         if !Diagnostics::possibly_on() {

@@ -35,7 +35,7 @@ pub(in crate::grid) fn process_grid(
     let (axis, parts, width) = (axes[number], split[number], ghosts[number]);
     Err(err!(
         InvalidArgument,
-        "axis {number} has {} points over {parts} rank(s), which leaves a rank {}, but a ghost \
+        "axis {number} has {} points over {parts} rank(s), which leaves a rank {} of them, but a ghost \
          width of {width} needs at least {} on each (process grid {split:?}). Use fewer ranks, \
          more points or narrower ghosts",
         axis.len(),

@@ -128,6 +128,11 @@ impl Mesh {
         Block::of_shape(&self.frame.shape)
     }
 
+    /// The local indices of those of the global indices `region` that lie in the frame.
+    pub fn share_of(&self, region: Block) -> Block {
+        self.frame.share_of(region)
+    }
+
     /// The shape of an array that holds the frame and its ghosts.
     pub fn storage_shape(&self) -> Dims {
         let mut shape = self.frame.shape;

@@ -11,7 +11,7 @@ use super::{Equations, Exported};
 use crate::error::err;
 use crate::grid::field::Ghosts;
 use crate::grid::{Field, FieldExpr, Grid};
-use crate::{Elementwise, Real, Result, Slice};
+use crate::{Elementwise, Error, Real, Result, Slice};
 
 /// With `w ← α w + dt R(f)` and then `f ← f + β w` in each stage, which is taken at `t + c dt`.
 const ALPHA: [f64; 3] = [0.0, -5.0 / 9.0, -153.0 / 128.0];
@@ -239,7 +239,8 @@ impl<T: Real, const D: usize, const N: usize> Rk3<T, D, N> {
                 fields: values,
                 time: action.time,
                 env: PhantomData,
-            })?;
+            });
+            let rates = rates.map_err(|error| midway(error, stage, action.time))?;
             // A closure would hide the caller's line.
             for (rate, field) in rates.iter().zip(values) {
                 check_rate(rate, field)?;
@@ -324,6 +325,17 @@ fn action(stage: usize, t: f64, dt: f64) -> Purpose {
         weight: BETA[stage] * dt,
         time: t + C[stage] * dt,
     }
+}
+
+/// Tells what an error of `stage`, which is at `time`, has left behind.
+fn midway(error: Error, stage: usize, time: f64) -> Error {
+    if stage == 0 {
+        return error;
+    }
+    let message = format!(
+        "{error}. That was midway through a step, so the fields hold its stage at t = {time}"
+    );
+    Error::new(error.kind(), message)
 }
 
 /// A stage that wrote only a region would leave the rest of the second buffer as it found it.

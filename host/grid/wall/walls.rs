@@ -60,6 +60,26 @@ impl<const N: usize> Walls<N> {
         lattice.whole().peel(&depths).1
     }
 
+    /// The global indices that a write of `region` must cover, and those that it may, if an exchange
+    /// follows. That replaces the points on a high wall, or the ghost in their place, and so fields of
+    /// several locations can often be written over one box with no masks.
+    pub fn leeway(&self, lattice: &Lattice, region: Block) -> [Block; 2] {
+        let (free, [mut must, mut may]) = (self.free_points(lattice), [region; 2]);
+        for axis in (0..N).filter(|_| !region.intersect(free).is_empty()) {
+            if region.start[axis] <= free.start[axis] {
+                (may.start[axis], may.shape[axis]) = (0, region.end(axis));
+            }
+            let is_refilled = self
+                .get(axis, Side::High)
+                .is_some_and(|wall| !wall.is_manual());
+            if is_refilled && region.end(axis) >= free.end(axis) {
+                must.shape[axis] = free.end(axis) - must.start[axis];
+                may.shape[axis] = lattice.axis(axis).cell_count() + 1 - may.start[axis];
+            }
+        }
+        [must, may]
+    }
+
     /// Notes that the user has been given the ghosts to write.
     pub fn note_edit(&mut self) {
         self.are_edited = [[true; 2]; N];
