@@ -149,8 +149,11 @@ impl ProgramFilling<'_> {
                 let stores: Vec<_> = points(tile)
                     .flat_map(|point| self.stores(asm, &mut memory, point, &[]))
                     .collect();
-                let row_end = tiling.prefetch.then(|| holds_row_end(asm, tile[0], bounds));
-                memory.write(asm, &stores, masks.as_deref(), row_end);
+                let partial = match self.scatters {
+                    true => Some(asm.test("setp.eq.u32", "0, 0")),
+                    false => tiling.prefetch.then(|| holds_row_end(asm, tile[0], bounds)),
+                };
+                memory.write(asm, &stores, masks.as_deref(), partial);
             }
             Entry::Reduce | Entry::ReduceAxis => {
                 for point in points(tile) {

@@ -7,4 +7,6 @@ mod footprint;
 mod holes;
 mod memory;
 
-pub(crate) use filling::{MAX_LANES, ProgramFilling, Specialisation, Tiling, VECTOR, cost};
+pub(crate) use filling::{
+    MAX_LANES, ProgramFilling, SECTOR, Specialisation, Tiling, VECTOR, cost, scatters,
+};
