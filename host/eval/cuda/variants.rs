@@ -160,6 +160,8 @@ fn for_stencil(arranged: &Arranged<'_>, [narrow, wide]: [u32; 2]) -> Vec<Variant
         variant([pair, 1, 2], 4, [32, 256]),
         variant([wide, 1, 2], 1, [64, 512]),
         variant([1, 2, 2], 1, [128, 512]),
+        variant([wide, 1, 1], 1, [32, 256]),
+        variant([pair, 1, 1], 1, [128, 256]),
     ];
     if reuse(&arranged.lowered, 2) >= DEEP_STENCIL {
         table.swap(0, if narrow == 1 { 1 } else { 2 });
