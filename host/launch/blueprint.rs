@@ -4,7 +4,7 @@ use ferrogrid_kernels::holes::Entry;
 use ferrogrid_kernels::pack;
 
 use super::point::PointFilling;
-use super::print::{ProgramFilling, Specialisation, scatters};
+use super::print::{ProgramFilling, Specialisation};
 use super::ptx::{Additions, Library, Printed};
 use crate::Result;
 use crate::device::CudaVersion;
@@ -31,7 +31,6 @@ impl<'a> Blueprint<'a> {
             program: &lowered.program,
             rank: lowered.bindings.rank,
             special: special.as_ref(),
-            scatters: scatters(lowered),
         })
     }
 

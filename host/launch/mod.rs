@@ -25,6 +25,6 @@ pub(crate) use command::{Command, LaunchShape, Prepared};
 pub(crate) use diagnostics::{Evaluation, check_numerics, observe, trimmed};
 pub(crate) use ferrogrid_kernels::holes::Entry;
 pub(crate) use point::{PointCode, PointFilling};
-pub(crate) use print::{MAX_LANES, SECTOR, Specialisation, Tiling, VECTOR, cost};
+pub(crate) use print::{MAX_LANES, Specialisation, Tiling, VECTOR, cost};
 pub(crate) use store::{stored, stored_by_spelling};
 pub(crate) use tuner::Candidates;

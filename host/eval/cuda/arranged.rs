@@ -5,8 +5,11 @@ use ferrogrid_kernels::expression::{Divisor, Traversal};
 use crate::Result;
 use crate::error::err;
 use crate::expr::{ALIGNMENT, Lowered, Role, Source};
-use crate::launch::{Entry, MAX_LANES, SECTOR, Specialisation, Tiling, VECTOR};
+use crate::launch::{Entry, MAX_LANES, Specialisation, Tiling, VECTOR};
 use crate::tensor::reach;
+
+/// The unit in which the cache tracks writes, in bytes.
+const SECTOR: usize = 32;
 
 const _: () = assert!(ALIGNMENT.is_multiple_of(MAX_LANES * VECTOR));
 

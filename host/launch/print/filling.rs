@@ -2,14 +2,11 @@
 
 use ferrogrid_kernels::holes::Entry;
 
-use crate::expr::{Code, Inst, Lowered, Op, Program};
+use crate::expr::{Code, Inst, Op, Program};
 use crate::tensor::Strides;
 
 /// The widest access, in bytes.
 pub(crate) const VECTOR: usize = 16;
-
-/// The unit in which the cache tracks writes, in bytes.
-pub(crate) const SECTOR: usize = 32;
 
 /// The most elements in one access.
 pub(crate) const MAX_LANES: usize = 4;
@@ -52,8 +49,6 @@ pub(crate) struct ProgramFilling<'a> {
     pub rank: usize,
     /// Without it the kernel is generic: it serves any strides, and a thread takes one point.
     pub special: Option<&'a Specialisation>,
-    /// See [`scatters`].
-    pub scatters: bool,
 }
 
 impl ProgramFilling<'_> {
@@ -84,15 +79,4 @@ pub(crate) fn cost(program: &Program) -> usize {
         _ => 1,
     };
     program.insts.iter().map(cost).sum()
-}
-
-/// Whether it writes so many points, each into a sector of its own, that all are worth prefetching.
-/// A wall across the contiguous axis does.
-pub(crate) fn scatters(lowered: &Lowered<'_>) -> bool {
-    const MANY_POINTS: usize = 1 << 14;
-    let program = &lowered.program;
-    let step = |tap| {
-        lowered.strides(program.taps[tap])[0].unsigned_abs() * program.source_of(tap).ty.size()
-    };
-    lowered.points() >= MANY_POINTS && program.stores.iter().any(|store| step(store.tap) > SECTOR)
 }

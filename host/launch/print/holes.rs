@@ -149,11 +149,8 @@ impl ProgramFilling<'_> {
                 let stores: Vec<_> = points(tile)
                     .flat_map(|point| self.stores(asm, &mut memory, point, &[]))
                     .collect();
-                let partial = match self.scatters {
-                    true => Some(asm.test("setp.eq.u32", "0, 0")),
-                    false => tiling.prefetch.then(|| holds_row_end(asm, tile[0], bounds)),
-                };
-                memory.write(asm, &stores, masks.as_deref(), partial);
+                let row_end = tiling.prefetch.then(|| holds_row_end(asm, tile[0], bounds));
+                memory.write(asm, &stores, masks.as_deref(), row_end);
             }
             Entry::Reduce | Entry::ReduceAxis => {
                 for point in points(tile) {

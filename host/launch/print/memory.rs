@@ -322,14 +322,14 @@ impl<'a> Memory<'a> {
     /// Stores each value at its tap and point. With `masks`, only the lanes along x whose
     /// predicate holds are stored.
     ///
-    /// Where `partial` holds, the destination is prefetched. A sector that is only partly written
+    /// Where `row_end` holds, the destination is prefetched. A sector that is only partly written
     /// must be merged with its old bytes, which is slow if they are fetched as it leaves the cache.
     pub(super) fn write(
         &mut self,
         asm: &mut Asm,
         stores: &[Outgoing],
         masks: Option<&[Reg]>,
-        partial: Option<Reg>,
+        row_end: Option<Reg>,
     ) {
         let mut by_base: BTreeMap<usize, BTreeMap<isize, Outgoing>> = BTreeMap::new();
         for &store in stores {
@@ -347,10 +347,10 @@ impl<'a> Memory<'a> {
                 .map_or(vec![(0, 1)], |tile| tile.vectors(source, &offsets, true));
             for (first, len) in vectors {
                 let lanes = Vec::from_iter((first..first + len).map(|at| values[&at]));
-                if let Some(partial) = partial {
+                if let Some(row_end) = row_end {
                     let test = lanes[0]
                         .wanted
-                        .map_or(partial, |wanted| asm.both(wanted, partial));
+                        .map_or(row_end, |wanted| asm.both(wanted, row_end));
                     let operand = self.operand(asm, base, first);
                     emit!(asm, "@{test} prefetch.global.L2 {operand}");
                 }

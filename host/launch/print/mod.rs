@@ -7,6 +7,4 @@ mod footprint;
 mod holes;
 mod memory;
 
-pub(crate) use filling::{
-    MAX_LANES, ProgramFilling, SECTOR, Specialisation, Tiling, VECTOR, cost, scatters,
-};
+pub(crate) use filling::{MAX_LANES, ProgramFilling, Specialisation, Tiling, VECTOR, cost};
