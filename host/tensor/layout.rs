@@ -8,7 +8,10 @@ use crate::Result;
 use crate::error::err;
 
 /// Aligned rows start on a multiple of one of these, from a GPU's cache line down to its sector.
-const ROW_ALIGNMENTS: [usize; 3] = [128, 64, 32];
+const ROW_ALIGNMENTS: [usize; 3] = [128, 64, SECTOR_BYTES];
+
+/// The least that a GPU's memory writes at once.
+pub(crate) const SECTOR_BYTES: usize = 32;
 
 /// Which axis varies fastest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -23,7 +23,7 @@ pub use view_mut::ViewMut;
 
 pub(crate) use block::{Block, leading};
 pub(crate) use element::Type;
-pub(crate) use layout::{Layout, Storage, reach};
+pub(crate) use layout::{Layout, SECTOR_BYTES, Storage, reach};
 pub(crate) use remap::{
     Change, Dims, IsRank, MAX_RANK, Remap, Strides, broadcast_shapes, check_axis, element_count,
     padded, point,

@@ -8,13 +8,10 @@ use ferrogrid_kernels::pack::{BASES, BLOCK_WORDS, MAX_SPAN, Piece, PieceAxis};
 
 use super::arrays::ArrayFormat;
 use super::routes::{FROM, Routes, TO};
-use crate::tensor::Block;
+use crate::tensor::{Block, SECTOR_BYTES};
 
 /// The base pointer of a launch that is the buffer of messages. The others are for arrays.
 pub(super) const MESSAGES: usize = BASES - 1;
-
-/// The least that a GPU's memory writes at once.
-const SECTOR_BYTES: usize = 32;
 
 #[derive(Default)]
 pub(super) struct Table {

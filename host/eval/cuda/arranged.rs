@@ -6,10 +6,7 @@ use crate::Result;
 use crate::error::err;
 use crate::expr::{ALIGNMENT, Lowered, Role, Source};
 use crate::launch::{Entry, MAX_LANES, Specialisation, Tiling, VECTOR};
-use crate::tensor::reach;
-
-/// The unit in which the cache tracks writes, in bytes.
-const SECTOR: usize = 32;
+use crate::tensor::{SECTOR_BYTES, reach};
 
 const _: () = assert!(ALIGNMENT.is_multiple_of(MAX_LANES * VECTOR));
 
@@ -246,7 +243,7 @@ impl<'g> Arranged<'g> {
                 .fold(self.lowered.origin(store.tap), |bits, len| {
                     bits | (len * size)
                 })
-                .is_multiple_of(SECTOR)
+                .is_multiple_of(SECTOR_BYTES)
         })
     }
 

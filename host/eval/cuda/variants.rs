@@ -8,6 +8,9 @@ use crate::launch::{MAX_LANES, VECTOR, cost};
 /// drags.
 const TILE_WORK: usize = 640;
 
+/// The same for a tile that is used only if the tuner finds it faster.
+const TRIAL_WORK: usize = 2 * TILE_WORK;
+
 /// The threads that fill a large GPU twice over.
 const ENOUGH_THREADS: usize = 1 << 19;
 
@@ -34,10 +37,10 @@ fn lanes(arranged: &Arranged<'_>, bytes: usize) -> u32 {
 }
 
 /// Shrinks a variant until it fits the shape and the work, and leaves enough threads.
-fn fitted(arranged: &Arranged<'_>, mut variant: Variant, most_points: u32) -> Variant {
+fn fitted(arranged: &Arranged<'_>, mut variant: Variant, most_points: u32, work: usize) -> Variant {
     let (shape, points) = (arranged.lowered.bindings.shape, arranged.lowered.points());
     let most_points =
-        most_points.min((TILE_WORK / cost(&arranged.lowered.program).max(1)).max(1) as u32);
+        most_points.min((work / cost(&arranged.lowered.program).max(1)).max(1) as u32);
     let size = |variant: &Variant| variant.tile.iter().product::<u32>();
     for axis in [2, 1, 0] {
         while variant.tile[axis] > 1
@@ -105,7 +108,12 @@ pub(super) fn for_assignment(arranged: &Arranged<'_>) -> Vec<Variant> {
     };
     let mut candidates = Vec::new();
     for variant in table {
-        let candidate = fitted(arranged, variant, 32);
+        let work = if candidates.is_empty() {
+            TILE_WORK
+        } else {
+            TRIAL_WORK
+        };
+        let candidate = fitted(arranged, variant, 32, work);
         if !candidates.contains(&candidate) {
             candidates.push(candidate);
         }
@@ -182,5 +190,5 @@ pub(super) fn for_reduction(arranged: &Arranged<'_>, most_points: u32) -> Varian
     } else {
         variant([narrow, 1, 8], 1, [256, 256])
     };
-    fitted(arranged, variant, most_points)
+    fitted(arranged, variant, most_points, TILE_WORK)
 }

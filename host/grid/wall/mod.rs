@@ -3,6 +3,7 @@
 mod boundary;
 mod formulas;
 mod prepared;
+mod stroke;
 mod values;
 mod walls;
 

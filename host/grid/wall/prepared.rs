@@ -19,9 +19,9 @@ pub(in crate::grid) struct Wall {
     pub(super) reads_across: bool,
     /// The index in the storage, along the normal, of the outermost points.
     pub(super) outermost: isize,
-    /// What this rank writes: the points on the wall, and the ghosts beyond it.
-    pub(super) pinned: Option<Layer>,
-    pub(super) ghosts: Vec<Layer>,
+    /// What this rank writes, from the inside outwards: the points on the wall if it pins them, and
+    /// then the ghosts.
+    pub(super) layers: Vec<Layer>,
 }
 
 /// The points of a rank's storage that have one index along the normal.
@@ -92,8 +92,7 @@ impl Wall {
             depends_on_time: blanks().any(|blank| matches!(blank, Blank::Time)),
             reads_across: points_read >= lattice.axis(axis).len(),
             outermost: plain.index(0) - before_storage,
-            pinned: None,
-            ghosts: Vec::new(),
+            layers: Vec::new(),
         };
         // The first rank may have so few centres that the low wall's face is a ghost of the second.
         let is_mine = lattice.neighbour(axis, side).is_none();
@@ -114,11 +113,12 @@ impl Wall {
             index: kept.index(depth) - before_storage,
             formula: Parametric::of(&value),
         };
-        wall.pinned = kept.pinned::<T>().map(|value| layer(0, value));
+        wall.layers
+            .extend(kept.pinned::<T>().map(|value| layer(0, value)));
         let depths = (1..=ghosts as isize)
             .map(|layer| -layer)
             .filter(|_| is_mine);
-        wall.ghosts
+        wall.layers
             .extend(depths.filter_map(|depth| Some(layer(depth, kept.ghost::<T>(depth)?))));
         Ok(wall)
     }

@@ -5,16 +5,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::Wall;
-use super::prepared::Layer;
-use crate::eval::{Output, assign_terms};
-use crate::expr::{Leaf, Node, Term, Value};
-use crate::grid::expression::{Blank, Caller};
+use super::stroke::{Canvas, paint};
+use crate::grid::expression::Caller;
 use crate::grid::{Lattice, Side};
-use crate::tensor::{Block, Remap};
+use crate::tensor::Block;
 use crate::{Element, Result, Tensor};
-
-/// The most layers that one kernel writes, which keeps it within the limits of an expression.
-const LAYERS_PER_KERNEL: usize = 32;
 
 /// The conditions of one field. Every rank knows of each, whether it touches that wall or not.
 #[derive(Clone)]
@@ -112,16 +107,22 @@ impl<const N: usize> Walls<N> {
         at: Caller,
     ) -> Result<()> {
         self.are_edited[axis][side as usize] = true;
-        let target = Target {
-            walls: self,
-            storage,
-            window: self.window(lattice, axis),
-        };
-        let layers = wall.pinned.iter().chain(&wall.ghosts);
-        write(
+        let canvas = self.canvas(lattice, axis, storage);
+        paint(canvas.strokes(side, wall, &wall.layers).collect(), at)
+    }
+
+    fn canvas<'a, T: Element>(
+        &self,
+        lattice: &Lattice,
+        axis: usize,
+        storage: &'a Tensor<T, N>,
+    ) -> Canvas<'a, T, N> {
+        Canvas::new(
+            lattice,
             axis,
-            layers.map(|layer| (target, side, wall, layer)).collect(),
-            at,
+            storage,
+            self.window(lattice, axis),
+            self.time,
         )
     }
 
@@ -209,86 +210,20 @@ pub(in crate::grid) fn apply<T: Element, const N: usize>(
                 .filter_map(|side| Some((side, walls.get(axis, side)?)));
             let are_close = both.clone().any(|(_, wall)| wall.reads_across);
             for (side, wall) in both {
-                let target = Target {
-                    walls,
-                    storage,
-                    window: walls.window(lattice, axis),
-                };
-                let job = |layer| (target, side, wall, layer);
-                if are_close { &mut early } else { &mut rest }.extend(wall.pinned.iter().map(job));
-                rest.extend(wall.ghosts.iter().map(job));
+                let canvas = walls.canvas(lattice, axis, storage);
+                let pins = usize::from(are_close && wall.pins).min(wall.layers.len());
+                early.extend(canvas.strokes(side, wall, &wall.layers[..pins]));
+                rest.extend(canvas.strokes(side, wall, &wall.layers[pins..]));
             }
         }
-        write(axis, early, at)?;
-        write(axis, rest, at)?;
+        paint(early, at)?;
+        paint(rest, at)?;
         for (_, walls, _) in fields.iter_mut() {
             for side in Side::BOTH {
                 walls.are_edited[axis][side as usize] &=
                     walls.is_open(axis, side) || walls.is_manual(axis, side);
             }
         }
-    }
-    Ok(())
-}
-
-/// The part of a field's storage that the walls of one axis write. Only a caller that has borrowed
-/// the storage mutably makes one.
-#[derive(Clone, Copy)]
-struct Target<'a, T: Element, const N: usize> {
-    walls: &'a Walls<N>,
-    storage: &'a Tensor<T, N>,
-    window: Block,
-}
-
-/// Writes layers across `axis`, of which none reads another.
-fn write<T: Element, const N: usize>(
-    axis: usize,
-    mut jobs: Vec<(Target<'_, T, N>, Side, &Wall, &Layer)>,
-    at: Caller,
-) -> Result<()> {
-    jobs.sort_by_key(|(target, ..)| target.window.shape);
-    let alike = jobs.chunk_by(|a, b| a.0.window.shape == b.0.window.shape);
-    for jobs in alike.flat_map(|alike| alike.chunks(LAYERS_PER_KERNEL)) {
-        let (mut outputs, mut terms) = (Vec::new(), Vec::new());
-        for &(
-            Target {
-                walls,
-                storage,
-                mut window,
-            },
-            side,
-            wall,
-            layer,
-        ) in jobs
-        {
-            window.shape[axis] = 1;
-            let plane = |index: isize| {
-                let mut plane = window;
-                plane.start[axis] = index as usize;
-                storage.slice(plane.slices()).layout()
-            };
-            let fill = |variable, ty| match Blank::of(variable) {
-                Blank::Inside { depth, part } => {
-                    let layout = plane(wall.outermost - side.outward() * depth as isize);
-                    let leaf = Leaf::parts::<T, N>(storage.buffer(), layout).nth(part);
-                    Node::load(leaf.expect("the formula is for this element"))
-                }
-                _ => Node::constant(ty, walls.time),
-            };
-            let in_window = |table: &Node| match window.start == [0; _] {
-                true => table.clone(),
-                false => table.clone().remapped(&Remap::block(&window.start)),
-            };
-            let value = Value::from_parts(layer.formula.fill(in_window, fill));
-            terms.push(Ok(Term {
-                value,
-                shape: window.shape,
-                device: None,
-            }));
-            // SAFETY: the storage is borrowed mutably, and no other layer writes or reads this one.
-            outputs.push(unsafe { Output::new::<T, N>(storage.buffer(), plane(layer.index)) });
-        }
-        assign_terms(&outputs, &mut terms.into_iter(), at)?;
     }
     Ok(())
 }
