@@ -2,7 +2,9 @@
 
 mod assign;
 mod conditions;
+mod create;
 mod exchange;
+mod operand;
 mod scatter;
 mod storage;
 
