@@ -329,15 +329,21 @@ impl Node {
     }
 }
 
+/// Gives references to a type the four operators, by its `binary`.
 macro_rules! arithmetic {
-    ($($op:ident $method:ident),*) => {$(
-        impl std::ops::$op for &Node {
-            type Output = Node;
+    ($type:ty) => {
+        arithmetic!($type: Add add, Sub sub, Mul mul, Div div);
+    };
+    ($type:ty: $($op:ident $method:ident),*) => {$(
+        impl std::ops::$op for &$type {
+            type Output = $type;
 
-            fn $method(self, other: Self) -> Node {
+            fn $method(self, other: Self) -> $type {
                 self.clone().binary(Op::$op, other.clone())
             }
         }
     )*};
 }
-arithmetic!(Add add, Sub sub, Mul mul, Div div);
+pub(super) use arithmetic;
+
+arithmetic!(Node);

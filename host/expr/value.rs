@@ -1,6 +1,7 @@
 //! Real and complex values as graph nodes. Complex arithmetic is spelled out here, once for every
 //! back end.
 
+use super::graph::arithmetic;
 use super::{BinaryFn, Leaf, Node, Op, UnaryFn};
 use crate::tensor::{Element, Remap, Type};
 
@@ -212,15 +213,4 @@ impl Value {
     }
 }
 
-macro_rules! arithmetic {
-    ($($op:ident $method:ident),*) => {$(
-        impl std::ops::$op for &Value {
-            type Output = Value;
-
-            fn $method(self, other: Self) -> Value {
-                self.clone().binary(Op::$op, other.clone())
-            }
-        }
-    )*};
-}
-arithmetic!(Add add, Sub sub, Mul mul, Div div);
+arithmetic!(Value);

@@ -27,9 +27,11 @@ pub(crate) struct Mesh {
     lines: Vec<(Metric, usize)>,
     /// In global indices.
     pub(super) frame: Block,
-    /// The columns of the tables that have been asked for, by axis.
-    pub(super) tables: Mutex<FxHashMap<(usize, Table, Location, Type), Arc<[Leaf]>>>,
+    pub(super) tables: Mutex<Tables>,
 }
+
+/// The columns of the tables that have been asked for, by axis and so on.
+type Tables = FxHashMap<(usize, Table, Location, Type), Arc<[Leaf]>>;
 
 /// Numbers that depend on the index along one axis.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
