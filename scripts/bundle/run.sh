@@ -55,8 +55,6 @@ example() {
 run_tests() {
   local flags=("${test_args[@]}") launcher program n transport axis memory solver
   read -ra launcher <<<"$MPIRUN"
-  # Ranks that are threads have more streams than the driver's default of 8 queues can keep apart.
-  export CUDA_DEVICE_MAX_CONNECTIONS=32
   # The driver compiles those kernels in the other tests, and a node need not have a toolkit.
   [[ $FERROGRID_DEVICE == cpu ]] || flags+=(--include-ignored --skip assembles_with_ptxas)
   for program in "$bin"/{tests,collective}/*; do

@@ -229,6 +229,9 @@ fn gpu_messages_travel_while_the_core_runs(world: &World) -> Result<()> {
     world.barrier()?;
 
     let exchange = plan.begin([&mut u])?;
+    // Ranks that share a GPU must all have packed, or one packs only after the others' cores.
+    stream.synchronize()?;
+    world.barrier()?;
     (0..40).try_for_each(|_| core.assign(&work))?;
     let core_done = stream.record()?;
     exchange.finish([&mut u])?;
