@@ -218,6 +218,12 @@ fn a_mismatch_names_both_lines_and_the_cure(world: &World) -> Result<()> {
         ErrorKind::Shape,
         &["`within` last", "staggering.rs"],
     );
+    let [narrowed, _] = p.within(s![1.., ..]).gradient_staggered(Second);
+    refused(
+        narrowed.sum(),
+        ErrorKind::Shape,
+        &["`within` last", "staggering.rs"],
+    );
     refused(
         p.d_staggered(2, Second).sum(),
         ErrorKind::InvalidArgument,

@@ -3,7 +3,7 @@
 use std::panic;
 
 use super::stencil::weighted;
-use super::{Accuracy, FieldExpr};
+use super::{Accuracy, Caller, FieldExpr};
 use crate::expr::{Node, Op, Value};
 use crate::grid::lattice::{Difference, Lattice, Location, Table};
 use crate::tensor::Type;
@@ -44,19 +44,17 @@ pub(super) fn average<T: Inexact, const N: usize>(
             continue;
         }
         if site.placed[axis].is_none() {
-            values.space.change(|site| {
+            values.space.change(at, |site| {
                 site.move_to(axis, wanted);
                 Ok(())
             });
             continue;
         }
-        let u = values.ready_to_stagger(axis);
-        let averaged = match mean {
-            Mean::Arithmetic => polynomial(&u, axis, 1),
-            Mean::Harmonic => harmonic(&u, axis),
-            Mean::Polynomial(accuracy) => polynomial(&u, axis, accuracy.radius()),
+        values = match mean {
+            Mean::Arithmetic => polynomial(&values, axis, 1, at),
+            Mean::Harmonic => harmonic(&values, axis, at),
+            Mean::Polynomial(accuracy) => polynomial(&values, axis, accuracy.radius(), at),
         };
-        values = averaged.placed(axis, at).blamed(at);
     }
     values
 }
@@ -65,17 +63,13 @@ fn polynomial<'a, T: Inexact, const N: usize>(
     u: &FieldExpr<'a, T, N>,
     axis: usize,
     radius: usize,
+    at: Caller,
 ) -> FieldExpr<'a, T, N> {
     if u.is_stretched(axis) {
-        return u.on_true_positions(
-            axis,
-            Difference {
-                derivative: 0,
-                points: 2 * radius,
-            },
-        );
+        let (derivative, points) = (0, 2 * radius);
+        return u.on_true_positions(axis, Difference { derivative, points }, at);
     }
-    let pair = |steps: isize| u.stepped(axis, -steps) + u.stepped(axis, steps);
+    let pair = |steps: isize| u.pair(axis, -steps, at);
     let nearest = pair(1);
     match OUTER_WEIGHTS[radius - 1] {
         [] => nearest.scale(0.5),
@@ -90,8 +84,9 @@ fn polynomial<'a, T: Inexact, const N: usize>(
 fn harmonic<'a, T: Inexact, const N: usize>(
     u: &FieldExpr<'a, T, N>,
     axis: usize,
+    at: Caller,
 ) -> FieldExpr<'a, T, N> {
-    let beside = [-1, 1].map(|steps| u.stepped(axis, steps));
+    let beside = [-1, 1].map(|steps| u.clone().stepped(axis, steps, at));
     let share = |half: usize| match u.is_stretched(axis) {
         true => beside[half].recip().times(axis, Table::Halves, half),
         false => beside[half].recip().scale(0.5),

@@ -46,12 +46,7 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
     /// The first derivative along `axis`.
     #[track_caller]
     fn d1(&'s self, axis: usize, accuracy: Accuracy) -> FieldExpr<'a, T, N> {
-        first_derivative(
-            &with_axis(self.expr(), axis),
-            axis,
-            accuracy,
-            Location::caller(),
-        )
+        first_derivative(&self.expr(), axis, accuracy, Location::caller())
     }
 
     /// The first derivative along `axis`, midway between the points: on the faces if they are
@@ -70,19 +65,13 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
     /// ```
     #[track_caller]
     fn d_staggered(&'s self, axis: usize, accuracy: Accuracy) -> FieldExpr<'a, T, N> {
-        staggered_derivative(
-            &self.expr().ready_to_stagger(axis),
-            axis,
-            accuracy,
-            Location::caller(),
-        )
+        staggered_derivative(&self.expr(), axis, accuracy, Location::caller())
     }
 
     /// The second derivative along `axis`.
     #[track_caller]
     fn d2(&'s self, axis: usize, accuracy: Accuracy) -> FieldExpr<'a, T, N> {
-        second_derivatives(&with_axis(self.expr(), axis), &[axis], accuracy)
-            .blamed(Location::caller())
+        second_derivatives(&self.expr(), &[axis], accuracy, Location::caller())
     }
 
     /// The derivative along `first` of that along `second`.
@@ -92,29 +81,29 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
     #[track_caller]
     fn d_mixed(&'s self, first: usize, second: usize, accuracy: Accuracy) -> FieldExpr<'a, T, N> {
         let (a, b) = (first.min(second), first.max(second));
-        let u = with_axis(self.expr(), b);
-        if a == b {
-            return second_derivatives(&u, &[a], accuracy).blamed(Location::caller());
-        }
         let at = Location::caller();
+        // If either axis is absent, then so is this one, which the error is to name.
+        let u = self.expr().stepped(b, 0, at);
+        if a == b {
+            return second_derivatives(&u, &[a], accuracy, at);
+        }
         if u.is_stretched(a) || u.is_stretched(b) {
             return first_derivative(&first_derivative(&u, b, accuracy, at), a, accuracy, at);
         }
         let area = 4.0 * u.spacing(a) * u.spacing(b);
-        let diagonals = |k: isize| u.across(a, 2 * k).across(b, 2 * k);
+        let diagonals = |k: isize| u.across(a, 2 * k, at).across(b, 2 * k, at);
         weighted(
             formulas::second(accuracy.radius()).weights(),
             area,
             diagonals,
         )
-        .blamed(at)
     }
 
     /// The first derivative along each axis.
     #[track_caller]
     fn gradient(&'s self, accuracy: Accuracy) -> [FieldExpr<'a, T, N>; N] {
         let at = Location::caller();
-        array::from_fn(|axis| self.d1(axis, accuracy).blamed(at))
+        array::from_fn(|axis| first_derivative(&self.expr(), axis, accuracy, at))
     }
 
     /// The [staggered derivative](Self::d_staggered) along each axis. The components lie on
@@ -132,8 +121,8 @@ pub trait Derivatives<'s, 'a, T: Inexact, const N: usize>: AsExpr<'s, 'a, T, N, 
             &self.expr(),
             &array::from_fn::<_, N, _>(|axis| axis),
             accuracy,
+            Location::caller(),
         )
-        .blamed(Location::caller())
     }
 }
 
@@ -211,7 +200,7 @@ pub fn curl_staggered<'a, T: Inexact, const N: usize>(
     )
 }
 
-/// A first derivative along an axis that exists, on behalf of a line.
+/// A first derivative along an axis, on behalf of a line.
 type Derivative<E> = fn(&E, usize, Accuracy, Caller) -> E;
 
 #[track_caller]
@@ -250,33 +239,20 @@ fn curl_by<'a, T: Inexact, const N: usize>(
     curl
 }
 
-/// `u`, which keeps an error that names the caller's line if its grid has no such axis.
-#[track_caller]
-fn with_axis<T: Inexact, const N: usize>(
-    u: FieldExpr<'_, T, N>,
-    axis: usize,
-) -> FieldExpr<'_, T, N> {
-    u.stepped(axis, 0)
-}
-
 fn first_derivative<'a, T: Inexact, const N: usize>(
     u: &FieldExpr<'a, T, N>,
     axis: usize,
     accuracy: Accuracy,
     at: Caller,
 ) -> FieldExpr<'a, T, N> {
-    let (radius, across) = (accuracy.radius(), |k: isize| u.across(axis, 2 * k));
-    let derivative = match u.is_stretched(axis) {
-        true => u.on_true_positions(
-            axis,
-            Difference {
-                derivative: 1,
-                points: 2 * radius + 1,
-            },
-        ),
-        false => weighted(formulas::first(radius).weights(), u.spacing(axis), across),
-    };
-    derivative.blamed(at)
+    let radius = accuracy.radius();
+    if u.is_stretched(axis) {
+        let (derivative, points) = (1, 2 * radius + 1);
+        return u.on_true_positions(axis, Difference { derivative, points }, at);
+    }
+    weighted(formulas::first(radius).weights(), u.spacing(axis), |k| {
+        u.across(axis, 2 * k, at)
+    })
 }
 
 fn staggered_derivative<'a, T: Inexact, const N: usize>(
@@ -285,22 +261,13 @@ fn staggered_derivative<'a, T: Inexact, const N: usize>(
     accuracy: Accuracy,
     at: Caller,
 ) -> FieldExpr<'a, T, N> {
-    let (radius, across) = (accuracy.radius(), |k: isize| u.across(axis, 2 * k - 1));
-    let derivative = match u.is_stretched(axis) {
-        true => u.on_true_positions(
-            axis,
-            Difference {
-                derivative: 1,
-                points: 2 * radius,
-            },
-        ),
-        false => weighted(
-            STAGGERED_WEIGHTS[radius - 1].iter().copied(),
-            u.spacing(axis),
-            across,
-        ),
-    };
-    derivative.placed(axis, at).blamed(at)
+    let radius = accuracy.radius();
+    if u.is_stretched(axis) {
+        let (derivative, points) = (1, 2 * radius);
+        return u.on_true_positions(axis, Difference { derivative, points }, at);
+    }
+    let weights = STAGGERED_WEIGHTS[radius - 1].iter().copied();
+    weighted(weights, u.spacing(axis), |k| u.across(axis, 2 * k - 1, at))
 }
 
 /// The sum of the second derivatives along `axes`.
@@ -312,6 +279,7 @@ fn second_derivatives<'a, T: Inexact, const N: usize>(
     u: &FieldExpr<'a, T, N>,
     axes: &[usize],
     accuracy: Accuracy,
+    at: Caller,
 ) -> FieldExpr<'a, T, N> {
     let formula = formulas::second(accuracy.radius());
     let square = |axis: usize| u.spacing(axis) * u.spacing(axis);
@@ -324,7 +292,7 @@ fn second_derivatives<'a, T: Inexact, const N: usize>(
         .map(|alike| {
             let centre = u.scale(2.0 * alike.len() as f64);
             weighted(formula.weights(), square(alike[0]), |k| {
-                let pair = |&axis: &usize| u.stepped(axis, 2 * k) + u.stepped(axis, -2 * k);
+                let pair = |&axis: &usize| u.pair(axis, 2 * k, at);
                 alike.iter().map(pair).sum::<FieldExpr<'a, T, N>>() - &centre
             })
         });
@@ -336,7 +304,7 @@ fn second_derivatives<'a, T: Inexact, const N: usize>(
         .chain(
             stretched
                 .into_iter()
-                .map(|axis| u.on_true_positions(axis, difference)),
+                .map(|axis| u.on_true_positions(axis, difference, at)),
         )
         .sum()
 }

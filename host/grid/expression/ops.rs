@@ -29,15 +29,16 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
     /// shifts of an operand together may reach as far as the grid's ghosts.
     #[track_caller]
     fn shift(&'s self, axis: usize, by: isize) -> FieldExpr<'a, T, N> {
-        let mut values = self.expr();
+        let (mut values, at) = (self.expr(), panic::Location::caller());
         if by.unsigned_abs() <= MAX_GHOSTS || values.space.is_scalar() {
-            return values.stepped(axis, by.saturating_mul(2));
+            return values.stepped(axis, by.saturating_mul(2), at);
         }
-        values.space.note(Err(err!(
+        let error = err!(
             Limit,
             "a shift by {by} points reaches past the most ghost layers that a grid can have, \
              {MAX_GHOSTS}"
-        )));
+        );
+        values.space.note(Err(error), at);
         values
     }
 
@@ -77,7 +78,7 @@ pub trait FieldOps<'s, 'a, T: Element, const N: usize>: AsExpr<'s, 'a, T, N, OnG
     #[track_caller]
     fn within(&'s self, region: [Slice; N]) -> FieldExpr<'a, T, N> {
         let (mut values, at) = (self.expr(), panic::Location::caller());
-        values.space.change(|site| {
+        values.space.change(at, |site| {
             site.region = site.region.intersect(site.lattice.region(&region)?);
             for axis in 0..N {
                 site.placed[axis] = site.placed[axis].or(site.is_narrowed(axis).then_some(at));

@@ -138,20 +138,11 @@ impl Reach {
     /// Moves all reads `by` half cells along `axis`, for the stencil at the line `at`.
     pub fn shift(&mut self, axis: usize, by: isize, at: Caller) {
         let by = by.clamp(-i32::MAX as isize, i32::MAX as isize) as i32;
-        self.sets()
-            .into_iter()
-            .for_each(|depths| depths.shift(axis, by));
-        self.blame(at);
-    }
-
-    /// Names the line `at` as that of the stencil.
-    pub fn blame(&mut self, at: Caller) {
-        for depths in self
-            .sets()
-            .into_iter()
-            .filter(|depths| depths.leaves_the_point())
-        {
-            depths.stencil = Some(at);
+        for depths in self.sets() {
+            depths.shift(axis, by);
+            if depths.leaves_the_point() {
+                depths.stencil = Some(at);
+            }
         }
     }
 

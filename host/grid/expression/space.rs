@@ -84,22 +84,22 @@ impl OnGrid {
         self.site.is_none()
     }
 
-    /// Keeps an error of `outcome` for the evaluation, unless there is an earlier one.
-    #[track_caller]
-    pub(super) fn note(&mut self, outcome: Result<()>) {
+    /// Keeps an error of `outcome` as one of the line `at`, unless there is an earlier one.
+    pub(super) fn note(&mut self, outcome: Result<()>, at: Caller) {
         if let (None, Err(error)) = (&self.error, outcome) {
-            self.error = Some(located(&error, Location::caller()));
+            self.error = Some(located(&error, at));
         }
     }
 
-    /// Applies `change`, and keeps its error for the evaluation.
-    #[track_caller]
-    pub(super) fn change(&mut self, change: impl FnOnce(&mut Site) -> Result<()>) {
-        let at = Location::caller();
-        self.error = match (self.site().err(), &mut self.site) {
-            (None, Some(site)) => change(site).err().map(|error| located(&error, at)),
-            (error, _) => error,
-        };
+    /// Applies `change` for the line `at`, and keeps its error for the evaluation.
+    pub(super) fn change(&mut self, at: Caller, change: impl FnOnce(&mut Site) -> Result<()>) {
+        match (self.site().err(), &mut self.site) {
+            (None, Some(site)) => {
+                let outcome = change(site);
+                self.note(outcome, at);
+            }
+            (error, _) => self.error = error,
+        }
     }
 }
 
@@ -112,25 +112,6 @@ impl<'a, T: Element, const N: usize> FieldExpr<'a, T, N> {
             Ok(site) => values.slice(site.local().slices()),
             Err(_) => values,
         }
-    }
-
-    /// Names the line `at` in errors of its stencil, in place of the library's own lines.
-    pub(super) fn blamed(mut self, at: Caller) -> Self {
-        if let Some(site) = &mut self.space.site {
-            site.reach.blame(at);
-        }
-        self
-    }
-
-    /// Names the line `at` as the one that put it at its location along `axis`.
-    pub(super) fn placed(mut self, axis: usize, at: Caller) -> Self {
-        let placed = self
-            .space
-            .site
-            .as_mut()
-            .and_then(|site| site.placed.get_mut(axis));
-        placed.into_iter().flatten().for_each(|line| *line = at);
-        self
     }
 }
 

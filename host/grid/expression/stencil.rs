@@ -1,8 +1,6 @@
 //! What all stencils are made of: steps of half a cell, and weighted sums of differences.
 
-use std::panic::Location;
-
-use super::FieldExpr;
+use super::{Caller, FieldExpr, Site};
 use crate::error::err;
 use crate::expr::{Node, Op, Value};
 use crate::grid::lattice::{Difference, Lattice, Table};
@@ -30,17 +28,17 @@ impl Accuracy {
 }
 
 impl<T: Element, const N: usize> FieldExpr<'_, T, N> {
-    /// The value `steps` half cells further along `axis`. An odd number changes the location.
-    #[track_caller]
-    pub(super) fn stepped(&self, axis: usize, steps: isize) -> Self {
-        let (mut values, at, mut by) = (self.clone(), Location::caller(), 0);
+    /// The value `steps` half cells further along `axis`, for the stencil at the line `at`. An odd
+    /// number changes the location.
+    pub(super) fn stepped(mut self, axis: usize, steps: isize, at: Caller) -> Self {
         if steps != 0 {
-            values.space.note(self.space.check_filled());
+            self.space.note(self.space.check_filled(), at);
         }
-        if values.space.is_scalar() {
-            return values;
+        if self.space.is_scalar() {
+            return self;
         }
-        values.space.change(|site| {
+        let mut by = 0;
+        self.space.change(at, |site| {
             site.lattice.check_axis(axis)?;
             if steps % 2 != 0 {
                 if site.placed[axis].is_none() {
@@ -54,6 +52,7 @@ impl<T: Element, const N: usize> FieldExpr<'_, T, N> {
                     ));
                 }
                 site.move_to(axis, site.lattice.location(axis).flipped());
+                site.placed[axis] = Some(at);
             }
             by = (site.lattice.location(axis).mark(0) + steps) >> 1;
             site.reach.shift(axis, steps, at);
@@ -61,36 +60,28 @@ impl<T: Element, const N: usize> FieldExpr<'_, T, N> {
             Ok(())
         });
         if by == 0 {
-            values
+            self
         } else {
-            values.shifted(axis, by)
+            self.shifted(axis, by)
         }
+    }
+
+    /// Its site, unless it is a scalar, keeps an error, or has no such axis.
+    fn site_with(&self, axis: usize) -> Option<&Site> {
+        self.space.site().ok().filter(|_| axis < N)
     }
 
     /// Whether it varies along `axis`, and that is stretched.
     pub(super) fn is_stretched(&self, axis: usize) -> bool {
-        let site = self.space.site();
-        site.is_ok_and(|site| site.placed[axis].is_some() && site.lattice.is_stretched(axis))
-    }
-
-    /// The same, with an error that names the caller's line if half a step along `axis` would be
-    /// one. The stencils' own lines then have none to keep.
-    #[track_caller]
-    pub(super) fn ready_to_stagger(mut self, axis: usize) -> Self {
-        let trial = self.stepped(axis, 1).space;
-        if trial.site_if_any().is_err() {
-            self.space = trial;
-        }
-        self
+        let site = self.site_with(axis);
+        site.is_some_and(|site| site.placed[axis].is_some() && site.lattice.is_stretched(axis))
     }
 
     /// The spacing along an axis that is not [stretched](Self::is_stretched) for it. Any serves for
-    /// what is constant along that, or keeps an error.
+    /// what is constant along that, or whose steps along it are an error.
     pub(super) fn spacing(&self, axis: usize) -> f64 {
         let even = self
-            .space
-            .site()
-            .ok()
+            .site_with(axis)
             .filter(|site| !site.lattice.is_stretched(axis));
         even.map_or(1.0, |site| site.lattice.axis(axis).spacing())
     }
@@ -109,13 +100,27 @@ impl<T: Inexact, const N: usize> FieldExpr<'_, T, N> {
     }
 
     /// `u[k] − u[−k]`, in half cells.
-    pub(super) fn across(&self, axis: usize, steps: isize) -> Self {
-        self.stepped(axis, steps) - self.stepped(axis, -steps)
+    pub(super) fn across(&self, axis: usize, steps: isize, at: Caller) -> Self {
+        self.clone().stepped(axis, steps, at) - self.clone().stepped(axis, -steps, at)
+    }
+
+    /// `u[k] + u[−k]`, likewise.
+    pub(super) fn pair(&self, axis: usize, steps: isize, at: Caller) -> Self {
+        self.clone().stepped(axis, steps, at) + self.clone().stepped(axis, -steps, at)
     }
 
     /// A difference or an interpolation along a [stretched](Self::is_stretched) axis.
-    pub(super) fn on_true_positions(&self, axis: usize, difference: Difference) -> Self {
-        let values = Vec::from_iter(difference.steps().map(|steps| self.stepped(axis, steps)));
+    pub(super) fn on_true_positions(
+        &self,
+        axis: usize,
+        difference: Difference,
+        at: Caller,
+    ) -> Self {
+        let values = Vec::from_iter(
+            difference
+                .steps()
+                .map(|steps| self.clone().stepped(axis, steps, at)),
+        );
         let term = |(column, pair): (usize, &[Self])| {
             (&pair[1] - &pair[0]).times(axis, Table::Weights(difference), column)
         };
