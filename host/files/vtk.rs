@@ -17,7 +17,8 @@ const FOOTER: &str = "\n  </AppendedData>\n</VTKFile>\n";
 impl<const N: usize> Grid<N> {
     /// Writes named fields or field expressions as the point data of one VTK file: a rectilinear grid
     /// if its name ends in `.vtr`, as it must if an axis is stretched, and else an image, `.vti`. Its
-    /// points are the coordinates of the values' location. A complex field has two components. An earlier file stays until the new one is whole. Collective.
+    /// points are the coordinates of the values' location. A complex field has two components. An
+    /// earlier file stays until the new one is whole. Collective.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -32,8 +33,8 @@ impl<const N: usize> Grid<N> {
     ///
     /// # Errors
     /// On every rank, if the file cannot be written, the values are of another grid, have a region,
-    /// differ in location or cannot be evaluated, or a name is empty, is repeated or holds a character that XML
-    /// has no way to write.
+    /// differ in location or cannot be evaluated, or a name is empty, is repeated or holds a
+    /// character that XML has no way to write.
     #[track_caller]
     pub fn write_vtk<'a, T: Element>(
         &self,
@@ -161,9 +162,7 @@ impl Contents<'_> {
         {
             let array = |axis: usize| {
                 let position = |index| match lattice.axes().contains(&axis) {
-                    true => lattice
-                        .metric(axis)
-                        .position(lattice.location(axis).mark(index as isize)),
+                    true => lattice.position(axis, index),
                     false => 0.0,
                 };
                 let values = Vec::from_iter(

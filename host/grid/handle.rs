@@ -124,10 +124,7 @@ impl<const N: usize> Grid<N> {
     /// The coordinates of all points along each axis, on the host.
     pub fn positions(&self) -> [Vec<f64>; N] {
         array::from_fn(|axis| {
-            let marks = (0..self.shape()[axis]).map(|i| self.location()[axis].mark(i as isize));
-            marks
-                .map(|mark| self.lattice.metric(axis).position(mark))
-                .collect()
+            Vec::from_iter((0..self.shape()[axis]).map(|index| self.lattice.position(axis, index)))
         })
     }
 

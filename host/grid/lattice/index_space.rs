@@ -69,6 +69,20 @@ impl Lattice {
         self.metric(axis).axis.at(self.location(axis))
     }
 
+    /// The coordinate of the points with this global index along `axis`.
+    pub fn position(&self, axis: usize, index: usize) -> f64 {
+        self.metric(axis)
+            .position(self.location(axis).mark(index as isize))
+    }
+
+    /// The global index of the point that lies `depth` inwards from the outermost on that side.
+    pub fn index_at(&self, axis: usize, side: Side, depth: isize) -> isize {
+        match side {
+            Side::Low => depth,
+            Side::High => self.axis(axis).len() as isize - 1 - depth,
+        }
+    }
+
     /// The number of points along each axis, over all ranks.
     pub fn shape(&self) -> Vec<usize> {
         self.whole().shape[self.axes()].to_vec()
@@ -103,6 +117,20 @@ impl Lattice {
     /// The local indices of this rank's points.
     pub fn interior(&self) -> Block {
         Block::of_shape(&self.own().shape)
+    }
+
+    /// All of this rank's storage that lies beyond a wall, which may be nothing.
+    pub fn beyond(&self, axis: usize, side: Side) -> Block {
+        let (mut block, own) = (
+            Block::of_shape(&self.storage_shape()),
+            self.in_storage(self.interior()),
+        );
+        (block.start[axis], block.shape[axis]) = match side {
+            _ if self.neighbour(axis, side).is_some() => (0, 0),
+            Side::Low => (0, own.start[axis]),
+            Side::High => (own.end(axis), block.end(axis) - own.end(axis)),
+        };
+        block
     }
 
     /// The global indices that `slices` name.

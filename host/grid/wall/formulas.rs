@@ -26,21 +26,13 @@ impl Condition<'_> {
         self.lattice.location(self.axis) == Location::Face
     }
 
-    /// The global index of the point at `depth`.
-    pub fn index(&self, depth: isize) -> isize {
-        match self.side {
-            Side::Low => depth,
-            Side::High => self.lattice.axis(self.axis).len() as isize - 1 - depth,
-        }
-    }
-
     /// How far the point at `depth` lies beyond the wall, and so less than 0 inside.
     fn beyond(&self, depth: isize) -> f64 {
         let (metric, location) = (
             self.lattice.metric(self.axis),
             self.lattice.location(self.axis),
         );
-        let mark = location.mark(self.index(depth));
+        let mark = location.mark(self.lattice.index_at(self.axis, self.side, depth));
         match self.side {
             Side::Low => metric.distance(mark, 0),
             Side::High => metric.distance(2 * metric.axis.cell_count() as isize, mark),

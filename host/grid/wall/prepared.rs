@@ -66,13 +66,8 @@ impl Wall {
         let deepest = (ghosts > 0)
             .then(|| plain.ghost::<T>(-(ghosts as isize)))
             .flatten();
-        let formulas = Vec::from_iter(
-            plain
-                .pinned::<T>()
-                .iter()
-                .chain(&deepest)
-                .map(Parametric::of),
-        );
+        let pinned = plain.pinned::<T>();
+        let formulas = Vec::from_iter(pinned.iter().chain(&deepest).map(Parametric::of));
         let blanks = || {
             formulas
                 .iter()
@@ -86,12 +81,13 @@ impl Wall {
         check_depth(border, points_read, at)?;
 
         let before_storage = lattice.own().start[axis] as isize - ghosts as isize;
+        let in_storage = |depth| lattice.index_at(axis, side, depth) - before_storage;
         let mut wall = Self {
             statement: boundary.statement(),
-            pins: plain.pinned::<T>().is_some(),
+            pins: pinned.is_some(),
             depends_on_time: blanks().any(|blank| matches!(blank, Blank::Time)),
             reads_across: points_read >= lattice.axis(axis).len(),
-            outermost: plain.index(0) - before_storage,
+            outermost: in_storage(0),
             layers: Vec::new(),
         };
         // The first rank may have so few centres that the low wall's face is a ghost of the second.
@@ -110,7 +106,7 @@ impl Wall {
                 .collect::<Result<_>>()?,
         )?;
         let layer = |depth: isize, value: Value| Layer {
-            index: kept.index(depth) - before_storage,
+            index: in_storage(depth),
             formula: Parametric::of(&value),
         };
         wall.layers

@@ -36,11 +36,11 @@ impl Border<'_> {
         values: &FieldExpr<'_, T, N>,
         when: Use,
         at: Caller,
-    ) -> Result<usize> {
+    ) -> Result<isize> {
         let (mut lattice, site) = (self.lattice.clone(), values.space.site_if_any()?);
         values.term.as_ref().map_err(Clone::clone)?;
         let Some(site) = site else {
-            return Ok(self.outermost(&lattice));
+            return Ok(lattice.index_at(self.axis, self.side, 0));
         };
         // Both locations along the normal have a point that is nearest to the wall.
         if site.placed[self.axis].is_some() {
@@ -55,16 +55,13 @@ impl Border<'_> {
                 lattice.ranges(layer)
             ));
         }
-        (layer.start[self.axis], layer.shape[self.axis]) = (self.outermost(&lattice), 1);
+        let nearest = lattice.index_at(self.axis, self.side, 0);
+        (layer.start[self.axis], layer.shape[self.axis]) = (nearest as usize, 1);
         if when == Use::Always {
             site.reach.check_along_wall(self.lattice, self.axis)?;
         }
         site.reach.check(&lattice, layer)?;
-        Ok(layer.start[self.axis])
-    }
-
-    fn outermost(self, lattice: &Lattice) -> usize {
-        self.side as usize * (lattice.axis(self.axis).len() - 1)
+        Ok(nearest)
     }
 
     /// `value` at the global `index` along the normal, with all that it reads moved to tables. These
@@ -72,7 +69,7 @@ impl Border<'_> {
     pub(super) fn keep<const N: usize>(
         self,
         value: &Value,
-        index: usize,
+        index: isize,
         when: Use,
     ) -> Result<Value> {
         let mut formula = Parametric::of(value);
@@ -90,7 +87,7 @@ impl Border<'_> {
     fn tabulate<T: Number, const N: usize>(
         self,
         node: &Node,
-        index: usize,
+        index: isize,
         when: Use,
     ) -> Result<Node> {
         let (lattice, normal) = (self.lattice, self.axis);
@@ -105,7 +102,7 @@ impl Border<'_> {
         let mut node = lattice.onto_faces(node, normal, self.side);
         for axis in 0..N {
             let first = match axis == normal {
-                true => index as isize - lattice.own().start[axis] as isize,
+                true => index - lattice.own().start[axis] as isize,
                 false => computed.start[axis] as isize - lattice.ghosts(axis) as isize,
             };
             node = node.remapped(&Remap::shift(axis, first));
@@ -121,11 +118,11 @@ impl Border<'_> {
 
         let others = (0..N).filter(|&axis| axis != normal);
         for (axis, side) in others.flat_map(|axis| Side::BOTH.map(|side| (axis, side))) {
-            if lattice.neighbour(axis, side).is_none() && lattice.ghosts(axis) > 0 {
+            let beyond = lattice.beyond(axis, side).shape[axis];
+            if beyond > 0 && lattice.ghosts(axis) > 0 {
                 // A truth value has no slope, and a rank may not have computed a second point.
                 let is_sloped =
                     T::TYPE != Type::U8 && when == Use::Always && lattice.axis(axis).len() > 1;
-                let beyond = [own.start[axis], whole.end(axis) - own.end(axis)][side as usize];
                 extend(&mut table, axis, side, beyond, is_sloped)?;
             }
         }

@@ -60,7 +60,10 @@ impl<const N: usize> Walls<N> {
     /// several locations can often be written over one box with no masks.
     pub fn leeway(&self, lattice: &Lattice, region: Block) -> [Block; 2] {
         let (free, [mut must, mut may]) = (self.free_points(lattice), [region; 2]);
-        for axis in (0..N).filter(|_| !region.intersect(free).is_empty()) {
+        if region.intersect(free).is_empty() {
+            return [must, may];
+        }
+        for axis in 0..N {
             if region.start[axis] <= free.start[axis] {
                 (may.start[axis], may.shape[axis]) = (0, region.end(axis));
             }
@@ -90,7 +93,9 @@ impl<const N: usize> Walls<N> {
         storage: &mut Tensor<T, N>,
     ) -> Result<()> {
         if wall.is_manual() && !self.are_edited[axis][side as usize] {
-            let ghosts = beyond(lattice, axis, side).intersect(self.window(lattice, axis));
+            let ghosts = lattice
+                .beyond(axis, side)
+                .intersect(self.window(lattice, axis));
             storage.slice_mut(ghosts.slices()).assign(T::default())?;
         }
         self.all[axis][side as usize] = Some(Arc::new(wall));
@@ -129,7 +134,7 @@ impl<const N: usize> Walls<N> {
     /// What the walls of `axis` may write: all but the ghosts beyond later axes' manual walls.
     fn window(&self, lattice: &Lattice, axis: usize) -> Block {
         let kept = |other: usize, side| match other > axis && self.is_manual(other, side) {
-            true => beyond(lattice, other, side).shape[other],
+            true => lattice.beyond(other, side).shape[other],
             false => 0,
         };
         let range = |other: usize| {
@@ -161,7 +166,7 @@ impl<const N: usize> Walls<N> {
         }
         for (axis, side) in (0..N).flat_map(|axis| Side::BOTH.map(|side| (axis, side))) {
             if other.is_manual(axis, side) {
-                let ghosts = beyond(lattice, axis, side).slices();
+                let ghosts = lattice.beyond(axis, side).slices();
                 to.slice_mut(ghosts).assign_as_is(from.slice(ghosts))?;
             }
         }
@@ -179,20 +184,6 @@ impl<const N: usize> Hash for Walls<N> {
             .then_some(self.time.to_bits())
             .hash(state);
     }
-}
-
-/// All of this rank's storage that lies beyond a wall, which may be nothing.
-fn beyond(lattice: &Lattice, axis: usize, side: Side) -> Block {
-    let (mut block, own) = (
-        Block::of_shape(&lattice.storage_shape()),
-        lattice.in_storage(lattice.interior()),
-    );
-    (block.start[axis], block.shape[axis]) = match side {
-        _ if lattice.neighbour(axis, side).is_some() => (0, 0),
-        Side::Low => (0, own.start[axis]),
-        Side::High => (own.end(axis), block.end(axis) - own.end(axis)),
-    };
-    block
 }
 
 /// Applies the conditions of several fields of one grid, with one kernel for each axis as a rule.
