@@ -166,20 +166,15 @@ fn ghosts_have_the_order_of_their_condition(world: &World) -> Result<()> {
             };
             builder.build(world, &world.device()?)
         });
-        let (coarse, fine) = (coarse?, fine?);
-        for (location, accuracy) in
-            locations().flat_map(|at| ACCURACIES.map(|accuracy| (at, accuracy)))
-        {
-            let pairs = ghost_errors(&coarse.at(location), accuracy)?
-                .into_iter()
-                .zip(ghost_errors(&fine.at(location), accuracy)?);
-            for (kind, pair) in pairs.enumerate() {
+        assert_orders(
+            [coarse?, fine?],
+            ghost_errors,
+            |kind, location, accuracy| {
                 // A ghost from a slope must be one order better, as the slope divides it by a length.
                 let is_mirrored_value = kind == 3 && accuracy == Second && location == [Centre];
-                let order = 2 * accuracy.radius() + usize::from(kind >= 2 && !is_mirrored_value);
-                assert_order(pair.into(), order, (kind, is_stretched, location, accuracy));
-            }
-        }
+                2 * accuracy.radius() + usize::from(kind >= 2 && !is_mirrored_value)
+            },
+        )?;
     }
     Ok(())
 }

@@ -79,26 +79,13 @@ fn every_operator_has_its_order_at_every_location(world: &World) -> Result<()> {
                 .fold(even, |builder, &a| builder.stretch_by(a, wavy));
             builder.build(world, &world.device()?)
         });
-        let (coarse, fine) = (coarse?, fine?);
-        for (location, accuracy) in
-            locations().flat_map(|at| ACCURACIES.map(|accuracy| (at, accuracy)))
-        {
-            let pairs = errors(&coarse.at(location), accuracy)?
-                .into_iter()
-                .zip(errors(&fine.at(location), accuracy)?);
-            for (operator, pair) in pairs.enumerate() {
-                let order = if operator < 8 {
-                    2 * accuracy.radius()
-                } else {
-                    2
-                };
-                assert_order(
-                    pair.into(),
-                    order,
-                    (operator, stretched, location, accuracy),
-                );
+        assert_orders([coarse?, fine?], errors, |operator, _, accuracy| {
+            if operator < 8 {
+                2 * accuracy.radius()
+            } else {
+                2
             }
-        }
+        })?;
     }
     Ok(())
 }

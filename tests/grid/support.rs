@@ -117,3 +117,23 @@ pub fn assert_order([coarse, fine]: [f64; 2], order: usize, what: impl Debug) {
         "{what:?} has order {found:.2}, from {coarse:e} to {fine:e}"
     );
 }
+
+/// Checks each of `errors` at every location and accuracy, on two grids of which the second is twice
+/// as fine. `order` gives what is expected, from the error's place in the list.
+pub fn assert_orders<const N: usize>(
+    [coarse, fine]: [Grid<N>; 2],
+    errors: fn(&Grid<N>, Accuracy) -> Result<Vec<f64>>,
+    order: fn(usize, [Location; N], Accuracy) -> usize,
+) -> Result<()> {
+    let stretched = coarse.axes().map(|axis| axis.is_stretched());
+    for location in locations() {
+        for accuracy in ACCURACIES {
+            let [coarse, fine] = [&coarse, &fine].map(|grid| errors(&grid.at(location), accuracy));
+            for (place, pair) in coarse?.into_iter().zip(fine?).enumerate() {
+                let case = (place, stretched, location, accuracy);
+                assert_order(pair.into(), order(place, location, accuracy), case);
+            }
+        }
+    }
+    Ok(())
+}
