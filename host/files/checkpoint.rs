@@ -153,8 +153,9 @@ impl Checkpoint {
         })
     }
 
-    /// Fills `field` with the one saved under `name`, and sets its [time](Field::time). Its ghosts become stale. If it was saved on
-    /// other [axes](Self::axes) of the same shape, or at another location, the first rank warns. Collective.
+    /// Fills `field` with the one saved under `name`, and sets its [time](Field::time). Its ghosts
+    /// become stale. If it was saved on other [axes](Self::axes) of the same shape, or at another
+    /// location, the first rank warns. Collective.
     ///
     /// # Errors
     /// On every rank, if there is no such field, if it has another shape, box or element type, or if

@@ -75,7 +75,8 @@ impl<'a> CheckpointBuilder<'a> {
         self
     }
 
-    /// Saves a field, with its axes, its box and its time. The fields of a checkpoint may differ in element type and in grid.
+    /// Saves a field, with its axes, its box and its time. The fields of a checkpoint may differ in
+    /// element type and in grid.
     pub fn field<T: Element, const N: usize>(
         mut self,
         name: impl Into<String>,

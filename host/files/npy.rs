@@ -167,7 +167,8 @@ impl<const N: usize> Grid<N> {
     /// [`Field::write_npy`] gives for field `w`. Collective.
     ///
     /// # Errors
-    /// On every rank, if a field is of another grid, they differ in location or box, or the file cannot be written.
+    /// On every rank, if a field is of another grid, they differ in location or box, or the file
+    /// cannot be written.
     #[track_caller]
     pub fn write_npy_stack<'a, T: Element>(
         &self,

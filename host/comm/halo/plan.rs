@@ -13,10 +13,10 @@ use crate::tensor::{Element, ViewMut};
 
 /// Fills the ghost layers of tensors from the neighbouring ranks, edges and corners included.
 ///
-/// An exchange takes any number of fields, of any of its shapes and with any strides. It is one packing launch, one message
-/// to each neighbour and one unpacking launch, which also copies the ghosts for which a rank is its
-/// own periodic neighbour. Buffers are made in the first exchange of each set of strides, and then
-/// serve whichever tensors are given.
+/// An exchange takes any number of fields, of any of its shapes and with any strides. It is one
+/// packing launch, one message to each neighbour and one unpacking launch, which also copies the
+/// ghosts for which a rank is its own periodic neighbour. Buffers are made in the first exchange of
+/// each set of strides, and then serve whichever tensors are given.
 ///
 /// Ghosts beyond a wall are the caller's to set. They travel with their rows, so a corner beyond a
 /// wall gets the neighbour's value, as it would lie on a single rank.

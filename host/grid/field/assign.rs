@@ -169,7 +169,8 @@ impl<const N: usize> Grid<N> {
         let mut outputs = fields.each_ref().map(|field| {
             let start = field.local_points().start;
             // SAFETY: each field is borrowed exclusively until the outputs are dropped, and an
-            // exchange touches it only between two assignments. A field of a box is stored to only in that.
+            // exchange touches it only between two assignments. A field of a box is stored to only
+            // in that.
             unsafe { Output::partial::<T, N>(field.buffer(), field.layout(), &start, frame) }
         });
         let sources = sources(&fields, &mut outputs);

@@ -17,10 +17,10 @@ use crate::{Element, Result, Tensor, View, ViewMut};
 
 /// A value at each point of a [`Grid`].
 ///
-/// Arithmetic on `&field` builds a lazy [`FieldExpr`](crate::FieldExpr). Stencils read the *ghosts*: copies of the
-/// neighbouring ranks' points, and the values that [boundary conditions](crate::Boundary) give
-/// beyond the walls. Writing to a field leaves its ghosts out of date until an
-/// [`exchange`](Self::exchange), and a stencil over such ghosts is an error.
+/// Arithmetic on `&field` builds a lazy [`FieldExpr`](crate::FieldExpr). Stencils read the
+/// *ghosts*: copies of the neighbouring ranks' points, and the values that [boundary
+/// conditions](crate::Boundary) give beyond the walls. Writing to a field leaves its ghosts out of
+/// date until an [`exchange`](Self::exchange), and a stencil over such ghosts is an error.
 ///
 /// ```
 /// use ferrogrid::prelude::*;

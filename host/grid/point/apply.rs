@@ -63,9 +63,10 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
     ///
     /// # Errors
     ///
-    /// If a field is of another grid, the fields differ in location, one covers only a box, the region is not a box within the grid, the ghosts of
-    /// `fields` or `aux` that lie within `RADIUS` of the points are stale or absent, or a GPU is
-    /// given `cpu_only` equations. Nothing is written then.
+    /// If a field is of another grid, the fields differ in location, one covers only a box, the
+    /// region is not a box within the grid, the ghosts of `fields` or `aux` that lie within
+    /// `RADIUS` of the points are stale or absent, or a GPU is given `cpu_only` equations. Nothing
+    /// is written then.
     ///
     /// # Panics
     ///

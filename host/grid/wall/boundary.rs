@@ -154,7 +154,8 @@ impl<'a, T: Number, const N: usize> Boundary<'a, T, N> {
     }
 
     /// The ghosts keep what [`assign_wall`](crate::Field::assign_wall) or
-    /// [`edit_local_with_ghosts`](crate::Field::edit_local_with_ghosts) writes there, at first 0, and stencils trust them.
+    /// [`edit_local_with_ghosts`](crate::Field::edit_local_with_ghosts) writes there, at first 0,
+    /// and stencils trust them.
     pub fn manual() -> Self {
         Self::new(Kind::Manual, vec![])
     }
