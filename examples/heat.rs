@@ -25,24 +25,21 @@ fn run(world: &World, Args { n, flags }: &Args) -> common::Outcome {
         .transport(flags.transport)
         .build(world, &flags.device(world)?)?;
 
+    let mut b = Step::builder(world);
+    let t = b.field(grid.field_from(analytic(&grid, 0.0))?);
     // Forward Euler is stable up to dt = dx² / 6κ.
-    let steps = (DURATION * 8.0 * KAPPA / axis.spacing().powi(2)).ceil() as usize;
-    let dt = DURATION / steps as f64;
+    let dt = b.time_step(axis.spacing().powi(2) / (8.0 * KAPPA));
+    b.set(t, t + KAPPA * dt * t.laplacian(Accuracy::Second));
+    let mut step = b.build()?;
+    common::advance_to(world, &mut step, DURATION)?;
 
-    let mut t = grid.field_from(analytic(&grid, 0.0))?;
-    let mut next = grid.field::<f64>()?;
-    for _ in common::progress(world, steps).wrap_iter(0..steps) {
-        next.assign_and_exchange(&t + t.laplacian(Accuracy::Second) * (KAPPA * dt))?;
-        std::mem::swap(&mut t, &mut next);
-    }
-
-    let exact = analytic(&grid, DURATION);
-    let error = (&t - &exact).abs().max()? / exact.max()?;
+    let (t, exact) = (step.field(t), analytic(&grid, DURATION));
+    let error = (t - &exact).abs().max()? / exact.max()?;
     if world.is_root() {
-        println!("{steps} steps on {grid}");
+        println!("{} steps on {grid}", step.count());
         println!("relative error: {error:.6e}");
     }
-    flags.save(&t)
+    flags.save(t)
 }
 
 fn main() -> common::Outcome {

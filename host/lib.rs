@@ -14,7 +14,7 @@
 //! | To | Start at |
 //! |---|---|
 //! | compute with arrays on one device | [`Tensor`], [`Expr`], [`Elementwise`], [`Reduce`] |
-//! | write a solver that runs on any number of ranks | [`Grid`], [`Field`], [`Derivatives`] |
+//! | write a solver that runs on any number of ranks | [`Grid`], [`Field`], [`Derivatives`], [`Step`] |
 //! | exchange the halos of plain tensors | [`World`], [`HaloPlan`] |
 //! | control devices, streams and memory | [`Device`], [`Stream`], [`Diagnostics`] |
 //!
@@ -33,6 +33,7 @@ mod launch;
 #[cfg(doctest)]
 mod manual;
 pub mod prelude;
+mod step;
 mod tensor;
 
 pub use comm::{Cartesian, Exchange, HaloPlan, HaloPlanBuilder, Transport, World};
@@ -54,6 +55,9 @@ pub use grid::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
 pub use interop::{NdarrayDim, NdarrayRank};
 pub use launch::{Diagnostics, KernelStats, Launch, NumericsCheck, Profile, ProfileRow};
 pub use num_complex::Complex;
+pub use step::{
+    Colour, History, InStep, ScalarExpr, Scheme, Step, StepBuilder, StepField, StepScalar,
+};
 pub use tensor::{
     Element, Inexact, Logical, Number, Order, Ordered, Precedes, Promote, Rank, Real, Slice,
     Tensor, TensorBuilder, View, ViewMut,

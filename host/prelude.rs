@@ -10,3 +10,5 @@ pub use crate::{
     Operand, Order, Ordered, Real, Reduce, ReduceAxis, Reduction, Slice, Stencil, Tensor,
     Transport, View, ViewMut, World, assign_all, reduce_all, s, update_all,
 };
+
+pub use crate::{Colour, Scheme, Step, StepBuilder, StepField, StepScalar};

@@ -10,10 +10,15 @@ from typing import Any, NamedTuple, Protocol, TypedDict
 
 import numpy as np
 
+from solvers import Solver, State
 from workloads import Array, Workload
 
 Step = Callable[[], Array]
 """Queues the workload once. Gives the whole output array, or a reduction's value on the host."""
+
+
+Stepper = Callable[[State], State]
+"""Queues some steps of a solver's changing arrays, which it may overwrite."""
 
 
 class Clock(NamedTuple):
@@ -29,7 +34,7 @@ class Peer(Protocol):
     def describe(self) -> str:
         """Its version and device."""
 
-    def random(self, workload: Workload, seed: int) -> Array:
+    def random(self, workload: Workload | Solver, seed: int) -> Array:
         """One input, uniform in [0, 1)."""
 
     def variants(self, workload: Workload) -> Sequence[str]:
@@ -37,6 +42,9 @@ class Peer(Protocol):
 
     def prepare(self, workload: Workload, variant: str, inputs: Sequence[Array]) -> Step:
         """Allocates the output. The first call of the step compiles."""
+
+    def stepper(self, solver: Solver, steps: int, constants: State) -> Stepper | None:
+        """Its fastest way to take that many steps, if it has one."""
 
     def wait(self, result: Array) -> None:
         """Waits until `result` has been computed."""
@@ -160,4 +168,47 @@ def measure(peer: Peer, workload: Workload) -> Row | None:
         gigabytes_per_second=workload.bytes / times[best] / 1e9,
         all_variants=times,
         failed_variants=failed,
+    )
+
+
+def measure_solver(peer: Peer, solver: Solver, compile_only: bool = False) -> Row | None:
+    """The wall time of a step, if the peer has a way to take it. A wrong result raises an error."""
+    arrays = [
+        least + width * peer.random(solver, seed)
+        for seed, (least, width) in enumerate(solver.ranges)
+    ]
+    state, constants = arrays[: solver.changing], arrays[solver.changing :]
+    steps = 48 if solver.side > 64 else 192
+    once, many = (peer.stepper(solver, count, constants) for count in (1, steps))
+    if not once or not many:
+        return None
+
+    # A corner rolls round by itself, so only its middle is right.
+    corner, middle = (slice(20),) * 3, (slice(6, -6),) * 3
+    expected = solver.step(np, *(np.array(peer.to_host(a[corner]), np.float64) for a in arrays))
+    del arrays
+    tolerance = 1e-4 if solver.dtype == "float32" else 1e-11
+    stepped = once(state)
+    for found, wanted in zip(stepped, expected, strict=True):
+        values = peer.to_host(found[corner])[middle]
+        np.testing.assert_allclose(values, wanted[middle], rtol=tolerance, atol=tolerance)
+    if compile_only:
+        return None
+
+    def call() -> Array:
+        nonlocal stepped
+        stepped = many(stepped)
+        return stepped[0]
+
+    seconds = statistics.median([time_batch(peer, call, 1) / steps for _ in range(4)][1:])
+    moved = (
+        (len(solver.ranges) + solver.changing) * solver.side**3 * np.dtype(solver.dtype).itemsize
+    )
+    return Row(
+        id=solver.id,
+        variant=f"{steps} steps a call",
+        seconds=seconds,
+        gigabytes_per_second=moved / seconds / 1e9,
+        all_variants={},
+        failed_variants=[],
     )

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from solvers import solvers
 from workloads import workloads
 
 PEERS = ["torch", "jax", "cupy"]
@@ -26,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--cpu", action="store_true", help="try this script without a GPU")
     parser.add_argument("--shrink", type=int, default=1, choices=[1, 2, 4, 8, 16, 32])
     args = parser.parse_args()
-    known = list(workloads())
+    known = [*workloads(), *solvers()]
     args.ids = [name for name in known if name.startswith(tuple(args.filters or [""]))]
     if not args.ids:
         parser.error(f"no workload matches {args.filters}; the ids are {' '.join(known)}")
@@ -46,7 +47,9 @@ def worker(
 def main() -> int:
     """Compiles in parallel, then times with one process on the GPU at a time."""
     args = parse_arguments()
-    cold = [name for name in args.ids if workloads()[name].timing == "first"]
+    cold = [
+        name for name in args.ids if name in workloads() and workloads()[name].timing == "first"
+    ]
     warm = [name for name in args.ids if name not in cold]
     rows: list[dict[str, Any]] = []
     failed = False

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import cupy
 
-from measure import Clock, Step
+from measure import Clock, Step, Stepper
+from solvers import Solver, State
 from workloads import Array, Workload
 
 
@@ -19,7 +20,7 @@ class Library:
         name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
         return f"CuPy {cupy.__version__} on {name}"
 
-    def random(self, workload: Workload, seed: int) -> Array:
+    def random(self, workload: Workload | Solver, seed: int) -> Array:
         return cupy.random.default_rng(seed).random(workload.shape, dtype=workload.dtype)
 
     def variants(self, workload: Workload) -> Sequence[str]:
@@ -54,6 +55,10 @@ class Library:
             return output
 
         return step
+
+    def stepper(self, solver: Solver, steps: int, constants: State) -> Stepper | None:
+        # Each `roll` would be a pass of its own.
+        return None
 
     def wait(self, result: Array) -> None:
         cupy.cuda.get_current_stream().synchronize()

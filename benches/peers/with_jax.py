@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from measure import Clock, Step
+from measure import Clock, Step, Stepper
+from solvers import Solver, State
 from workloads import Array, Workload
 
 
@@ -20,7 +21,7 @@ class Library:
     def describe(self) -> str:
         return f"JAX {jax.__version__} on {jax.devices()[0].device_kind}"
 
-    def random(self, workload: Workload, seed: int) -> Array:
+    def random(self, workload: Workload | Solver, seed: int) -> Array:
         return jax.random.uniform(jax.random.key(seed), workload.shape, workload.dtype)
 
     def variants(self, workload: Workload) -> Sequence[str]:
@@ -51,6 +52,17 @@ class Library:
             return output
 
         return step
+
+    def stepper(self, solver: Solver, steps: int, constants: State) -> Stepper | None:
+        def loop(state: State, constants: State) -> State:
+            def body(_: int, state: State) -> State:
+                return solver.step(jnp, *state, *constants)
+
+            result: State = jax.lax.fori_loop(0, steps, body, tuple(state))
+            return result
+
+        compiled = jax.jit(loop, donate_argnums=0)
+        return lambda state: compiled(state, constants)
 
     def wait(self, result: Array) -> None:
         result.block_until_ready()

@@ -1,12 +1,14 @@
 """PyTorch, through `torch.compile`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
 import torch._inductor.config
 
-from measure import Clock, Step
+from measure import Clock, Step, Stepper
+from solvers import Solver, State
 from workloads import Array, Workload
 
 
@@ -15,6 +17,7 @@ class Library:
 
     def __init__(self, cpu: bool) -> None:
         self.device = torch.device("cpu" if cpu else "cuda")
+        self.compiled: Any = None
         # Kernels are compiled ahead by processes that share the GPU. Their choices of launch
         # shape would be noise, so the timed process keeps the binaries but tunes afresh.
         torch._inductor.config.autotune_local_cache = False
@@ -23,7 +26,7 @@ class Library:
         name = "CPU" if self.device.type == "cpu" else torch.cuda.get_device_name()
         return f"PyTorch {torch.__version__} on {name}"
 
-    def random(self, workload: Workload, seed: int) -> Array:
+    def random(self, workload: Workload | Solver, seed: int) -> Array:
         torch.manual_seed(seed)
         return torch.rand(workload.shape, dtype=getattr(torch, workload.dtype), device=self.device)
 
@@ -54,6 +57,36 @@ class Library:
             return output
 
         return step
+
+    def stepper(self, solver: Solver, steps: int, constants: State) -> Stepper | None:
+        if steps == 1:
+            torch.compiler.reset()
+            self.compiled = torch.compile(
+                partial(solver.step, torch), fullgraph=True, dynamic=False
+            )
+        compiled = self.compiled
+
+        def loop(state: State) -> State:
+            for _ in range(steps):
+                state = compiled(*state, *constants)
+            return state
+
+        if solver.side > 64 or steps == 1 or self.device.type == "cpu":
+            return loop
+
+        # A small step is shorter than its launch, so the whole loop is a CUDA graph.
+        graph, held = torch.cuda.CUDAGraph(), list[Array]()
+
+        def replay(state: State) -> State:
+            if not held:
+                held.extend(state)
+                with torch.cuda.graph(graph):
+                    for target, result in zip(held, loop(held), strict=True):
+                        target.copy_(result)
+            graph.replay()
+            return held
+
+        return replay
 
     def wait(self, result: Array) -> None:
         if self.device.type == "cuda":

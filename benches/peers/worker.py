@@ -5,7 +5,8 @@ import importlib
 import json
 import sys
 
-from measure import Peer, make_inputs, measure
+from measure import Peer, Row, make_inputs, measure, measure_solver
+from solvers import solvers
 from workloads import workloads
 
 
@@ -20,8 +21,17 @@ def main() -> int:
     args = parser.parse_args()
 
     peer: Peer = importlib.import_module(f"with_{args.peer}").Library(args.cpu)
+
+    def report(row: Row | None) -> None:
+        if row:
+            print(json.dumps({"peer": args.peer, "library": peer.describe(), **row}), flush=True)
+
     failed = False
-    for workload in map(workloads(args.shrink).__getitem__, args.ids):
+    for name in args.ids:
+        if solver := solvers(args.shrink).get(name):
+            report(measure_solver(peer, solver, args.compile_only))
+            continue
+        workload = workloads(args.shrink)[name]
         if args.compile_only:
             inputs = make_inputs(peer, workload)
             for variant in peer.variants(workload):
@@ -29,8 +39,7 @@ def main() -> int:
             continue
         row = measure(peer, workload)
         failed |= not row or bool(row["failed_variants"])
-        if row:
-            print(json.dumps({"peer": args.peer, "library": peer.describe(), **row}), flush=True)
+        report(row)
     return failed
 
 

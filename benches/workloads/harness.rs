@@ -117,6 +117,29 @@ impl Bench {
         ))
     }
 
+    /// The median wall-clock seconds of a step on so many points, over calls that take many.
+    pub fn steps(&self, step: &mut Step, points: usize) -> Outcome<f64> {
+        let steps = self.pick(if points > 1 << 22 { 48 } else { 1920 }, 12);
+        let mut call = || {
+            let start = Instant::now();
+            step.advance(steps)?;
+            self.device
+                .synchronize()
+                .map(|()| start.elapsed().as_secs_f64() / steps as f64)
+        };
+        // Tuning has settled once two calls in a row, and the time of a warm-up, have seen none.
+        let (mut quiet_since, mut quiet_calls) = (Instant::now(), 0);
+        while quiet_calls < 2 || quiet_since.elapsed() < WARM_UP {
+            let before = self.device.kernel_stats();
+            call()?;
+            quiet_calls += 1;
+            if before != self.device.kernel_stats() {
+                (quiet_since, quiet_calls) = (Instant::now(), 0);
+            }
+        }
+        Ok(median((0..5).map(|_| call()).collect::<Result<_, _>>()?))
+    }
+
     /// The bandwidth of a copy: the driver's own of 2 GiB, or on the CPU a threaded one.
     fn copy(&mut self) -> Outcome<f64> {
         if self.copy.is_none() {

@@ -8,11 +8,10 @@ mod latency;
 mod mhd;
 mod pool;
 mod reductions;
-mod samples;
+mod solvers;
 mod stencils;
 mod sweep;
 mod table;
-mod waves;
 
 use std::path::PathBuf;
 
@@ -44,7 +43,7 @@ fn main() -> Outcome {
     pool::run(&mut bench)?;
     halo::run(&mut bench)?;
     mhd::run(&mut bench)?;
-    waves::run(&mut bench)?;
+    solvers::run(&mut bench)?;
     sweep::run(&mut bench)?;
     bench.finish(flags.json.as_deref())
 }

@@ -1,4 +1,4 @@
-//! W7: one RK3 step of the MHD equations, with its periodic ghost fills.
+//! W7 and A7: one RK3 step of the MHD equations, with its periodic ghost fills.
 
 use bytemuck::{Pod, Zeroable};
 use ferrogrid::prelude::*;
@@ -98,6 +98,7 @@ pub fn run(bench: &mut Bench) -> Outcome {
     on_a_gpu::<f64>(bench, "W7a", 256, Some(6.5))?;
     on_a_gpu::<f32>(bench, "W7b", 256, Some(3.6))?;
     on_a_gpu::<f64>(bench, "W7c", 128, Some(0.9))?;
+    as_a_step(bench)?;
     [64, 101, 250, 384]
         .into_iter()
         .try_for_each(|n| on_a_gpu::<f64>(bench, &format!("S/mhd-{n}"), n, None))
@@ -137,6 +138,32 @@ where
         row = row.target(Target::Milliseconds(most)).target(memory);
     }
     bench.report(row)
+}
+
+fn as_a_step(bench: &mut Bench) -> Outcome {
+    if !bench.wants("A7") {
+        return Ok(());
+    }
+    let (n, mhd) = (64, Mhd::new(&PARAMETERS));
+    let mut b = Step::builder(&World::single());
+    let fields = b.fields(Run::<f64>::new(&bench.device, n)?.fields);
+    b.time_step(DT);
+    b.integrate_kernel(&Scheme::rk3(), fields, [], &mhd);
+    let mut step = b.build()?;
+    let seconds = bench.steps(&mut step, n.pow(3))?;
+
+    let mut on_cpu = Run::<f64>::new(&Device::cpu(), n)?;
+    for (field, start) in step.fields_mut(fields).into_iter().zip(&on_cpu.fields) {
+        field.edit_local(|mut all| all.copy_from(start.local()))?;
+    }
+    step.advance(1)?;
+    let sums = fields
+        .iter()
+        .map(|&field| (step.field(field) - 0.05).sum_reproducible());
+    if sums.collect::<Result<Vec<_>, _>>()? != on_cpu.fingerprint(&mhd)? {
+        return Err("A7: the GPU's result is not the CPU's".into());
+    }
+    bench.report(row::<f64>("A7", n, seconds).target(Target::Milliseconds(0.095)))
 }
 
 fn beside_a_scalar_loop(bench: &mut Bench) -> Outcome {

@@ -90,3 +90,15 @@ pub fn progress(world: &World, len: usize) -> ProgressBar {
         ProgressStyle::with_template("{wide_bar} {pos}/{len} [{elapsed}, {eta} left] {msg}");
     ProgressBar::new(len as u64).with_style(style.expect("the template is valid"))
 }
+
+/// Advances `step` to the time `end`, under a progress bar.
+pub fn advance_to(world: &World, step: &mut Step, end: f64) -> ferrogrid::Result<()> {
+    let bar = progress(world, 100);
+    let shown = bar.clone();
+    step.on_progress(64, move |_, time| {
+        shown.set_position((100.0 * time / end) as u64)
+    });
+    let outcome = step.advance_to(end);
+    bar.finish_and_clear();
+    outcome
+}

@@ -60,11 +60,10 @@ fn settle<const N: usize>(
 ) -> common::Outcome<usize> {
     // The bar counts the digits that the residual has lost.
     let progress = common::progress(world, -args.tolerance.log10() as usize);
-    let mut iterations = 0;
+
     loop {
-        (0..ITERATIONS_PER_CHECK).try_for_each(|_| flow.iterate())?;
-        iterations += ITERATIONS_PER_CHECK;
-        let residual = flow.residual()?;
+        flow.step.advance(ITERATIONS_PER_CHECK)?;
+        let (iterations, residual) = (flow.step.count(), flow.residual()?);
         let state = format!("the residual is {residual:.1e} after {iterations} iterations");
         if residual <= args.tolerance {
             progress.finish_and_clear();
@@ -97,7 +96,7 @@ where
     let mut flow = Stokes::new(&eta, &rho)?;
     let iterations = settle(world, &mut flow, args)?;
 
-    let rising = grid.field_from(flow.v[N - 1].to(grid.location()))?;
+    let rising = grid.field_from(flow.step.field(flow.v[N - 1]).to(grid.location()))?;
     let fastest = rising.norm_max()?;
     if world.is_root() {
         println!("{iterations} iterations on {grid}");
@@ -106,7 +105,7 @@ where
     if let Some(folder) = &flags.out {
         for (name, field) in ["vx", "vy", "vz"]
             .iter()
-            .zip(&flow.v)
+            .zip(flow.v.map(|v| flow.step.field(v)))
             .chain([(&"p", &flow.pressure()?)])
         {
             field.write_npy(folder.join(format!("{name}.npy")))?;

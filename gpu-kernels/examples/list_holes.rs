@@ -13,6 +13,7 @@ fn main() {
         println!("{}{}{}", entry.name(), names(constants), names(parts));
     }
     println!("{}", ferrogrid_kernels::pack::ENTRY);
+    println!("{}", ferrogrid_kernels::expression::ROUND_SUM);
     for entry in [PointEntry::Direct, PointEntry::Stretched, PointEntry::Tiled] {
         println!("{}*{}", entry.prefix(), names(PointConstant::of(entry)));
     }

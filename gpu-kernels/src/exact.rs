@@ -178,6 +178,15 @@ impl ExactSum {
         self.rounded::<f32>() as f32
     }
 
+    /// [`to_f32`](Self::to_f32) as an `f64` if `is_single`, and else [`to_f64`](Self::to_f64).
+    #[inline]
+    pub fn to_precision(&self, is_single: bool) -> f64 {
+        match is_single {
+            true => self.to_f32().into(),
+            false => self.to_f64(),
+        }
+    }
+
     /// The sum, rounded to the precision of `T`.
     #[inline]
     fn rounded<T: Format>(mut self) -> f64 {

@@ -151,6 +151,8 @@ table! {
     PointConstant of PointEntry {
         /// What is done with the right-hand side: an `Update`.
         Update in Direct Stretched Tiled;
+        /// Whether the time and the time step come from a clock.
+        Clocked in Direct Stretched Tiled;
         /// Whether the strides are compiled in.
         FixedStrides in Direct Stretched;
         /// The stride along y if so, an `isize`.

@@ -28,6 +28,8 @@ pub use real::Real;
 #[doc(hidden)]
 pub mod arch;
 #[doc(hidden)]
+pub mod clock;
+#[doc(hidden)]
 pub mod exact;
 #[doc(hidden)]
 pub mod expression;

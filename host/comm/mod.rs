@@ -22,6 +22,6 @@ pub use world::World;
 
 pub(crate) use carrier::Identity;
 pub(crate) use copy::{CopyPlan, Routes};
-pub(crate) use halo::{Halo, Member};
+pub(crate) use halo::{Courier, Halo, KeptExchange, Member};
 pub(crate) use lockstep::{Call, short_type_name};
 pub(crate) use partition::Partition;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::deferred::Assignment;
 use super::dispatch::CallSite;
 use super::numerics::check_finite;
 use crate::Result;
@@ -67,6 +68,10 @@ impl Output {
     pub(super) fn of<T: Element, const N: usize>(view: &mut ViewMut<'_, T, N>) -> Self {
         // SAFETY: a mutable view is exclusive, and its elements are distinct.
         unsafe { Self::new::<T, N>(view.buffer(), view.layout()) }
+    }
+
+    pub(crate) fn leaves(&self) -> &[Leaf] {
+        &self.leaves
     }
 
     pub(super) fn device(&self) -> &Device {
@@ -158,6 +163,9 @@ pub(crate) fn assign_terms(
         terms: &[],
         axis: None,
     };
+    if Assignment::defer(work, at) {
+        return Ok(());
+    }
     site.observe(work, || site.assign(work))
 }
 

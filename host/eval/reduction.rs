@@ -124,6 +124,10 @@ fn reversed(x: Node) -> Node {
 }
 
 impl<R: Element, const N: usize, S: Space> Reduction<'_, R, N, S> {
+    pub(crate) fn space_mut(&mut self) -> &mut S {
+        &mut self.input.space
+    }
+
     pub(super) fn request(self) -> Result<(Request, S)> {
         let (term, space) = self.input.checked()?;
         Ok((

@@ -4,6 +4,8 @@
 //! does not. So the same pass also sums scaled values, and the result is taken from a sum that has
 //! stayed in range. That is the plain one wherever it can be.
 
+use std::panic::Location;
+
 use smallvec::SmallVec;
 
 use super::assign::Output;
@@ -63,8 +65,31 @@ impl Request {
         axis: Option<usize>,
         site: &CallSite,
     ) -> Result<PlacedRequest> {
-        let at = site.at;
-        (self.term.device.iter()).try_for_each(|own| same_device(site.device(), own, at))?;
+        (self.term.device.iter()).try_for_each(|own| same_device(site.device(), own, site.at))?;
+        let scales: &[f64] = match (self.method, self.operand) {
+            (Method::Mean, Type::F64) => &[1.0 / SCALE, 1.0],
+            (Method::Root | Method::RootMean, Type::F64) => &[1.0 / SCALE, 1.0, SCALE],
+            _ => &[1.0],
+        };
+        self.place_with(place, axis, scales, site.at)
+    }
+
+    /// As [`place`](Self::place) over all points, with only the plain sum behind a mean or a norm.
+    pub(super) fn place_unscaled(
+        &self,
+        place: &Placement,
+        at: &Location<'_>,
+    ) -> Result<PlacedRequest> {
+        self.place_with(place, None, &[1.0], at)
+    }
+
+    fn place_with(
+        &self,
+        place: &Placement,
+        axis: Option<usize>,
+        scales: &'static [f64],
+        at: &Location<'_>,
+    ) -> Result<PlacedRequest> {
         let reduced = |a: usize| axis.is_none_or(|axis| axis == a);
         let lengths: Dims =
             std::array::from_fn(|a| if reduced(a) { place.region.shape[a] } else { 1 });
@@ -77,11 +102,6 @@ impl Request {
             ));
         }
         let value = self.term.clone().block(&place.local).value;
-        let scales: &[f64] = match (self.method, self.operand) {
-            (Method::Mean, Type::F64) => &[1.0 / SCALE, 1.0],
-            (Method::Root | Method::RootMean, Type::F64) => &[1.0 / SCALE, 1.0, SCALE],
-            _ => &[1.0],
-        };
         let summand = |&scale: &f64| {
             let scaled = match scale {
                 1.0 => value.clone(),

@@ -312,21 +312,6 @@ impl Node {
         let result = |root: &Self| results[&Arc::as_ptr(&root.0)].clone();
         roots.iter().map(result).collect()
     }
-
-    /// A copy of the graph in which `change` has been applied to every leaf that is loaded.
-    pub(crate) fn with_leaves(&self, change: impl Fn(&mut Leaf)) -> Self {
-        let copy = |node: &Self, operands: [Option<Self>; 3]| match (&node.0.kind, operands) {
-            (Kind::Load(leaf), _) => {
-                let mut leaf = leaf.clone();
-                change(&mut leaf);
-                Self::load(leaf)
-            }
-            (Kind::Apply(op, _), operands) => Self::new(Kind::Apply(*op, operands), node.ty()),
-            (Kind::Remap(map, _), [Some(operand), ..]) => operand.remapped(map),
-            _ => node.clone(),
-        };
-        Self::fold(std::slice::from_ref(self), copy).remove(0)
-    }
 }
 
 /// Gives references to a type the four operators, by its `binary`.

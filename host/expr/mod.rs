@@ -4,6 +4,7 @@ mod elementwise;
 mod generate;
 mod graph;
 mod handle;
+mod leaves;
 mod lower;
 mod nest;
 mod num_traits;
@@ -27,6 +28,7 @@ pub use space::{Local, Space};
 pub use views::Stencil;
 
 pub(crate) use graph::{Leaf, Node, UpdateId};
+
 pub(crate) use lower::{Work, lower};
 pub(crate) use op::{BinaryFn, Op, UnaryFn};
 pub(crate) use operand::{Never, Sealed, array_type};

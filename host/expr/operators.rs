@@ -8,34 +8,39 @@ use crate::tensor::{Number, Promote, Tensor, View, ViewMut};
 
 /// Implements every operator with `$operand` on the left, and with a scalar on the left of it.
 ///
-/// `$operand` may name `'a`, `N`, the element type `T` and the listed generics.
+/// `$operand` may name `'a`, `N`, the element type `T` and the listed generics. The second form
+/// states the lifetime and the rank, for an operand that lacks one of them.
 macro_rules! operators {
     ([$($generics:tt)*] $operand:ty, $space:ty) => {
-        $crate::expr::operators!(@arithmetic [$($generics)*] $operand, $space, Add add);
-        $crate::expr::operators!(@arithmetic [$($generics)*] $operand, $space, Sub sub);
-        $crate::expr::operators!(@arithmetic [$($generics)*] $operand, $space, Mul mul);
-        $crate::expr::operators!(@arithmetic [$($generics)*] $operand, $space, Div div);
-        $crate::expr::operators!(@same [$($generics)*] $operand, $space, Ordered, Rem rem Rem);
-        $crate::expr::operators!(@same [$($generics)*] $operand, $space, Logical, BitAnd bitand And);
-        $crate::expr::operators!(@same [$($generics)*] $operand, $space, Logical, BitOr bitor Or);
-        $crate::expr::operators!(@same [$($generics)*] $operand, $space, Logical, BitXor bitxor Xor);
-        $crate::expr::operators!(@scalars [$($generics)*] $operand, $space, Ordered, Rem rem,
+        $crate::expr::operators!(for ['a, const N: usize, $($generics)*] $operand, 'a, N, $space);
+    };
+
+    (for [$($generics:tt)*] $operand:ty, $life:lifetime, $rank:tt, $space:ty) => {
+        $crate::expr::operators!(@arithmetic [$($generics)*] $operand, $life, $rank, $space, Add add);
+        $crate::expr::operators!(@arithmetic [$($generics)*] $operand, $life, $rank, $space, Sub sub);
+        $crate::expr::operators!(@arithmetic [$($generics)*] $operand, $life, $rank, $space, Mul mul);
+        $crate::expr::operators!(@arithmetic [$($generics)*] $operand, $life, $rank, $space, Div div);
+        $crate::expr::operators!(@same [$($generics)*] $operand, $life, $rank, $space, Ordered, Rem rem Rem);
+        $crate::expr::operators!(@same [$($generics)*] $operand, $life, $rank, $space, Logical, BitAnd bitand And);
+        $crate::expr::operators!(@same [$($generics)*] $operand, $life, $rank, $space, Logical, BitOr bitor Or);
+        $crate::expr::operators!(@same [$($generics)*] $operand, $life, $rank, $space, Logical, BitXor bitxor Xor);
+        $crate::expr::operators!(@scalars [$($generics)*] $operand, $life, $rank, $space, Ordered, Rem rem,
             f32, f64, i32, i64, u8);
 
-        impl<'a, T: $crate::Number, const N: usize, $($generics)*> std::ops::Neg for $operand {
-            type Output = $crate::Expr<'a, T, N, $space>;
+        impl<$($generics)* T: $crate::Number> std::ops::Neg for $operand {
+            type Output = $crate::Expr<$life, T, $rank, $space>;
 
             fn neg(self) -> Self::Output {
-                let expr = $crate::Operand::<N, $space>::into_expr(self);
+                let expr = $crate::Operand::<$rank, $space>::into_expr(self);
                 expr.map(|value| value.map(|part| part.unary($crate::expr::Op::Neg)))
             }
         }
 
-        impl<'a, T: $crate::Logical, const N: usize, $($generics)*> std::ops::Not for $operand {
-            type Output = $crate::Expr<'a, T, N, $space>;
+        impl<$($generics)* T: $crate::Logical> std::ops::Not for $operand {
+            type Output = $crate::Expr<$life, T, $rank, $space>;
 
             fn not(self) -> Self::Output {
-                let expr = $crate::Operand::<N, $space>::into_expr(self);
+                let expr = $crate::Operand::<$rank, $space>::into_expr(self);
                 expr.map(|value| {
                     value.binary($crate::expr::Op::Xor, $crate::expr::Value::scalar(true))
                 })
@@ -43,56 +48,56 @@ macro_rules! operators {
         }
     };
 
-    (@arithmetic [$($generics:tt)*] $operand:ty, $space:ty, $trait:ident $method:ident) => {
-        impl<'a, T, R, const N: usize, $($generics)*> std::ops::$trait<R> for $operand
+    (@arithmetic [$($generics:tt)*] $operand:ty, $life:lifetime, $rank:tt, $space:ty, $trait:ident $method:ident) => {
+        impl<$($generics)* T, R> std::ops::$trait<R> for $operand
         where
-            R: $crate::Operand<'a, N, $space>,
+            R: $crate::Operand<$life, $rank, $space>,
             T: $crate::Promote<R::Element>,
         {
-            type Output = $crate::Expr<'a, T::Output, N, $space>;
+            type Output = $crate::Expr<$life, T::Output, $rank, $space>;
 
             #[track_caller]
             fn $method(self, other: R) -> Self::Output {
-                let expr = $crate::Operand::<N, $space>::into_expr(self);
+                let expr = $crate::Operand::<$rank, $space>::into_expr(self);
                 expr.zip(other.into_expr(), |a, b| a.binary($crate::expr::Op::$trait, b))
             }
         }
-        $crate::expr::operators!(@scalars [$($generics)*] $operand, $space, Number, $trait $method,
+        $crate::expr::operators!(@scalars [$($generics)*] $operand, $life, $rank, $space, Number, $trait $method,
             f32, f64, i32, i64, u8, $crate::Complex<f32>, $crate::Complex<f64>);
     };
 
-    (@same [$($generics:tt)*] $operand:ty, $space:ty, $class:ident, $trait:ident $method:ident $op:ident) => {
-        impl<'a, T, R, const N: usize, $($generics)*> std::ops::$trait<R> for $operand
+    (@same [$($generics:tt)*] $operand:ty, $life:lifetime, $rank:tt, $space:ty, $class:ident, $trait:ident $method:ident $op:ident) => {
+        impl<$($generics)* T, R> std::ops::$trait<R> for $operand
         where
-            R: $crate::Operand<'a, N, $space, Element = T>,
+            R: $crate::Operand<$life, $rank, $space, Element = T>,
             T: $crate::$class,
         {
-            type Output = $crate::Expr<'a, T, N, $space>;
+            type Output = $crate::Expr<$life, T, $rank, $space>;
 
             #[track_caller]
             fn $method(self, other: R) -> Self::Output {
-                let expr = $crate::Operand::<N, $space>::into_expr(self);
+                let expr = $crate::Operand::<$rank, $space>::into_expr(self);
                 expr.zip(other.into_expr(), |a, b| a.binary($crate::expr::Op::$op, b))
             }
         }
     };
 
-    (@scalars $generics:tt $operand:ty, $space:ty, $class:ident, $trait:ident $method:ident, $($scalar:ty),*) => {
-        $($crate::expr::operators!(@scalar $generics $operand, $space, $class, $trait $method, $scalar);)*
+    (@scalars $generics:tt $operand:ty, $life:lifetime, $rank:tt, $space:ty, $class:ident, $trait:ident $method:ident, $($scalar:ty),*) => {
+        $($crate::expr::operators!(@scalar $generics $operand, $life, $rank, $space, $class, $trait $method, $scalar);)*
     };
 
-    (@scalar [$($generics:tt)*] $operand:ty, $space:ty, $class:ident, $trait:ident $method:ident, $scalar:ty) => {
+    (@scalar [$($generics:tt)*] $operand:ty, $life:lifetime, $rank:tt, $space:ty, $class:ident, $trait:ident $method:ident, $scalar:ty) => {
         #[doc(hidden)]
-        impl<'a, T: $crate::$class, const N: usize, $($generics)*> std::ops::$trait<$operand> for $scalar
+        impl<$($generics)* T: $crate::$class> std::ops::$trait<$operand> for $scalar
         where
             Self: $crate::Promote<T>,
         {
-            type Output = $crate::Expr<'a, <Self as $crate::Promote<T>>::Output, N, $space>;
+            type Output = $crate::Expr<$life, <Self as $crate::Promote<T>>::Output, $rank, $space>;
 
             #[track_caller]
-            fn $method(self, other: $operand) -> $crate::Expr<'a, <Self as $crate::Promote<T>>::Output, N, $space> {
-                let scalar = $crate::Operand::<N, $space>::into_expr(self);
-                let other = $crate::Operand::<N, $space>::into_expr(other);
+            fn $method(self, other: $operand) -> $crate::Expr<$life, <Self as $crate::Promote<T>>::Output, $rank, $space> {
+                let scalar = $crate::Operand::<$rank, $space>::into_expr(self);
+                let other = $crate::Operand::<$rank, $space>::into_expr(other);
                 scalar.zip(other, |a, b| a.binary($crate::expr::Op::$trait, b))
             }
         }
@@ -100,8 +105,8 @@ macro_rules! operators {
 }
 pub(crate) use operators;
 
-operators!([S: Space] Expr<'a, T, N, S>, S);
-operators!([S: Space] &Expr<'a, T, N, S>, S);
+operators!([S: Space,] Expr<'a, T, N, S>, S);
+operators!([S: Space,] &Expr<'a, T, N, S>, S);
 operators!([] View<'a, T, N>, Local);
 operators!([] &View<'a, T, N>, Local);
 operators!([] &'a ViewMut<'_, T, N>, Local);

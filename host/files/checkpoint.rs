@@ -166,6 +166,16 @@ impl Checkpoint {
         name: &str,
         field: &mut Field<T, N>,
     ) -> Result<()> {
+        self.verified(name, field)?.restore(field)
+    }
+
+    /// All of [`restore`](Self::restore) that a bad file can fail. Collective.
+    #[track_caller]
+    pub(crate) fn verified<T: Element, const N: usize>(
+        &self,
+        name: &str,
+        field: &Field<T, N>,
+    ) -> Result<Verified<'_>> {
         let (grid, encoding, reader) = (field.grid().clone(), Encoding::of::<T>(), &self.reader);
         let (world, points) = (grid.world(), field.points());
         let wanted = &points.shape[..N];
@@ -202,9 +212,10 @@ impl Checkpoint {
         if world.is_root() {
             self.warn_of_other_axes(record, grid.lattice());
         }
-        stored.fill(&mut [&mut *field])?;
-        field.set_time(record.time.unwrap_or_default());
-        Ok(())
+        Ok(Verified {
+            stored,
+            time: record.time.unwrap_or_default(),
+        })
     }
 
     fn place(&self, name: &str) -> Result<usize> {
@@ -246,6 +257,22 @@ impl Checkpoint {
                 self.reader.path.display()
             ));
         }
+    }
+}
+
+/// A saved field that is whole, and fits the one that it was checked against.
+pub(crate) struct Verified<'a> {
+    stored: Stored<'a>,
+    time: f64,
+}
+
+impl Verified<'_> {
+    /// Fills that field. Collective.
+    #[track_caller]
+    pub fn restore<T: Element, const N: usize>(&self, field: &mut Field<T, N>) -> Result<()> {
+        self.stored.fill(&mut [&mut *field])?;
+        field.set_time(self.time);
+        Ok(())
     }
 }
 

@@ -25,7 +25,21 @@ pub struct CheckpointBuilder<'a> {
     index: Index,
     /// The place of each grid in the index, by its text.
     grids: FxHashMap<String, usize>,
-    fields: Vec<&'a dyn FieldToSave>,
+    fields: Vec<Held<'a>>,
+}
+
+enum Held<'a> {
+    Borrowed(&'a dyn FieldToSave),
+    Owned(Box<dyn FieldToSave>),
+}
+
+impl Held<'_> {
+    fn get(&self) -> &dyn FieldToSave {
+        match self {
+            Self::Borrowed(field) => *field,
+            Self::Owned(field) => &**field,
+        }
+    }
 }
 
 /// A field, without its element type and its number of axes.
@@ -82,21 +96,36 @@ impl<'a> CheckpointBuilder<'a> {
         name: impl Into<String>,
         field: &'a Field<T, N>,
     ) -> Self {
+        self.list(name.into(), field);
+        self.fields.push(Held::Borrowed(field));
+        self
+    }
+
+    /// As [`field`](Self::field), for one that was made only to be saved.
+    pub(crate) fn own_field<T: Element, const N: usize>(
+        mut self,
+        name: String,
+        field: Field<T, N>,
+    ) -> Self {
+        self.list(name, &field);
+        self.fields.push(Held::Owned(Box::new(field)));
+        self
+    }
+
+    fn list<T: Element, const N: usize>(&mut self, name: String, field: &Field<T, N>) {
         let grid = GridRecord::of(field.lattice());
         let grid = self.grids.entry(grid.to_string()).or_insert_with(|| {
             self.index.grids.push(grid);
             self.index.grids.len() - 1
         });
         self.index.fields.push(FieldRecord {
-            name: name.into(),
+            name,
             code: Encoding::of::<T>().code(),
             shape: field.points().shape[..N].to_vec(),
             start: FieldRecord::start_of(field),
             time: Some(field.time()).filter(|&time| time != 0.0),
             grid: Some(*grid),
         });
-        self.fields.push(field);
-        self
     }
 
     /// Writes the file, and then puts it in the place of any earlier one. Collective.
@@ -123,7 +152,7 @@ impl<'a> CheckpointBuilder<'a> {
         let draft = Draft::create(world, path, offsets[fields.len()])?;
         draft.write_once(0, &header)?;
         for (field, span) in self.fields.iter().zip(offsets.windows(2)) {
-            let checksum = field.save(&draft, span[0])?;
+            let checksum = field.get().save(&draft, span[0])?;
             draft.write_once(span[1] - CHECKSUM_BYTES, &checksum.to_le_bytes())?;
         }
         draft.commit()
@@ -131,13 +160,17 @@ impl<'a> CheckpointBuilder<'a> {
 
     fn check(&self, path: &Path, text: &str) -> Result<()> {
         let (path, size) = (path.display(), self.world.size());
-        if let Some(place) = self.fields.iter().position(|field| field.ranks() != size) {
+        if let Some(place) = self
+            .fields
+            .iter()
+            .position(|field| field.get().ranks() != size)
+        {
             return Err(err!(
                 InvalidArgument,
                 "cannot write {path}: the field {:?} is spread over {} ranks, but the checkpoint's \
                  world has {size}; use the world of its grid",
                 self.index.fields[place].name,
-                self.fields[place].ranks()
+                self.fields[place].get().ranks()
             ));
         }
         if text.len() > MAX_INDEX_BYTES {

@@ -23,3 +23,5 @@ mod vtk;
 pub use checkpoint::Checkpoint;
 pub use checkpoint_builder::CheckpointBuilder;
 pub use npy::npy_shape;
+
+pub(crate) use checkpoint::Verified;

@@ -19,4 +19,8 @@ pub use lattice::{Axis, AxisKind, Location, Side};
 pub use point::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
 pub use wall::{Boundary, Ghost};
 
-pub(crate) use lattice::Lattice;
+pub(crate) use expression::{Caller, outside_its_step, volumes};
+pub(crate) use field::{AnyField, WallKind, slabs, write_block};
+pub(crate) use lattice::{Lattice, MAX_AXES};
+pub(crate) use point::{AnyKernel, Purpose, WILLIAMSON, erase};
+pub(crate) use wall::paint;

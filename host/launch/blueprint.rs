@@ -1,5 +1,6 @@
 //! Names each kernel that Ferrogrid can compile, and prints it. That needs no GPU.
 
+use ferrogrid_kernels::expression::ROUND_SUM;
 use ferrogrid_kernels::holes::Entry;
 use ferrogrid_kernels::pack;
 
@@ -17,6 +18,8 @@ pub(crate) enum Blueprint<'a> {
     Point(PointFilling),
     /// The kernel of `ferrogrid_kernels::pack`, which has no holes.
     Pack,
+    /// The kernel that rounds an exact sum, which has none either.
+    RoundSum,
 }
 
 impl<'a> Blueprint<'a> {
@@ -36,10 +39,12 @@ impl<'a> Blueprint<'a> {
 
     /// The PTX for a driver that supports this version of CUDA.
     pub(super) fn print(&self, driver: CudaVersion) -> Result<Printed> {
+        let whole = |entry| Library::builtin().fill(entry, &Additions::default(), |_, _| None);
         match self {
             Self::Program(filling) => filling.print(driver),
             Self::Point(filling) => filling.print(driver),
-            Self::Pack => Library::builtin().fill(pack::ENTRY, &Additions::default(), |_, _| None),
+            Self::Pack => whole(pack::ENTRY),
+            Self::RoundSum => whole(ROUND_SUM),
         }
     }
 }

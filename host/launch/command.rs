@@ -7,8 +7,9 @@ use std::ptr;
 
 use smallvec::SmallVec;
 
+use super::recording;
 use crate::Result;
-use crate::device::{Access, Buffer, Kernel, Stream};
+use crate::device::{Access, Buffer, GraphBuilder, Kernel, Stream};
 
 /// The blocks of a launch, the threads of each, and the dynamic shared memory of each.
 #[derive(Clone, Copy, Debug)]
@@ -39,7 +40,8 @@ where
     B: Deref<Target = [R]>,
     R: Borrow<Buffer>,
 {
-    /// Queues the kernel on `stream`, after all other streams' work that conflicts with it.
+    /// Queues the kernel on `stream`, after all other streams' work that conflicts with it. While
+    /// this thread [records](super::record), it joins the graph instead.
     ///
     /// # Safety
     ///
@@ -52,6 +54,18 @@ where
         let (kernel, shape) = (self.kernel.borrow(), self.shape);
         let addresses = self.parameters.addresses();
         let addresses = addresses.as_ref();
+        // SAFETY: the caller vouches for the parameters.
+        let add = |graph: &mut GraphBuilder| unsafe {
+            graph.add(
+                kernel,
+                [shape.grid, shape.block],
+                shape.shared_bytes,
+                addresses,
+            )
+        };
+        if let Some(added) = recording::with_graph(add) {
+            return added;
+        }
         // SAFETY: the caller's promise, and the buffers have been acquired.
         unsafe {
             kernel.launch_raw(

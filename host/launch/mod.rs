@@ -11,6 +11,7 @@ mod own_kernel;
 mod point;
 mod print;
 mod ptx;
+mod recording;
 mod store;
 #[cfg(test)]
 mod tests;
@@ -22,9 +23,10 @@ pub use store::KernelStats;
 
 pub(crate) use blueprint::Blueprint;
 pub(crate) use command::{Command, LaunchShape, Prepared};
-pub(crate) use diagnostics::{Evaluation, check_numerics, observe, trimmed};
+pub(crate) use diagnostics::{Evaluation, check_numerics, is_observed, observe, trimmed};
 pub(crate) use ferrogrid_kernels::holes::Entry;
 pub(crate) use point::{PointCode, PointFilling};
 pub(crate) use print::{MAX_LANES, Specialisation, Tiling, VECTOR, cost};
+pub(crate) use recording::{record, tune};
 pub(crate) use store::{stored, stored_by_spelling};
 pub(crate) use tuner::Candidates;

@@ -51,6 +51,8 @@ pub(crate) struct PointFilling {
     pub code: PointCode,
     pub update: Update,
     pub is_stretched: bool,
+    /// Whether it reads the time and the time step from a clock.
+    pub is_clocked: bool,
     /// The tiled kernel's tile, or `None` for the direct kernel.
     pub tile: Option<Tile>,
     /// Without them, the kernel reads the strides from its parameter.
@@ -97,6 +99,7 @@ impl PointFilling {
         let stride = |axis: usize| format!("mov.b64 {register}, {};", strides[axis]);
         Some(match hole {
             PointConstant::Update => word(self.update as u32),
+            PointConstant::Clocked => word(self.is_clocked.into()),
             PointConstant::FixedStrides => word(self.strides.is_some().into()),
             PointConstant::StrideY => stride(1),
             PointConstant::StrideZ => stride(2),

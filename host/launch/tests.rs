@@ -54,6 +54,7 @@ fn bulk_copies_name_the_cluster_only_for_a_driver_that_needs_it() {
         code,
         update: Update::Store,
         is_stretched: false,
+        is_clocked: false,
         tile: Some(tile),
         strides: None,
         max_registers: 64,
@@ -89,6 +90,7 @@ fn a_known_hole_is_filled_and_an_unknown_one_is_an_error() {
 
 #[test]
 #[ignore = "needs the cuda feature and ptxas"]
-fn the_pack_kernel_assembles_with_ptxas() {
+fn each_kernel_without_holes_assembles_with_ptxas() {
+    Blueprint::RoundSum.assemble("round_sum");
     Blueprint::Pack.assemble("pack");
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::command::{Command, Parameters, Prepared};
-use super::store;
+use super::{recording, store};
 use crate::Result;
 use crate::device::{Buffer, Event, Kernel, Stream};
 
@@ -122,6 +122,9 @@ impl<V: Copy, C> Candidates<V, C> {
     /// The candidate for the next launch, and whether to time it.
     fn pick(&self, stream: &Stream) -> Result<(usize, bool)> {
         let mut search = self.search.lock();
+        if !recording::admits_trial(&mut search.patience) {
+            return Ok((0, false));
+        }
         if search.patience > 0 {
             search.patience -= 1;
             return Ok((0, false));

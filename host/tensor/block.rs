@@ -8,7 +8,7 @@ use super::slice::Slice;
 
 /// The indices `start[a]..start[a] + shape[a]` along each axis `a`. Axes past those in use hold
 /// only index 0, so one type serves any number of axes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Block {
     pub start: Dims,
     pub shape: Dims,

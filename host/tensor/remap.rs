@@ -236,6 +236,11 @@ impl Remap {
         (map, dims)
     }
 
+    /// The old index that the new origin stands for.
+    pub(crate) fn start(&self) -> &Strides {
+        &self.start
+    }
+
     /// The map that applies this one and then `outer`.
     pub(crate) fn then(&self, outer: &Self) -> Self {
         let mut map = *self;

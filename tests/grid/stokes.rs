@@ -33,14 +33,12 @@ fn errors<const N: usize>(world: &World, shape: [usize; N]) -> Result<[f64; 3]> 
         .field_from(eta)?
         .with_boundaries(Boundary::symmetric())?;
     let mut flow = Stokes::new(&eta, &grid.field_from(rho)?)?;
-    for _ in 0..25 * shape[0] {
-        flow.iterate()?;
-    }
+    flow.step.advance(25 * shape[0])?;
     assert!(flow.residual()? < 1e-5);
     let error = |v: &Field<f64, N>, k: usize| (v - &exact(v.grid())[k]).norm_max();
     Ok([
-        error(&flow.v[0], 0)?,
-        error(&flow.v[N - 1], 1)?,
+        error(flow.step.field(flow.v[0]), 0)?,
+        error(flow.step.field(flow.v[N - 1]), 1)?,
         (&flow.pressure()? - p).rms()?,
     ])
 }

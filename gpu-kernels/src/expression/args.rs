@@ -1,6 +1,6 @@
 //! The parameters of the expression kernels, shared by host and device.
 
-use crate::exact::LIMBS;
+use crate::exact::{ExactSum, LIMBS};
 
 /// The axes that a kernel can index.
 pub const RANK: usize = 7;
@@ -69,6 +69,8 @@ pub struct Traversal {
     pub band: Divisor,
     /// The blocks in all.
     pub block_count: u32,
+    /// For an assignment, the address of a [`Clock`](crate::clock::Clock) that can halt it, or 0.
+    pub clock: usize,
 }
 
 /// The parameter of `reduce` and `exact_sum`.
@@ -94,6 +96,21 @@ pub struct AxisArgs {
     pub part: u64,
     /// The thread axis, 0 or 1, whose threads share one result.
     pub shared_axis: u32,
+}
+
+/// The name of the entry that rounds an exact sum. It has one thread, and no holes.
+pub const ROUND_SUM: &str = "round_sum";
+
+/// The parameter of `round_sum`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct RoundArgs {
+    /// The sum, which is left at 0.
+    pub sum: *mut ExactSum,
+    /// Where the result goes.
+    pub result: *mut f64,
+    /// Whether to round to an `f32`.
+    pub is_single: bool,
 }
 
 #[cfg(test)]

@@ -6,7 +6,9 @@
 mod args;
 pub mod ops;
 
-pub use args::{AxisArgs, Divisor, RANK, ReduceArgs, SHARED_SUM_WORDS, Traversal, WORDS};
+pub use args::{
+    AxisArgs, Divisor, RANK, ROUND_SUM, ReduceArgs, RoundArgs, SHARED_SUM_WORDS, Traversal, WORDS,
+};
 
 #[cfg(all(target_arch = "nvptx64", feature = "entries"))]
 mod entries {

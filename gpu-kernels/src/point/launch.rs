@@ -7,6 +7,7 @@ use super::stretched::{AxisTable, Stretched};
 use super::unroll::array;
 use super::{Equations, LocalField, Point, Vector};
 use crate::Real;
+
 use crate::ruler::Ruler;
 
 /// What is done with the right-hand side `r`.
@@ -47,6 +48,10 @@ pub struct Sweep<T> {
     pub weight: T,
     /// What [`Point::time`] gives.
     pub time: T,
+    /// The address of a [`Clock`](crate::clock::Clock), or 0. With one, the weight and the time follow from `shares`.
+    pub clock: usize,
+    /// The weight, and the time since the start of the step, each as a share of the time step.
+    pub shares: [f64; 2],
     /// The factors of the derivatives.
     pub scales: Scales<T>,
     /// If an axis is stretched, these take the place of the rulers and the scales.
@@ -57,6 +62,27 @@ impl<T> Sweep<T> {
     /// Whether it needs the kernel for stretched grids.
     pub fn is_stretched(&self) -> bool {
         !self.tables[0].first.is_null()
+    }
+}
+
+impl<T: Real> Sweep<T> {
+    /// The weight and the time at a clock that shows `time` and `dt`.
+    #[inline(always)]
+    pub fn stage_at(&self, time: f64, dt: f64) -> [T; 2] {
+        [
+            T::from_f64(self.shares[0] * dt),
+            T::from_f64(time + self.shares[1] * dt),
+        ]
+    }
+
+    /// The weight and the time. For the CPU, the host has already read the clock.
+    #[inline(always)]
+    fn stage(&self) -> [T; 2] {
+        #[cfg(target_arch = "nvptx64")]
+        if let Some([time, dt]) = super::gpu::memory::read_clock(self.clock) {
+            return self.stage_at(time, dt);
+        }
+        [self.weight, self.time]
     }
 }
 
@@ -105,13 +131,14 @@ impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, co
         if const { N != OUT } {
             return rates;
         }
+        let [weight, _] = self.sweep.stage();
         array(
             #[inline(always)]
             |field| {
                 // SAFETY: the offset is 0.
                 let value = unsafe { site.fields[field].load([0; 3]) };
                 let carried = self.sweep.memory.mul_add(value - previous[field], value);
-                let stepped = self.sweep.weight.mul_add(rates[field], carried);
+                let stepped = weight.mul_add(rates[field], carried);
                 if stepping { stepped } else { rates[field] }
             },
         )
@@ -184,6 +211,6 @@ impl<T: Real, S: FieldReader<T>, const N: usize, const AUX: usize> Point<T, N, A
 
     #[inline(always)]
     fn time(&self) -> T {
-        self.sweep.time
+        self.sweep.stage()[1]
     }
 }

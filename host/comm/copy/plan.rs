@@ -37,6 +37,7 @@ pub(crate) struct CopyPlan {
     posts_early: bool,
     side_stream: Stream,
     idle: Mutex<Vec<Kit>>,
+    most_idle: usize,
     /// Kept for its capacity.
     spare_arrays: Mutex<Arrays>,
 }
@@ -82,8 +83,24 @@ impl CopyPlan {
             // instead, and must first let the caller queue the core.
             posts_early: all_on_cpus,
             idle: Mutex::new(Vec::with_capacity(IDLE_KITS)),
+            most_idle: IDLE_KITS,
             spare_arrays: Mutex::default(),
         }))
+    }
+
+    /// A plan on the same carrier for copies that recur, and that all ranks have agreed on. It frees no
+    /// table or buffer before it is dropped, and sends no empty messages to compare notes.
+    pub(in crate::comm) fn for_replays(&self) -> Arc<Self> {
+        Arc::new(Self {
+            device: self.device.clone(),
+            world: self.world.clone(),
+            neighbours: Vec::new(),
+            side_stream: self.side_stream.clone(),
+            idle: Mutex::default(),
+            most_idle: usize::MAX,
+            spare_arrays: Mutex::default(),
+            ..*self
+        })
     }
 
     /// Copies once, between views on the CPU. Collective.
@@ -315,7 +332,7 @@ impl Drop for Round {
             return std::mem::forget(kit);
         }
         let mut idle = self.plan.idle.lock();
-        if idle.len() == IDLE_KITS {
+        if idle.len() == self.plan.most_idle {
             idle.remove(0);
         }
         idle.push(kit);

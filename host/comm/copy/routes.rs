@@ -82,6 +82,16 @@ impl Routes {
             .map(move |(&peer, boxes)| (peer, points(boxes)))
     }
 
+    /// The other ranks that get a message, and the points in all of those.
+    pub fn sent(&self) -> (usize, usize) {
+        (
+            self.messages(FROM)
+                .filter(|&(_, points)| points > 0)
+                .count(),
+            self.points(FROM),
+        )
+    }
+
     /// The points of one array that are sent to other ranks, or received from them.
     pub(in crate::comm) fn points(&self, end: usize) -> usize {
         self.messages(end).map(|(_, points)| points).sum()

@@ -14,7 +14,7 @@ struct Span {
 }
 
 /// The ghosts round a rank's points.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Halo {
     /// For each axis, the layers below and above.
     pub ghosts: Vec<[usize; 2]>,

@@ -23,7 +23,7 @@ use form::functions;
 /// Whether this build can reach the driver.
 pub(super) const SUPPORTED: bool = cfg!(feature = "cuda");
 
-/// A context, stream, event, pool, module or function of the driver.
+/// A context, stream, event, pool, module, function or graph of the driver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 pub(super) struct Handle(pub *mut c_void);
@@ -111,6 +111,17 @@ pub(super) struct PoolAccess {
     pub location_type: u32,
     pub location_id: i32,
     pub flags: u32,
+}
+
+/// `CUDA_KERNEL_NODE_PARAMS`, in its first version.
+#[repr(C)]
+pub(super) struct KernelNode {
+    pub function: Handle,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: u32,
+    pub parameters: *const *const c_void,
+    pub extra: *mut *mut c_void,
 }
 
 /// A version of CUDA, major and minor.
@@ -278,4 +289,14 @@ functions! {
         block_x: u32, block_y: u32, block_z: u32,
         shared: u32, stream: Handle, params: *const *const c_void, extra: *mut *mut c_void
     );
+    cuGraphCreate(graph: *mut Handle, flags: u32);
+    cuGraphAddKernelNode(
+        node: *mut Handle, graph: Handle, after: *const Handle, count: usize, launch: *const KernelNode
+    );
+    cuGraphInstantiate_v2(
+        ready: *mut Handle, graph: Handle, bad_node: *mut Handle, log: *mut u8, log_bytes: usize
+    );
+    cuGraphLaunch(ready: Handle, stream: Handle);
+    cuGraphExecDestroy(ready: Handle);
+    cuGraphDestroy(graph: Handle);
 }

@@ -84,6 +84,18 @@ impl Buffer {
         }
     }
 
+    /// No memory, but a name that formulas can use until the real buffer is known.
+    ///
+    /// # Safety
+    ///
+    /// Nothing that addresses it may be run.
+    pub unsafe fn placeholder(device: &Device, bytes: usize) -> Arc<Self> {
+        let len = rounded(bytes).unwrap_or(bytes);
+        let nowhere = std::ptr::slice_from_raw_parts_mut(std::ptr::null_mut(), len);
+        // SAFETY: the caller's promise.
+        Arc::new(unsafe { Self::foreign_on(device, None, MemoryKind::Device, nowhere) })
+    }
+
     /// A part of an arena's block, ready in the order of `queue`.
     pub(super) fn leased(block: Arc<Buffer>, lease: Lease, queue: Option<&Arc<Queue>>) -> Self {
         Self {

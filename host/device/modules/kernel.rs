@@ -176,6 +176,11 @@ impl Kernel {
             .map_err(|failure| self.refusal(failure, grid, block, shared_bytes))
     }
 
+    /// The driver's handle, for launches with this much dynamic shared memory.
+    pub(super) fn handle(&self, shared_bytes: u32) -> Status<Handle> {
+        self.allow_shared(shared_bytes).map(|()| self.0.raw)
+    }
+
     /// The driver refuses a launch with more than `PLAIN_SHARED_BYTES` until the kernel opts in.
     #[inline]
     fn allow_shared(&self, dynamic: u32) -> Status {

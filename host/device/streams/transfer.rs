@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+use bytemuck::Pod;
+
 use crate::device::driver::*;
 use crate::device::{Access, Buffer, MemoryKind, Stream};
 use crate::error::Result;
@@ -45,6 +47,30 @@ impl Stream {
 }
 
 impl Buffer {
+    /// Copies `values` from the byte `offset` on to the host, and waits for them.
+    pub fn read<T: Pod>(&self, offset: usize, values: &mut [T]) -> Result<()> {
+        let (stream, bytes) = (self.device().current_stream(), size_of_val(values));
+        assert!(offset + bytes <= self.len());
+        self.acquire(&stream, Access::Read)?;
+        // SAFETY: the range is in bounds and acquired, and `values` is borrowed until the copy is done.
+        unsafe { stream.copy(values.as_mut_ptr().cast(), self.ptr().add(offset), bytes) }
+            .and(stream.synchronize())
+    }
+
+    /// Copies `values` from the host to the byte `offset`, and waits for that.
+    ///
+    /// # Safety
+    ///
+    /// The caller may write that range.
+    pub unsafe fn write<T: Pod>(&self, offset: usize, values: &[T]) -> Result<()> {
+        let (stream, bytes) = (self.device().current_stream(), size_of_val(values));
+        assert!(offset + bytes <= self.len());
+        self.acquire(&stream, Access::Write)?;
+        // SAFETY: as for `read`, and the caller's promise.
+        unsafe { stream.copy(self.ptr().add(offset), values.as_ptr().cast(), bytes) }
+            .and(stream.synchronize())
+    }
+
     /// Copies from a buffer of any device, on the current stream of one of the two. It returns at
     /// once, unless one of the buffers is the CPU's.
     ///

@@ -3,12 +3,14 @@
 mod chain;
 mod compile;
 mod folds;
+mod kept;
 mod loops;
 mod order;
 mod reduce;
 mod worker;
 
 pub(super) use folds::merge;
+pub(super) use kept::Kept;
 pub(super) use reduce::{AXIS_PARTS, exact_sum, fold_axis, fold_blocks};
 
 use compile::Routine;

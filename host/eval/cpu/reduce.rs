@@ -199,23 +199,26 @@ pub(in crate::eval) fn exact_sum(mut lowered: Lowered<'_>) -> Result<ExactSum> {
     let routine = Routine::of_terms(&lowered, 0);
     let sums = order.run(
         || Worker::new(&lowered, &routine, order.strip()),
-        |worker, task| {
-            let mut sum = ExactSum::ZERO;
-            order.visit(task, |at, len| {
-                // SAFETY: the strips stay within the shape, and the run leaves `len` values.
-                let values = unsafe {
-                    worker.run(at, len);
-                    std::slice::from_raw_parts(worker.term(0).cast::<f64>(), len)
-                };
-                pulp::Arch::new().dispatch(
-                    #[inline(always)]
-                    || sum.add_slice(values),
-                );
-            });
-            sum
-        },
+        |worker, task| sum_of_task(&order, worker, task),
     );
     let mut total = ExactSum::ZERO;
     sums.iter().for_each(|sum| total.merge(sum));
     Ok(total)
+}
+
+/// The exact sum of a worker's one term over a task of `order`, for whose strips it was made.
+pub(super) fn sum_of_task(order: &StripOrder, worker: &mut Worker<'_>, task: usize) -> ExactSum {
+    let mut sum = ExactSum::ZERO;
+    order.visit(task, |at, len| {
+        // SAFETY: the strips stay within the shape, and the run leaves `len` values.
+        let values = unsafe {
+            worker.run(at, len);
+            std::slice::from_raw_parts(worker.term(0).cast::<f64>(), len)
+        };
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || sum.add_slice(values),
+        );
+    });
+    sum
 }

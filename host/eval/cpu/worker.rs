@@ -30,6 +30,9 @@ pub(super) struct Worker<'a> {
     _temporaries: Box<[MaybeUninit<CacheLine>]>,
 }
 
+// SAFETY: its pointers are to its own temporaries, or are set afresh by each run.
+unsafe impl Send for Worker<'_> {}
+
 impl<'a> Worker<'a> {
     /// A worker for strips of up to `strip` points.
     pub(super) fn new(lowered: &'a Lowered<'a>, routine: &'a Routine, strip: usize) -> Self {

@@ -344,6 +344,7 @@ impl<'g> Arranged<'g> {
             blocks: std::array::from_fn(|axis| Divisor::new(counts[axis] as u32)),
             band: Divisor::new(band as u32),
             block_count: block_count.cast_unsigned(),
+            clock: 0,
         };
         Ok((traversal, block.map(|threads| threads as u32)))
     }

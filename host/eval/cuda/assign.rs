@@ -14,7 +14,7 @@ use crate::expr::{Signature, Work, lower};
 use crate::launch::{Blueprint, Candidates, Prepared, stored, stored_by_spelling};
 
 /// With fewer points, launching a kernel takes longer than running the generic one.
-const FEW_POINTS: usize = 1 << 17;
+pub(super) const FEW_POINTS: usize = 1 << 17;
 
 /// With this many points, a layout is compiled in at its first launch...
 const MANY_POINTS: usize = 1 << 21;
@@ -32,11 +32,11 @@ const TUNE_AFTER: (usize, usize) = (16, 150 << 30);
 const LONGEST_FORM: usize = 1 << 17;
 
 /// The specialised kernels of one program on one layout, which several forms may share.
-struct Specialised {
+pub(super) struct Specialised {
     /// The launches so far, while they are generic.
     launches: AtomicUsize,
     generic_launches: usize,
-    candidates: Candidates<Variant, Traversal>,
+    pub(super) candidates: Candidates<Variant, Traversal>,
 }
 
 /// On how many layouts of [`MANY_POINTS`] or more a program has run.
@@ -110,7 +110,7 @@ pub(super) fn prepare(
     Ok(Prepared::new(kernel, launch))
 }
 
-fn specialised(device: &Device, arranged: &Arranged<'_>) -> Result<Arc<Specialised>> {
+pub(super) fn specialised(device: &Device, arranged: &Arranged<'_>) -> Result<Arc<Specialised>> {
     let lowered = &arranged.lowered;
     let extents = (lowered.bindings.shape, arranged.tail, arranged.slack);
     let offsets = (arranged.relative_offsets(), arranged.phases());

@@ -7,7 +7,7 @@ use super::{Accuracy, Caller, FieldExpr};
 use crate::expr::{Node, Op, Value};
 use crate::grid::lattice::{Difference, Lattice, Location, Table};
 use crate::tensor::Type;
-use crate::{Elementwise, Expr, Inexact, Reduce, Result};
+use crate::{Elementwise, Inexact, Reduce, Result};
 
 /// By radius, the weights of the pairs of points beyond the nearest, on an even axis.
 const OUTER_WEIGHTS: [&[f64]; 4] = [
@@ -98,17 +98,23 @@ fn harmonic<'a, T: Inexact, const N: usize>(
 
 #[track_caller]
 pub(super) fn integral<T: Inexact, const N: usize>(values: FieldExpr<'_, T, N>) -> Result<T> {
+    volumes(values)?.sum_reproducible()
+}
+
+/// Each value times the volume round its point. Its parts are `f64`s, so it is fit only to be summed.
+pub(crate) fn volumes<T: Inexact, const N: usize>(
+    values: FieldExpr<'_, T, N>,
+) -> Result<FieldExpr<'_, T, N>> {
     let lattice = &values.space.site()?.lattice;
     let lengths = lattice.axes().map(|axis| length(lattice, axis));
     let lengths: Vec<Node> = lengths.collect::<Result<_>>()?;
     let weigh = |value: Value, length: Node| value.binary(Op::Mul, length.into());
     // The sum widens its terms anyway, and rounds once to `T`.
-    let terms: Expr<'_, T, N, _> = values.map(|value| {
+    Ok(values.map(|value| {
         lengths
             .into_iter()
             .fold(value.map(|part| part.cast(Type::F64)), weigh)
-    });
-    terms.sum_reproducible()
+    }))
 }
 
 /// The length of `axis` that belongs to each point. One on a wall has only the half cell inside.

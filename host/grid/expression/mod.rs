@@ -18,6 +18,10 @@ pub use ops::FieldOps;
 pub use space::{FieldExpr, OnGrid};
 pub use stencil::Accuracy;
 
+pub(crate) use averages::volumes;
+pub(crate) use reach::Caller;
+pub(crate) use space::outside_its_step;
+
 pub(super) use blank::Blank;
-pub(super) use reach::{Caller, Reach};
+pub(super) use reach::Reach;
 pub(super) use site::{Site, different_grids};

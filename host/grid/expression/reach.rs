@@ -13,7 +13,7 @@ use crate::grid::lattice::{Lattice, Location::Centre, MAX_AXES, Side};
 use crate::tensor::Block;
 
 /// A line of the user's program.
-pub(in crate::grid) type Caller = &'static Location<'static>;
+pub(crate) type Caller = &'static Location<'static>;
 
 /// How far some set of reads goes.
 #[derive(Clone, Copy, Debug)]
@@ -88,7 +88,7 @@ impl Depths {
 
 /// The reads of an expression, relative to the point at which it is evaluated.
 #[derive(Clone, Copy, Debug, Default)]
-pub(in crate::grid) struct Reach {
+pub(crate) struct Reach {
     all: Depths,
     /// Reads of operands that have nothing beyond the wall on that side.
     unbounded: Depths,

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 
 /// The points of an expression, and what it reads around each.
 #[derive(Clone)]
-pub(in crate::grid) struct Site {
+pub(crate) struct Site {
     pub lattice: Lattice,
     /// For each axis, the line that put it at its location. Without one it is constant along that
     /// axis, and moves to the location of whatever it meets.

@@ -1,5 +1,6 @@
 //! The space of field expressions: which grid, which region of it, and how far they read.
 
+use std::num::NonZeroU64;
 use std::panic::Location;
 
 use super::{Caller, Site};
@@ -37,6 +38,8 @@ pub struct OnGrid {
     error: Option<Error>,
     /// Whether it has [blanks](super::Blank), which only a boundary condition can fill.
     has_blanks: bool,
+    /// The step whose handles it reads. Those stand for memory that only the step can supply.
+    step: Option<NonZeroU64>,
 }
 
 impl OnGrid {
@@ -54,24 +57,51 @@ impl OnGrid {
         }
     }
 
-    /// Refuses an expression that has blanks.
+    /// The same space, for a handle of `step`.
+    pub(crate) fn in_step(self, step: NonZeroU64) -> Self {
+        Self {
+            step: Some(step),
+            ..self
+        }
+    }
+
+    /// Lets `step` plan with the expression at the line `at`, unless it is another step's.
+    pub(crate) fn claim(&mut self, step: NonZeroU64, at: Caller) -> Result<()> {
+        match self.step.take() {
+            Some(other) if other != step => Err(two_steps(at)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses an expression of a step's handles.
+    pub(in crate::grid) fn check_outside_steps(&self) -> Result<()> {
+        self.step.map_or(Ok(()), |_| Err(outside_its_step()))
+    }
+
+    /// Refuses an expression that has blanks, or a step's handles.
     pub(in crate::grid) fn check_filled(&self) -> Result<()> {
+        self.check_outside_steps()
+            .and_then(|()| self.check_no_blanks())
+    }
+
+    pub(super) fn check_no_blanks(&self) -> Result<()> {
         if !self.has_blanks {
             return Ok(());
         }
         Err(err!(
             InvalidArgument,
             "a formula of `grid.time()` or of a `Ghost` has values only in a boundary condition, \
-             and cannot be shifted. Elsewhere the time is a plain number, such as `stage.time()`"
+             and cannot be shifted. Elsewhere the time is a plain number, such as `stage.time()`, or \
+             `b.time()` in a step"
         ))
     }
 
     /// The site, which a scalar lacks, or the error that was kept.
-    pub(in crate::grid) fn site_if_any(&self) -> Result<Option<&Site>> {
+    pub(crate) fn site_if_any(&self) -> Result<Option<&Site>> {
         self.error.clone().map_or(Ok(self.site.as_deref()), Err)
     }
 
-    pub(in crate::grid) fn site(&self) -> Result<&Site> {
+    pub(crate) fn site(&self) -> Result<&Site> {
         self.site_if_any()?.ok_or_else(|| {
             err!(
                 InvalidArgument,
@@ -123,6 +153,9 @@ impl SpaceHooks for OnGrid {
             self.error.or(other.error),
             self.has_blanks | other.has_blanks,
         );
+        if self.step.zip(other.step).is_some_and(|(a, b)| a != b) {
+            error = error.or_else(|| Some(two_steps(at)));
+        }
         let site = match (self.site, other.site) {
             (Some(mut site), Some(mut other)) => {
                 error = error.or_else(|| site.join(&mut other, at).err());
@@ -134,6 +167,7 @@ impl SpaceHooks for OnGrid {
             site,
             error,
             has_blanks,
+            step: self.step.or(other.step),
         }
     }
 
@@ -192,4 +226,20 @@ impl SpaceHooks for OnGrid {
         )?;
         site.lattice.world.all_sum(words)
     }
+}
+
+fn two_steps(at: Caller) -> Error {
+    err!(
+        InvalidArgument,
+        "a handle of another step is used at {at}. A step reads only what its own builder has given out"
+    )
+}
+
+/// The error for a handle where values are needed.
+pub(crate) fn outside_its_step() -> Error {
+    err!(
+        InvalidArgument,
+        "a step's handle has values only in the statements of that step. Elsewhere, read a field with \
+         `step.field(handle)`, and a scalar with `step.get(handle)`"
+    )
 }

@@ -32,7 +32,7 @@ impl<T: Element, const N: usize> FieldExpr<'_, T, N> {
     /// number changes the location.
     pub(super) fn stepped(mut self, axis: usize, steps: isize, at: Caller) -> Self {
         if steps != 0 {
-            self.space.note(self.space.check_filled(), at);
+            self.space.note(self.space.check_no_blanks(), at);
         }
         if self.space.is_scalar() {
             return self;

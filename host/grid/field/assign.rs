@@ -165,14 +165,10 @@ impl<const N: usize> Grid<N> {
         sources: impl FnOnce(&[&mut Field<T, N>; K], &mut [Output; K]) -> [FieldExpr<'a, T, N>; K],
     ) -> Result<()> {
         self.check_owns_all(&fields)?;
-        let frame = self.lattice().frame().shape;
-        let mut outputs = fields.each_ref().map(|field| {
-            let start = field.local_points().start;
-            // SAFETY: each field is borrowed exclusively until the outputs are dropped, and an
-            // exchange touches it only between two assignments. A field of a box is stored to only
-            // in that.
-            unsafe { Output::partial::<T, N>(field.buffer(), field.layout(), &start, frame) }
-        });
+
+        // SAFETY: each field is borrowed exclusively until the outputs are dropped, and an exchange
+        // touches it only between two assignments.
+        let mut outputs = fields.each_ref().map(|field| unsafe { field.output() });
         let sources = sources(&fields, &mut outputs);
         self.evaluate(&mut fields, &outputs, &sources, ghosts)
     }
@@ -189,12 +185,7 @@ impl<const N: usize> Grid<N> {
         let (mut regions, mut parts) = (Vec::new(), Vec::new());
         // Errors come here, on every rank, and not only on those that have points in the region.
         for (field, source) in fields.iter().zip(sources) {
-            let region = match source.space.site_if_any()? {
-                Some(site) => field.region_for(site, at)?,
-                None => field.region_beside(sources, at),
-            };
-            source.space.check_filled()?;
-            let region = field.points().intersect(region);
+            let region = field.region_among(source, sources, at)?;
             let leeway = match ghosts {
                 Ghosts::GoStale => [region; 2],
                 Ghosts::AreExchanged => field.walls.leeway(field.lattice(), region),
@@ -207,18 +198,7 @@ impl<const N: usize> Grid<N> {
         }
 
         self.write_blocks(fields, ghosts, |_, block| {
-            let shares = parts.iter().map(|&(_, [must, _])| block.intersect(must));
-            let Some(hull) = shares.reduce(Block::hull).filter(|hull| !hull.is_empty()) else {
-                return Ok(());
-            };
-            let outputs = Vec::from_iter(outputs.iter().map(|output| output.block(&hull)));
-            let masked = |(term, [_, may]): &(Term, [Block; 2])| {
-                Ok(term
-                    .clone()
-                    .block(&hull)
-                    .stored_only_in(hull.share_of(*may)))
-            };
-            assign_terms(&outputs, &mut parts.iter().map(masked), at)
+            write_block(outputs, &parts, block, at)
         })?;
         // Only now, so that an error leaves no neighbour waiting for this rank's faces.
         if !Diagnostics::possibly_on() {
@@ -234,6 +214,28 @@ impl<const N: usize> Grid<N> {
             .map(|(output, region)| output.block(region));
         check_outputs(&Vec::from_iter(written), Some(&Vec::from_iter(firsts)), at)
     }
+}
+
+/// Writes what `block` holds of each output, in one kernel. Each part is a source over the frame, with
+/// the local indices that it must cover and those that it may.
+pub(crate) fn write_block(
+    outputs: &[Output],
+    parts: &[(Term, [Block; 2])],
+    block: Block,
+    at: Caller,
+) -> Result<()> {
+    let shares = parts.iter().map(|&(_, [must, _])| block.intersect(must));
+    let Some(hull) = shares.reduce(Block::hull).filter(|hull| !hull.is_empty()) else {
+        return Ok(());
+    };
+    let outputs = Vec::from_iter(outputs.iter().map(|output| output.block(&hull)));
+    let masked = |(term, [_, may]): &(Term, [Block; 2])| {
+        Ok(term
+            .clone()
+            .block(&hull)
+            .stored_only_in(hull.share_of(*may)))
+    };
+    assign_terms(&outputs, &mut parts.iter().map(masked), at)
 }
 
 /// The old values of `fields`, for an update.
@@ -252,6 +254,32 @@ fn arguments<'a, T: Element, const N: usize, const K: usize>(
 }
 
 impl<T: Element, const N: usize> Field<T, N> {
+    /// The field over its frame, as the destination of an assignment.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Output::new`], and a field of a box is stored to only in that.
+    pub(super) unsafe fn output(&self) -> Output {
+        let (start, frame) = (self.local_points().start, self.lattice().frame().shape);
+        // SAFETY: the caller's promise.
+        unsafe { Output::partial::<T, N>(self.buffer(), self.layout(), &start, frame) }
+    }
+
+    /// The global indices that the line `at` writes from `source`, which is one of `sources`.
+    pub(crate) fn region_among(
+        &self,
+        source: &FieldExpr<'_, T, N>,
+        sources: &[FieldExpr<'_, T, N>],
+        at: Caller,
+    ) -> Result<Block> {
+        let region = match source.space.site_if_any()? {
+            Some(site) => self.region_for(site, at)?,
+            None => self.region_beside(sources, at),
+        };
+        source.space.check_filled()?;
+        Ok(self.points().intersect(region))
+    }
+
     /// The global indices that the line `at` writes from a source at `site`, if it may read there.
     fn region_for(&self, site: &Site, at: Caller) -> Result<Block> {
         let lattice = self.lattice();

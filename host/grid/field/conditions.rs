@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::Field;
 use crate::error::err;
+use crate::expr::Node;
 use crate::grid::wall::{Border, Use, Wall};
-use crate::grid::{Boundary, Side};
+use crate::grid::{Boundary, Caller, Side};
 use crate::{Element, Number, Result};
 
 impl<T: Number, const N: usize> Field<T, N> {
@@ -70,7 +71,46 @@ impl<T: Number, const N: usize> Field<T, N> {
         side: Side,
         boundary: Boundary<'_, T, N>,
     ) -> Result<()> {
-        let (border, at) = (self.border(axis, side)?, Location::caller());
+        let at = Location::caller();
+        let wall = self.passing_wall(axis, side, boundary, at)?;
+        if self.stale_since.is_some() {
+            self.exchange()?;
+        }
+        self.invalidate_ghosts();
+        let (lattice, time) = (self.grid.lattice(), self.walls.now());
+        (self.walls).apply_once(lattice, (axis, side), &wall, &mut self.storage, &time, at)?;
+        self.exchange()
+    }
+
+    /// What [`assign_wall`](Self::assign_wall) does between its exchanges, at `time`.
+    pub(crate) fn paint_wall(
+        &mut self,
+        axis: usize,
+        side: Side,
+        boundary: Boundary<'_, T, N>,
+        time: &Node,
+        at: Caller,
+    ) -> Result<()> {
+        let wall = self.passing_wall(axis, side, boundary, at)?;
+        (self.walls).apply_once(
+            self.grid.lattice(),
+            (axis, side),
+            &wall,
+            &mut self.storage,
+            time,
+            at,
+        )
+    }
+
+    /// A condition that is to be applied once to a manual wall.
+    fn passing_wall(
+        &self,
+        axis: usize,
+        side: Side,
+        boundary: Boundary<'_, T, N>,
+        at: Caller,
+    ) -> Result<Wall> {
+        let border = self.border(axis, side)?;
         if !self.walls.is_manual(axis, side) {
             return Err(err!(
                 InvalidArgument,
@@ -78,19 +118,7 @@ impl<T: Number, const N: usize> Field<T, N> {
                  keeps such values. Give it `Boundary::manual()` first"
             ));
         }
-        let wall = Wall::new(border, boundary, Use::Once, at)?;
-        if self.stale_since.is_some() {
-            self.exchange()?;
-        }
-        self.invalidate_ghosts();
-        (self.walls).apply_once(
-            self.grid.lattice(),
-            (axis, side),
-            &wall,
-            &mut self.storage,
-            at,
-        )?;
-        self.exchange()
+        Wall::new(border, boundary, Use::Once, at)
     }
 
     fn border(&self, axis: usize, side: Side) -> Result<Border<'_>> {

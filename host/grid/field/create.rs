@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use super::Field;
-use crate::grid::expression::different_grids;
+use crate::grid::expression::{Caller, different_grids};
 use crate::grid::lattice::Patch;
 use crate::grid::wall::Walls;
 use crate::grid::{Grid, OnGrid};
@@ -111,14 +111,18 @@ impl<const N: usize> Grid<N> {
     /// Refuses a field of another grid. Its location may be any.
     #[track_caller]
     pub(crate) fn check_owns<T: Element>(&self, field: &Field<T, N>) -> Result<()> {
+        self.check_owns_at(field, Location::caller())
+    }
+
+    pub(in crate::grid) fn check_owns_at<T: Element>(
+        &self,
+        field: &Field<T, N>,
+        at: Caller,
+    ) -> Result<()> {
         if self.lattice().shares_mesh(field.lattice()) {
             return Ok(());
         }
-        Err(different_grids(
-            self.lattice(),
-            field.lattice(),
-            Location::caller(),
-        ))
+        Err(different_grids(self.lattice(), field.lattice(), at))
     }
 
     #[track_caller]

@@ -1,14 +1,15 @@
 //! Filling ghosts: from the neighbouring ranks, and then from the boundary conditions.
 
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::panic::Location;
-use std::{array, fmt};
 
 use rustc_hash::FxHasher;
+use smallvec::SmallVec;
 
 use super::Field;
 use crate::comm::{Exchange, Identity, Member};
-use crate::grid::{Grid, Lattice, Side, wall};
+use crate::grid::{Grid, Lattice, MAX_AXES, Side, wall};
 use crate::tensor::Block;
 use crate::{Element, Result};
 
@@ -147,8 +148,7 @@ impl<const N: usize> Grid<N> {
         if ghosts == Ghosts::GoStale {
             return write(outputs, frame);
         }
-        let depths: [_; N] = array::from_fn(|axis| slab_depths::<T>(self.lattice(), axis));
-        let (slabs, core) = frame.peel(&depths);
+        let (slabs, core) = slabs(self.lattice(), size_of::<T>());
         if slabs.is_empty() {
             write(outputs, core)?;
             return self.exchange_slice(outputs);
@@ -168,10 +168,20 @@ impl<const N: usize> Grid<N> {
     }
 }
 
+/// The slabs of the frame that other ranks wait for, and the core within them.
+pub(crate) fn slabs(lattice: &Lattice, element_bytes: usize) -> (Vec<Block>, Block) {
+    let depths = lattice
+        .axes()
+        .map(|axis| slab_depths(lattice, axis, element_bytes));
+    lattice
+        .frame()
+        .peel(&SmallVec::<[_; MAX_AXES]>::from_iter(depths))
+}
+
 /// How deep, from either end of `axis`, lie the points that other ranks need.
-fn slab_depths<T>(lattice: &Lattice, axis: usize) -> [usize; 2] {
+fn slab_depths(lattice: &Lattice, axis: usize, element_bytes: usize) -> [usize; 2] {
     let (width, len) = (lattice.ghosts(axis), lattice.frame().shape[axis]);
-    let line = LINE_BYTES / size_of::<T>();
+    let line = LINE_BYTES / element_bytes;
     Side::BOTH.map(|side| match side {
         _ if width == 0 || lattice.parts()[axis] == 1 => 0,
         _ if lattice.neighbour(axis, side).is_none() => 0,

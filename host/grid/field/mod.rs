@@ -3,6 +3,7 @@
 mod assign;
 mod conditions;
 mod create;
+mod erased;
 mod exchange;
 mod operand;
 mod scatter;
@@ -10,5 +11,9 @@ mod storage;
 
 pub use exchange::FieldExchange;
 pub use storage::Field;
+
+pub(crate) use assign::write_block;
+pub(crate) use erased::{AnyField, WallKind};
+pub(crate) use exchange::slabs;
 
 pub(super) use exchange::Ghosts;

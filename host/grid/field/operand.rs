@@ -1,10 +1,8 @@
 //! A field as an operand of expressions and of point kernels.
 
-use std::panic::Location;
-
 use super::Field;
 use crate::expr::{Leaf, Node, Value, operators};
-use crate::grid::expression::{Reach, Site};
+use crate::grid::expression::{Caller, Reach, Site};
 use crate::grid::{FieldExpr, OnGrid};
 use crate::tensor::{Block, Type};
 use crate::{AsExpr, Element, Expr, Operand, Result};
@@ -34,21 +32,19 @@ impl<T: Element, const N: usize> Field<T, N> {
             .strides()
             .map(|stride| stride * T::PARTS as isize);
         let place = patch.place(self.lattice(), &strides);
-        let part = |(outside, part): (Node, u64)| match self.storage.is_empty() {
-            true => outside,
-            false => Node::fetch(
+        let part = |(outside, part): (Node, u64)| {
+            Node::fetch(
                 self.buffer(),
                 &(&place + &Node::scalar(Type::I64, part)),
                 outside,
-            ),
+            )
         };
         Value::from_parts(Value::scalar(*outside).parts().zip(0..).map(part))
     }
 
     /// Checks that a stencil of this radius can be evaluated over a box of global indices.
-    #[track_caller]
-    pub(crate) fn check_reach(&self, radius: [usize; N], region: Block) -> Result<()> {
-        let (mut reach, at) = (self.reach(), Location::caller());
+    pub(crate) fn check_reach(&self, radius: [usize; N], region: Block, at: Caller) -> Result<()> {
+        let mut reach = self.reach();
         for (axis, by) in radius.into_iter().enumerate() {
             let mut behind = reach;
             behind.shift(axis, -2 * by as isize, at);

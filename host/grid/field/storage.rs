@@ -82,6 +82,11 @@ impl<T: Element, const N: usize> Field<T, N> {
                 ));
             }
         }
+        self.with_all_ghosts()
+    }
+
+    /// [`local_with_ghosts`](Self::local_with_ghosts), for a caller that knows which ghosts hold.
+    pub(crate) fn with_all_ghosts(&self) -> View<'_, T, N> {
         self.storage.slice(self.with_ghosts().slices())
     }
 

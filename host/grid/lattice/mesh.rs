@@ -23,7 +23,7 @@ pub(crate) struct Mesh {
     pub world: World,
     /// Holds this rank's points.
     pub device: Device,
-    pub(super) partition: Partition,
+    pub(in crate::grid) partition: Partition,
     lines: Vec<(Metric, usize)>,
     /// In global indices.
     pub(super) frame: Block,

@@ -20,7 +20,7 @@ pub(super) use patch::Patch;
 pub(super) use weights::{Difference, polynomial};
 
 /// The most axes that a [`Grid`](crate::Grid) has. A lattice takes as many as a tensor.
-pub(super) const MAX_AXES: usize = 3;
+pub(crate) const MAX_AXES: usize = 3;
 
 /// The most ghost layers on one side, and so the longest shift.
 pub(super) const MAX_GHOSTS: usize = 1024;

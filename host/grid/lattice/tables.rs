@@ -78,12 +78,13 @@ impl Lattice {
     pub(in crate::grid) fn onto_faces(&self, node: &Node, axis: usize, side: Side) -> Node {
         let tables = self.tables.lock();
         let key = |ty| (axis, Table::Coordinates, Location::Centre, ty);
-        node.with_leaves(|leaf| {
+        let mut moved = Node::with_leaves(std::slice::from_ref(node), |leaf| {
             let columns = tables.get(&key(leaf.ty));
             if let Some(columns) = columns.filter(|all| Arc::ptr_eq(&all[0].buffer, &leaf.buffer)) {
                 leaf.offset = columns[1 + side as usize].offset;
             }
-        })
+        });
+        moved.remove(0)
     }
 
     /// `values[i]` at every point whose global index along `axis` is `i`, and at its images.

@@ -120,6 +120,7 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
             memory: 0.0,
             weight: 0.0,
             time,
+            clock: 0,
         };
         Pass {
             grid,

@@ -4,6 +4,7 @@ mod apply;
 mod boxes;
 mod cpu;
 mod cuda;
+mod erased;
 mod pass;
 mod rk3;
 #[cfg(test)]
@@ -13,3 +14,7 @@ mod variants;
 pub use apply::PointKernel;
 pub use ferrogrid_kernels::point::{Equations, Exported};
 pub use rk3::{FieldArray, Rk3, Stage};
+
+pub(crate) use erased::{AnyKernel, erase};
+pub(crate) use pass::Purpose;
+pub(crate) use rk3::WILLIAMSON;

@@ -5,8 +5,10 @@ use std::array;
 use std::panic::Location;
 use std::sync::Arc;
 
+use ferrogrid_kernels::clock::Clock;
 use ferrogrid_kernels::point::internal::{AxisTable, PointArgs, Scales, Sweep, Update};
 use ferrogrid_kernels::ruler::Ruler;
+use smallvec::SmallVec;
 
 use super::cuda::PointFields;
 use super::{Equations, Exported, cpu, cuda};
@@ -16,7 +18,7 @@ use crate::eval::check_finite;
 use crate::expr::Leaf;
 use crate::grid::field::Ghosts;
 use crate::grid::lattice::Table;
-use crate::grid::{Field, Grid, Lattice};
+use crate::grid::{Caller, Field, Grid, Lattice};
 use crate::launch::{Evaluation, PointCode, observe};
 use crate::tensor::{Block, leading};
 use crate::{Error, Real, Result, Slice};
@@ -29,13 +31,15 @@ const MAX_PARAMETER_BYTES: usize = size_of::<Sweep<f64>>() + 3624;
 
 /// What a pass does with the right-hand side, and when it takes it.
 #[derive(Clone, Copy)]
-pub(super) struct Purpose {
+pub(crate) struct Purpose {
     /// Its name in traces and profiles.
     pub name: &'static str,
     pub update: Update,
     pub memory: f64,
     pub weight: f64,
     pub time: f64,
+    /// The address of a step's clock, or 0. With one, `weight` and `time` are shares of its time step.
+    pub clock: usize,
 }
 
 /// The equations and the fields that they read.
@@ -60,23 +64,8 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
     where
         E: Equations<T, N, AUX, OUT> + Exported<T>,
     {
-        const { assert!(OUT > 0, "a point kernel needs an output") };
-        let code = PointCode {
-            id: TypeId::of::<(E, T)>(),
-            name: E::NAME,
-            ptx: E::PTX,
-            radius: E::RADIUS,
-            parameter_bytes: size_of::<PointArgs<E, T, N, AUX, OUT>>(),
-        };
         let (grid, at) = (self.grid, Location::caller());
-        grid.check_owns_all(&outputs)?;
-        let region = outputs[0].lattice().region(&self.region)?;
-        self.check(&code, region)?;
-        check_alike(
-            code.name,
-            outputs.iter().map(|field| &**field).chain(self.inputs()),
-        )?;
-
+        let (code, region) = self.checked(outputs.each_ref().map(|field| &**field), at)?;
         let stream = grid.device().current_stream();
         let local = outputs[0].lattice().own().share_of(region);
         grid.write_blocks(&mut outputs, ghosts, |outputs, block| {
@@ -85,10 +74,7 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
                 return Ok(());
             }
             let outputs = array::from_fn(|index| &*outputs[index]);
-            let describe = || self.describe(&code, block, OUT);
-            observe(&stream, at, describe, || {
-                self.launch(&stream, &code, outputs, block)
-            })
+            self.queue(&stream, &code, outputs, block, at)
         })?;
         for (index, output) in outputs.iter().enumerate() {
             let written = output.local().slice(local.slices());
@@ -100,13 +86,57 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         Ok(())
     }
 
+    /// The code of the equations, and the global indices of the region, if the pass is valid.
+    pub(super) fn checked<const OUT: usize>(
+        &self,
+        outputs: [&Field<T, D>; OUT],
+        at: Caller,
+    ) -> Result<(PointCode, Block)>
+    where
+        E: Equations<T, N, AUX, OUT> + Exported<T>,
+    {
+        const { assert!(OUT > 0, "a point kernel needs an output") };
+        let code = PointCode {
+            id: TypeId::of::<(E, T)>(),
+            name: E::NAME,
+            ptx: E::PTX,
+            radius: E::RADIUS,
+            parameter_bytes: size_of::<PointArgs<E, T, N, AUX, OUT>>(),
+        };
+        outputs
+            .iter()
+            .try_for_each(|output| self.grid.check_owns_at(output, at))?;
+        let region = outputs[0].lattice().region(&self.region)?;
+        self.check(&code, region, at)?;
+        check_alike(code.name, outputs.into_iter().chain(self.inputs()))?;
+        Ok((code, region))
+    }
+
+    /// Queues the kernel of a [checked](Self::checked) pass on a block of this rank's interior. Nothing
+    /// else touches the outputs meanwhile.
+    pub(super) fn queue<const OUT: usize>(
+        &self,
+        stream: &Stream,
+        code: &PointCode,
+        outputs: [&Field<T, D>; OUT],
+        block: Block,
+        at: Caller,
+    ) -> Result<()>
+    where
+        E: Equations<T, N, AUX, OUT>,
+    {
+        let describe = || self.describe(code, block, OUT);
+        observe(stream, at, describe, || {
+            self.launch(stream, code, outputs, block)
+        })
+    }
+
     fn inputs(&self) -> impl Iterator<Item = &Field<T, D>> {
         self.fields.iter().chain(&self.aux).copied()
     }
 
     /// Finds what is wrong before anything is written, and on every rank alike.
-    #[track_caller]
-    fn check(&self, code: &PointCode, region: Block) -> Result<()> {
+    fn check(&self, code: &PointCode, region: Block, at: Caller) -> Result<()> {
         let PointCode {
             name,
             parameter_bytes,
@@ -122,8 +152,10 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
                     format!("in `{array}[{index}]` of `{name}`: {error}"),
                 )
             };
-            self.grid.check_owns(input)?;
-            input.check_reach([code.radius; D], region).map_err(named)?;
+            self.grid.check_owns_at(input, at)?;
+            input
+                .check_reach([code.radius; D], region, at)
+                .map_err(named)?;
         }
         if parameter_bytes > MAX_PARAMETER_BYTES {
             return Err(err!(
@@ -161,7 +193,6 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         }
     }
 
-    /// Queues the kernel on a block of this rank's interior, after [`check`](Self::check).
     fn launch<const OUT: usize>(
         &self,
         stream: &Stream,
@@ -185,6 +216,14 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
             equations: *self.equations,
         };
         if self.grid.device().is_cpu() {
+            // SAFETY: a step's clock outlives its passes, which run one after another.
+            if let Some(clock) = unsafe { (self.action.clock as *const Clock).as_ref() } {
+                if clock.halt != 0 {
+                    return Ok(());
+                }
+                [launch.sweep.weight, launch.sweep.time] =
+                    launch.sweep.stage_at(clock.time, clock.dt);
+            }
             // SAFETY: the reach was checked, and the outputs are borrowed exclusively.
             unsafe { cpu::run::<T, E, D, N, AUX, OUT>(&launch) };
             return Ok(());
@@ -232,7 +271,7 @@ fn check_alike<'f, T: Real, const D: usize>(
 }
 
 /// The columns of each axis's table if any axis is stretched, and else nothing.
-fn tables<T: Real>(lattice: &Lattice) -> Result<Vec<Arc<[Leaf]>>> {
+pub(super) fn tables<T: Real>(lattice: &Lattice) -> Result<SmallVec<[Arc<[Leaf]>; 3]>> {
     let is_needed = lattice.axes().any(|axis| lattice.is_stretched(axis));
     let axes = lattice.axes().filter(|_| is_needed);
     axes.map(|axis| lattice.table(axis, Table::PointKernel, T::TYPE))
@@ -271,6 +310,8 @@ fn sweep<T: Real, const D: usize>(
         memory: T::from_f64(action.memory),
         weight: T::from_f64(action.weight),
         time: T::from_f64(action.time),
+        clock: action.clock,
+        shares: [action.weight, action.time],
         scales: Scales::new(padded(rulers.map(|ruler| ruler.spacing()), f64::INFINITY)),
         tables: array::from_fn(|axis| tables.get(axis).map_or(AxisTable::NONE, table)),
     }

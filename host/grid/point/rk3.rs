@@ -17,6 +17,7 @@ use crate::{Elementwise, Error, Real, Result, Slice};
 const ALPHA: [f64; 3] = [0.0, -5.0 / 9.0, -153.0 / 128.0];
 const BETA: [f64; 3] = [1.0 / 3.0, 15.0 / 16.0, 8.0 / 15.0];
 const C: [f64; 4] = [0.0, 1.0 / 3.0, 3.0 / 4.0, 1.0];
+pub(crate) const WILLIAMSON: [&[f64]; 3] = [&ALPHA, &BETA, &C];
 
 /// Steps `N` fields on a grid of `D` axes in time, with an error of third order.
 ///
@@ -324,6 +325,7 @@ fn action(stage: usize, t: f64, dt: f64) -> Purpose {
         memory,
         weight: BETA[stage] * dt,
         time: t + C[stage] * dt,
+        clock: 0,
     }
 }
 

@@ -23,6 +23,7 @@ fn later_stage(shape: [u32; 3], fields: u32, value_bytes: u32) -> Problem {
         start_x: 0,
         fixed_strides: None,
         is_stretched: false,
+        is_clocked: false,
         suits_tiles: true,
         update: Update::LaterStage,
         radius: 3,

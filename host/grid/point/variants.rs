@@ -46,6 +46,7 @@ pub(super) struct Problem {
     /// The strides, if they are to be compiled into the direct kernel.
     pub fixed_strides: Option<[isize; 3]>,
     pub is_stretched: bool,
+    pub is_clocked: bool,
     /// Whether the copy engine, which fills tiles, can read the fields.
     pub suits_tiles: bool,
     pub update: Update,
@@ -135,6 +136,7 @@ impl Problem {
             code,
             update: self.update,
             is_stretched: self.is_stretched,
+            is_clocked: self.is_clocked,
             tile: self.tile(variant),
             strides: self.fixed_strides.filter(|_| !variant.tiled),
             max_registers: variant.registers,

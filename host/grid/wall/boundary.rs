@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::expr::Value;
+use crate::expr::{Node, Value};
 use crate::grid::expression::Blank;
 use crate::grid::{Accuracy, FieldExpr, OnGrid};
 use crate::tensor::Type;
@@ -197,9 +197,19 @@ pub(in crate::grid) struct Statement {
 }
 
 impl<T, const N: usize> Boundary<'_, T, N> {
-    pub(in crate::grid) fn statement(&self) -> Statement {
+    /// The spaces of its values.
+    pub(crate) fn spaces(&mut self) -> impl Iterator<Item = &mut OnGrid> {
+        self.values.iter_mut().map(|values| &mut values.space)
+    }
+
+    /// The parts of its values.
+    pub(crate) fn parts(&self) -> impl Iterator<Item = Node> {
         let terms = self.values.iter().flat_map(|values| &values.term);
-        let mut parts = terms.flat_map(|term| term.value.clone().parts());
+        terms.flat_map(|term| term.value.clone().parts())
+    }
+
+    pub(in crate::grid) fn statement(&self) -> Statement {
+        let mut parts = self.parts();
         Statement {
             kind: self.kind,
             accuracy: self.accuracy,

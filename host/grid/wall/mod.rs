@@ -9,6 +9,8 @@ mod walls;
 
 pub use boundary::{Boundary, Ghost};
 
+pub(crate) use stroke::{Stroke, paint};
+
 pub(super) use prepared::Wall;
 pub(super) use values::{Border, Use};
 pub(super) use walls::{Walls, apply};

@@ -20,11 +20,18 @@ pub(super) struct Canvas<'a, T: Element, const N: usize> {
     axis: usize,
     /// Along `axis`, it is one stroke, and starts at the first point that is no ghost.
     window: Block,
-    time: f64,
+    /// An `f64`.
+    time: &'a Node,
 }
 
 /// Neighbouring layers of a wall, which are written as one box.
-pub(super) struct Stroke<'a, T: Element, const N: usize> {
+pub(crate) struct Stroke {
+    output: Output,
+    term: Term,
+}
+
+/// What a stroke is made from.
+struct Layers<'a, T: Element, const N: usize> {
     canvas: Canvas<'a, T, N>,
     side: Side,
     wall: &'a Wall,
@@ -40,7 +47,7 @@ impl<'a, T: Element, const N: usize> Canvas<'a, T, N> {
         axis: usize,
         storage: &'a Tensor<T, N>,
         mut window: Block,
-        time: f64,
+        time: &'a Node,
     ) -> Self {
         let (sector, ghosts, layout) = (
             SECTOR_BYTES / size_of::<T>(),
@@ -70,13 +77,22 @@ impl<'a, T: Element, const N: usize> Canvas<'a, T, N> {
         side: Side,
         wall: &'a Wall,
         layers: &'a [Layer],
-    ) -> impl Iterator<Item = Stroke<'a, T, N>> {
+    ) -> impl Iterator<Item = Stroke> {
         let together = layers.chunk_by(move |a, b| self.start(a) == self.start(b));
-        together.map(move |layers| Stroke {
-            canvas: self,
-            side,
-            wall,
-            layers,
+        together.map(move |layers| {
+            let layout = self.layout(self.start(&layers[0]), 1);
+            Stroke {
+                // SAFETY: the storage is borrowed mutably until the strokes are painted, and has room for
+                // this one. That stores only to its own layers and to padding, which no other touches.
+                output: unsafe { Output::new::<T, N>(self.storage.buffer(), layout) },
+                term: Layers {
+                    canvas: self,
+                    side,
+                    wall,
+                    layers,
+                }
+                .term(),
+            }
         })
     }
 
@@ -105,7 +121,7 @@ impl<'a, T: Element, const N: usize> Canvas<'a, T, N> {
     }
 }
 
-impl<T: Element, const N: usize> Stroke<'_, T, N> {
+impl<T: Element, const N: usize> Layers<'_, T, N> {
     /// The formula of `layer`, all across the stroke.
     fn value(&self, layer: &Layer) -> Value {
         let Canvas {
@@ -114,14 +130,14 @@ impl<T: Element, const N: usize> Stroke<'_, T, N> {
             mut window,
             time,
         } = self.canvas;
-        let fill = |variable, ty| match Blank::of(variable) {
+        let fill = |variable, _| match Blank::of(variable) {
             Blank::Inside { depth, part } => {
                 let index = self.wall.outermost - self.side.outward() * depth as isize;
                 let leaf =
                     Leaf::parts::<T, N>(storage.buffer(), self.canvas.layout(index, 0)).nth(part);
                 Node::load(leaf.expect("the formula is for this element"))
             }
-            _ => Node::constant(ty, time),
+            _ => time.clone(),
         };
         (window.start[axis], window.shape[axis]) = (0, 1);
         let in_window = |table: &Node| {
@@ -165,21 +181,16 @@ impl<T: Element, const N: usize> Stroke<'_, T, N> {
 }
 
 /// Writes strokes, of which none reads what another writes.
-pub(super) fn paint<T: Element, const N: usize>(
-    mut strokes: Vec<Stroke<'_, T, N>>,
-    at: Caller,
-) -> Result<()> {
-    strokes.sort_by_key(|stroke| stroke.canvas.window.shape);
-    let alike = strokes.chunk_by(|a, b| a.canvas.window.shape == b.canvas.window.shape);
+pub(crate) fn paint(mut strokes: Vec<Stroke>, at: Caller) -> Result<()> {
+    strokes.sort_by_key(|stroke| stroke.term.shape);
+    let alike = strokes.chunk_by(|a, b| a.term.shape == b.term.shape);
     for strokes in alike.flat_map(|alike| alike.chunks(STROKES_PER_KERNEL)) {
-        let output = |Stroke { canvas, layers, .. }: &Stroke<'_, T, N>| {
-            let layout = canvas.layout(canvas.start(&layers[0]), 1);
-            // SAFETY: the storage is borrowed mutably, and has room for the stroke. That stores only to
-            // its own layers and to padding, which no other reads or writes.
-            unsafe { Output::new::<T, N>(canvas.storage.buffer(), layout) }
-        };
-        let mut terms = strokes.iter().map(|stroke| Ok(stroke.term()));
-        assign_terms(&Vec::from_iter(strokes.iter().map(output)), &mut terms, at)?;
+        let outputs = Vec::from_iter(strokes.iter().map(|stroke| stroke.output.clone()));
+        assign_terms(
+            &outputs,
+            &mut strokes.iter().map(|stroke| Ok(stroke.term.clone())),
+            at,
+        )?;
     }
     Ok(())
 }

@@ -39,6 +39,7 @@ impl Border<'_> {
     ) -> Result<isize> {
         let (mut lattice, site) = (self.lattice.clone(), values.space.site_if_any()?);
         values.term.as_ref().map_err(Clone::clone)?;
+        values.space.check_outside_steps()?;
         let Some(site) = site else {
             return Ok(lattice.index_at(self.axis, self.side, 0));
         };

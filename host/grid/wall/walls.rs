@@ -5,10 +5,11 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::Wall;
-use super::stroke::{Canvas, paint};
+use super::stroke::{Canvas, Stroke, paint};
+use crate::expr::Node;
 use crate::grid::expression::Caller;
 use crate::grid::{Lattice, Side};
-use crate::tensor::Block;
+use crate::tensor::{Block, Type};
 use crate::{Element, Result, Tensor};
 
 /// The conditions of one field. Every rank knows of each, whether it touches that wall or not.
@@ -43,6 +44,11 @@ impl<const N: usize> Walls<N> {
         self.get(axis, side).is_some_and(Wall::is_manual)
     }
 
+    /// Whether the condition on that side sets the points on the wall.
+    pub fn pins(&self, axis: usize, side: Side) -> bool {
+        self.get(axis, side).is_some_and(|wall| wall.pins)
+    }
+
     pub fn depend_on_time(&self) -> bool {
         let mut walls = self.all.as_flattened().iter().flatten();
         walls.any(|wall| wall.depends_on_time)
@@ -50,7 +56,7 @@ impl<const N: usize> Walls<N> {
 
     /// The global indices of all points but those that a condition sets.
     pub fn free_points(&self, lattice: &Lattice) -> Block {
-        let pinned = |axis, side| usize::from(self.get(axis, side).is_some_and(|wall| wall.pins));
+        let pinned = |axis, side| usize::from(self.pins(axis, side));
         let depths: [_; N] = array::from_fn(|axis| Side::BOTH.map(|side| pinned(axis, side)));
         lattice.whole().peel(&depths).1
     }
@@ -109,11 +115,54 @@ impl<const N: usize> Walls<N> {
         (axis, side): (usize, Side),
         wall: &Wall,
         storage: &mut Tensor<T, N>,
+        time: &Node,
         at: Caller,
     ) -> Result<()> {
         self.are_edited[axis][side as usize] = true;
-        let canvas = self.canvas(lattice, axis, storage);
+        let canvas = self.canvas(lattice, axis, storage, time);
         paint(canvas.strokes(side, wall, &wall.layers).collect(), at)
+    }
+
+    /// What the walls of `axis` write at `time`, in two rounds. The caller borrows `storage` mutably.
+    pub fn strokes<T: Element>(
+        &self,
+        lattice: &Lattice,
+        axis: usize,
+        storage: &Tensor<T, N>,
+        time: &Node,
+        [early, rest]: &mut [Vec<Stroke>; 2],
+    ) {
+        let both = Side::BOTH
+            .into_iter()
+            .filter_map(|side| Some((side, self.get(axis, side)?)));
+        let are_close = both.clone().any(|(_, wall)| wall.reads_across);
+        for (side, wall) in both {
+            let canvas = self.canvas(lattice, axis, storage, time);
+            let pins = usize::from(are_close && wall.pins).min(wall.layers.len());
+            early.extend(canvas.strokes(side, wall, &wall.layers[..pins]));
+            rest.extend(canvas.strokes(side, wall, &wall.layers[pins..]));
+        }
+    }
+
+    /// Notes that the conditions of `axis` have written its ghosts.
+    pub fn note_applied(&mut self, axis: usize) {
+        for side in Side::BOTH {
+            self.are_edited[axis][side as usize] &=
+                self.is_open(axis, side) || self.is_manual(axis, side);
+        }
+    }
+
+    /// Their time, as an `f64`.
+    pub fn now(&self) -> Node {
+        Node::constant(Type::F64, self.time)
+    }
+
+    /// Whether both have the very same conditions.
+    pub fn are(&self, other: &Self) -> bool {
+        let address = |wall: &Option<Arc<Wall>>| wall.as_ref().map(Arc::as_ptr);
+        let [mine, others] =
+            [self, other].map(|walls| walls.all.as_flattened().iter().map(address));
+        mine.eq(others)
     }
 
     fn canvas<'a, T: Element>(
@@ -121,14 +170,9 @@ impl<const N: usize> Walls<N> {
         lattice: &Lattice,
         axis: usize,
         storage: &'a Tensor<T, N>,
+        time: &'a Node,
     ) -> Canvas<'a, T, N> {
-        Canvas::new(
-            lattice,
-            axis,
-            storage,
-            self.window(lattice, axis),
-            self.time,
-        )
+        Canvas::new(lattice, axis, storage, self.window(lattice, axis), time)
     }
 
     /// What the walls of `axis` may write: all but the ghosts beyond later axes' manual walls.
@@ -153,14 +197,7 @@ impl<const N: usize> Walls<N> {
         from: &Tensor<T, N>,
         to: &mut Tensor<T, N>,
     ) -> Result<bool> {
-        let addresses = |walls: &Self| {
-            let address = |wall: &Option<Arc<_>>| wall.as_ref().map(Arc::as_ptr);
-            walls
-                .all
-                .each_ref()
-                .map(|walls| walls.each_ref().map(address))
-        };
-        let differ = addresses(self) != addresses(other);
+        let differ = !self.are(other);
         if differ {
             *self = other.clone();
         }
@@ -194,27 +231,14 @@ pub(in crate::grid) fn apply<T: Element, const N: usize>(
     at: Caller,
 ) -> Result<()> {
     for axis in 0..N {
-        let (mut early, mut rest) = (Vec::new(), Vec::new());
+        let mut rounds = [Vec::new(), Vec::new()];
         for (lattice, walls, storage) in fields.iter() {
-            let both = Side::BOTH
-                .into_iter()
-                .filter_map(|side| Some((side, walls.get(axis, side)?)));
-            let are_close = both.clone().any(|(_, wall)| wall.reads_across);
-            for (side, wall) in both {
-                let canvas = walls.canvas(lattice, axis, storage);
-                let pins = usize::from(are_close && wall.pins).min(wall.layers.len());
-                early.extend(canvas.strokes(side, wall, &wall.layers[..pins]));
-                rest.extend(canvas.strokes(side, wall, &wall.layers[pins..]));
-            }
+            walls.strokes(lattice, axis, storage, &walls.now(), &mut rounds);
         }
-        paint(early, at)?;
-        paint(rest, at)?;
-        for (_, walls, _) in fields.iter_mut() {
-            for side in Side::BOTH {
-                walls.are_edited[axis][side as usize] &=
-                    walls.is_open(axis, side) || walls.is_manual(axis, side);
-            }
-        }
+        rounds.into_iter().try_for_each(|round| paint(round, at))?;
+        fields
+            .iter_mut()
+            .for_each(|(_, walls, _)| walls.note_applied(axis));
     }
     Ok(())
 }

@@ -48,6 +48,11 @@ pub(crate) fn observe<R>(
     Ok(result)
 }
 
+/// Whether any diagnostic applies on this thread.
+pub(crate) fn is_observed() -> Result<bool> {
+    Ok(Diagnostics::possibly_on() && current()?.is_on())
+}
+
 /// Keeps this thread's `TALLY` set.
 struct Observation(Diagnostics);
 

@@ -14,4 +14,4 @@ pub use settings::{Diagnostics, NumericsCheck};
 
 pub(crate) use evaluation::{Evaluation, trimmed};
 pub(super) use hooks::observe_compilation;
-pub(crate) use hooks::{check_numerics, observe};
+pub(crate) use hooks::{check_numerics, is_observed, observe};

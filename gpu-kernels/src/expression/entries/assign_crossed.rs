@@ -4,11 +4,16 @@
 
 use super::hole::{self, Indices, for_each_word};
 use super::traverse::locate;
+use crate::clock::Clock;
 use crate::expression::{Traversal, WORDS};
 use crate::holes::{ProgramConstant, constant};
 use crate::{arch, entry};
 
 entry!(assign_crossed, |traversal: &Traversal| {
+    // SAFETY: the host gives the address of a clock, or 0.
+    if unsafe { Clock::is_halted(traversal.clock) } {
+        return;
+    }
     let block = locate(traversal, arch::block_idx()[0]).map(i64::from);
     let ([lane, row, _], [side, rows, _]) = (arch::thread_idx(), arch::block_dim());
     let corner = [0, 1].map(|axis| block[axis] * i64::from(side));

@@ -1,4 +1,4 @@
-//! The kernel that sums an expression exactly, in one pass.
+//! The kernel that sums an expression exactly, in one pass, and the one that rounds the sum.
 //!
 //! Each thread keeps its sum in a few registers. What does not fit there goes into integer limbs
 //! in shared memory, and at the end into the launch's own; integer addition commutes, so the
@@ -6,8 +6,8 @@
 
 use super::hole::for_each_word;
 use super::reduce::{place_in_block, visit_share};
-use crate::exact::{Expansion, LIMBS, deposit};
-use crate::expression::{ReduceArgs, SHARED_SUM_WORDS, WORDS};
+use crate::exact::{ExactSum, Expansion, LIMBS, deposit};
+use crate::expression::{ReduceArgs, RoundArgs, SHARED_SUM_WORDS, WORDS};
 use crate::{arch, entry};
 
 /// Copies of each limb, so that the lanes of a warp never contend.
@@ -63,5 +63,13 @@ entry!(exact_sum, |args: &ReduceArgs| {
             }
         }
         limb += threads;
+    }
+});
+
+entry!(round_sum, |args: &RoundArgs| {
+    // SAFETY: the launch has one thread, and both pointers are its own.
+    unsafe {
+        let sum = args.sum.replace(ExactSum::ZERO);
+        args.result.write(sum.to_precision(args.is_single));
     }
 });

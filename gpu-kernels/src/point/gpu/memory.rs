@@ -4,6 +4,8 @@ use core::arch::asm;
 use core::mem::transmute_copy;
 
 use crate::Real;
+use crate::clock::Clock;
+use crate::holes::{PointConstant, constant};
 
 /// Loads a `T` by the instruction that starts with `$load`.
 macro_rules! load {
@@ -29,6 +31,22 @@ macro_rules! load {
 pub(in crate::point) unsafe fn load_constant<T: Real>(address: *const T) -> T {
     // SAFETY: the caller's promise; any bits of the right size are a `T`.
     unsafe { load!("ld.global.nc", reg64(address), pure, readonly, nostack) }
+}
+
+/// The time and the time step of a sweep's `clock`, if the kernel is compiled to have one.
+#[inline(always)]
+pub(in crate::point) fn read_clock(clock: usize) -> Option<[f64; 2]> {
+    if constant!(PointConstant::Clocked) == 0 {
+        return None;
+    }
+    let clock = clock as *const Clock;
+    // SAFETY: such a kernel is given a clock, which no point kernel writes.
+    unsafe {
+        Some([
+            load_constant(&raw const (*clock).time),
+            load_constant(&raw const (*clock).dt),
+        ])
+    }
 }
 
 /// Reads global memory that is about to be overwritten. The load stays where it is written.

@@ -10,6 +10,7 @@ use super::Equations;
 use super::direct::distance;
 use super::launch::{PointArgs, Sweep, Update};
 use super::unroll::{array, each};
+use crate::clock::Clock;
 use crate::holes::{PointConstant, constant};
 use crate::{Real, arch};
 
@@ -19,6 +20,13 @@ pub use tiled::tiled;
 #[inline(always)]
 fn does(update: Update) -> bool {
     constant!(PointConstant::Update) == update as u32
+}
+
+/// Whether the launch has a clock, and that has stopped.
+#[inline(always)]
+fn is_halted<T>(sweep: &Sweep<T>) -> bool {
+    // SAFETY: a valid launch has the address of a clock, or 0.
+    constant!(PointConstant::Clocked) != 0 && unsafe { Clock::is_halted(sweep.clock) }
 }
 
 /// The sweep's strides, as constants if the host knows them.
@@ -110,7 +118,7 @@ pub unsafe fn direct<
     let [width, height, depth] = arch::block_dim();
     let (corner, thread) = (corner(sweep, width, height), arch::thread_idx());
     let [x, y, mut z] = array(|axis| corner[axis] + thread[axis]);
-    if !in_sweep(sweep, x, y) {
+    if !in_sweep(sweep, x, y) || is_halted(sweep) {
         return;
     }
     let end = sweep.end[2].min(corner[2] + sweep.march);

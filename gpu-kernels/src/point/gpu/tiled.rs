@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 
 use super::history::History;
 use super::ring::Ring;
-use super::{corner, does, in_sweep, memory};
+use super::{corner, does, in_sweep, is_halted, memory};
 use crate::holes::{PointConstant, constant};
 use crate::point::direct::{Radius, RadiusOf, distance};
 use crate::point::launch::{Neighbourhood, PointArgs, Update};
@@ -140,7 +140,7 @@ pub unsafe fn tiled<T, E, const N: usize, const AUX: usize, const OUT: usize>(
     T: Real,
     E: Equations<T, N, AUX, OUT>,
 {
-    if E::RADIUS > TILE_RADIUS {
+    if E::RADIUS > TILE_RADIUS || is_halted(&launch.sweep) {
         return;
     }
     let sweep = &launch.sweep;

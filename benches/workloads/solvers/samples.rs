@@ -1,4 +1,4 @@
-//! Small boxes of fields on the host, for checking a staggered step by plain loops.
+//! Small boxes of fields on the host, for checking a step by plain loops.
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -6,13 +6,14 @@ use std::ops::Range;
 use ferrogrid::prelude::*;
 use ndarray::{Array3, indices};
 
+use super::scene::each;
 use crate::harness::Outcome;
 
 /// The global indices of the box, along each axis.
-const BOX: Range<usize> = 59..69;
+const BOX: Range<usize> = 19..31;
 
 /// The points at the box's ends that serve only as neighbours.
-const MARGIN: usize = 2;
+const MARGIN: usize = 3;
 
 pub struct Sample {
     values: Array3<f64>,
@@ -36,9 +37,19 @@ impl Sample {
         })
     }
 
-    pub fn all<T: Real>(fields: &[Field<T, 3>; 3], radius: usize) -> Outcome<[Self; 3]> {
-        let [a, b, c] = fields.each_ref().map(|field| Self::of(field, radius));
-        Ok([a?, b?, c?])
+    pub fn all<T: Real, const K: usize>(
+        step: &Step,
+        fields: [StepField<T, 3>; K],
+        radius: usize,
+    ) -> Outcome<[Self; K]> {
+        each(|k| Self::of(step.field(fields[k]), radius))
+    }
+
+    /// The value at the point that lies `by` from the position `at`, which is one of its own.
+    pub fn beside(&self, at: [f64; 3], by: [isize; 3]) -> f64 {
+        let index =
+            |axis: usize| self.positions[axis].partition_point(|&position| position < at[axis]);
+        self.values[from_fn::<_, 3, _>(|axis| index(axis).wrapping_add_signed(by[axis]))]
     }
 
     /// Interpolated linearly.

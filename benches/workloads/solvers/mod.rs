@@ -1,0 +1,119 @@
+//! A1 to A6: whole solvers, as steps.
+
+mod euler;
+mod heat;
+mod lbm;
+mod samples;
+mod scene;
+mod waves;
+
+use scene::{Domain, Scene, Timing};
+
+use crate::harness::{Bench, Outcome};
+use crate::table::{Row, Target};
+
+struct Solver {
+    id: &'static str,
+    what: &'static str,
+    run: fn(&Scene<'_>) -> Outcome<Timing>,
+    /// The points along each side on a GPU.
+    side: usize,
+    /// The bytes a point if each array is read once, and written once if it changes.
+    bytes: usize,
+    /// In milliseconds, at that size and on 64³.
+    targets: (f64, Option<f64>),
+}
+
+const SOLVERS: [Solver; 5] = [
+    Solver {
+        id: "A1",
+        what: "7-point heat, f64",
+        run: heat::run,
+        side: 512,
+        bytes: 16,
+        targets: (0.47, Some(0.0025)),
+    },
+    Solver {
+        id: "A2",
+        what: "staggered acoustics, order 2, f64",
+        run: waves::acoustic,
+        side: 512,
+        bytes: 64,
+        targets: (3.05, Some(0.006)),
+    },
+    Solver {
+        id: "A3",
+        what: "elastic waves, order 4, f32",
+        run: waves::elastic,
+        side: 512,
+        bytes: 84,
+        targets: (5.5, Some(0.014)),
+    },
+    Solver {
+        id: "A4",
+        what: "lattice Boltzmann, D3Q19, f32",
+        run: lbm::run,
+        side: 256,
+        bytes: 152,
+        targets: (0.86, None),
+    },
+    Solver {
+        id: "A5",
+        what: "a WENO5 stage of Euler, f64",
+        run: euler::run,
+        side: 256,
+        bytes: 80,
+        targets: (5.5, None),
+    },
+];
+
+impl Solver {
+    fn row(&self, bench: &Bench, id: &str, side: usize, domain: Domain) -> Outcome<Row> {
+        let Timing { seconds, first } = (self.run)(&Scene {
+            bench,
+            side,
+            domain,
+        })?;
+        let row = Row::new(id, format!("{}, {side}³", self.what), seconds)
+            .bytes(self.bytes * side.pow(3));
+        Ok(row.note(format!("built and stepped in {first:.2} s")))
+    }
+}
+
+pub fn run(bench: &mut Bench) -> Outcome {
+    for solver in &SOLVERS {
+        let (id, side) = (solver.id, bench.pick(solver.side, solver.side / 4));
+        let variants = [
+            ("walls", side, Domain::Walls),
+            ("odd", side - 3, Domain::Periodic),
+            ("stretched-x", side, Domain::Stretched(0)),
+            ("stretched-z", side, Domain::Stretched(2)),
+        ];
+        let count = if ["A2", "A3"].contains(&id) { 4 } else { 2 };
+        let variants = variants[..count]
+            .iter()
+            .map(|&(name, side, domain)| (format!("S/{id}-{name}"), side, domain));
+        let variants = Vec::from_iter(variants.filter(|(id, ..)| bench.wants(id)));
+        if bench.wants(id) || !variants.is_empty() {
+            let row = solver.row(bench, id, side, Domain::Periodic)?;
+            let a_point = row.seconds / side.pow(3) as f64;
+            bench.report(row.target(bench.on_gpu(Target::Milliseconds(solver.targets.0))))?;
+            for (variant, side, domain) in variants {
+                let seconds = a_point * side.pow(3) as f64;
+                let row = solver
+                    .row(bench, &variant, side, domain)?
+                    .beside(id, seconds);
+                bench.report(row.target(bench.on_gpu(Target::Beside {
+                    times: 1.1,
+                    seconds,
+                })))?;
+            }
+        }
+        let small = format!("A6/{id}");
+        if let Some(target) = solver.targets.1.filter(|_| bench.wants(&small)) {
+            let row = solver.row(bench, &small, 64, Domain::Periodic)?;
+            bench.report(row.target(bench.on_gpu(Target::Milliseconds(target))))?;
+        }
+    }
+    Ok(())
+}

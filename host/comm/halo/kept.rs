@@ -1,0 +1,87 @@
+//! Exchanges of a part of a halo, which are put together once and made many times.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::{Halo, HaloPlan};
+use crate::comm::copy::{Arrays, FROM, TO};
+use crate::comm::{CopyPlan, Identity, Partition, Routes};
+use crate::error::Result;
+use crate::tensor::{Block, Element, View};
+
+/// What the kept exchanges of one halo plan share: their tables, and the buffers of their messages.
+#[derive(Clone)]
+pub(crate) struct Courier(Arc<CopyPlan>);
+
+/// An exchange of fixed arrays, which it keeps alive.
+pub(crate) struct KeptExchange {
+    courier: Courier,
+    arrays: Arrays,
+}
+
+impl<const N: usize> HaloPlan<N> {
+    pub(crate) fn courier(&self) -> Courier {
+        Courier(self.copies.for_replays())
+    }
+
+    /// The routes that fill only `part` of the halo round `interior`. The plan has one shape, and as
+    /// many ghosts on both sides. Where its rows wrap round, `part` has all of a side's or none.
+    pub(crate) fn part(
+        &self,
+        part: &Halo,
+        partition: &Partition,
+        me: usize,
+        interior: &[usize],
+    ) -> Routes {
+        let (shape, whole) = &self.shapes[0];
+        let in_whole = |mut block: Block| {
+            for axis in 0..N {
+                block.start[axis] += (shape[axis] - interior[axis]) / 2 - part.ghosts[axis][0];
+            }
+            block
+        };
+        let mut routes = part.routes(partition, me, interior).clipped(in_whole);
+        routes.padded_rows = whole.padded_rows;
+        routes
+    }
+}
+
+impl KeptExchange {
+    pub fn new(courier: &Courier, identity: Identity) -> Self {
+        let mut arrays = Arrays::default();
+        arrays.identity = identity;
+        Self {
+            courier: courier.clone(),
+            arrays,
+        }
+    }
+
+    /// Adds a whole array. All have one element type.
+    pub fn push<T: Element, const N: usize>(
+        &mut self,
+        routes: &Arc<Routes>,
+        array: View<'_, T, N>,
+    ) {
+        assert!(*array.device() == self.courier.0.device);
+        assert!(routes.fit(FROM, &array.shape()) && routes.fit(TO, &array.shape()));
+        self.arrays.push(routes, &[array]);
+    }
+
+    /// Fills the ghosts, and calls `meanwhile` while the messages travel. Collective.
+    ///
+    /// # Safety
+    ///
+    /// Nothing but `meanwhile` touches the arrays.
+    pub unsafe fn run(
+        &self,
+        at: &'static Location<'static>,
+        meanwhile: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        // SAFETY: `push` has checked the arrays, and the caller's promise.
+        unsafe {
+            let round = self.courier.0.begin(&self.arrays, at)?;
+            meanwhile()?;
+            round.finish(&self.arrays, at)
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Reductions that are planned once and made many times, whose results stay in device memory.
+//!
+//! They feed back into a solution, so none depends on the order of the points: floats add exactly.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use ferrogrid_kernels::exact::ExactSum;
+
+use super::fold::merge_ranks;
+use super::reduction::Reduction;
+use super::request::Method;
+use super::{Task, cpu, cuda};
+use crate::Result;
+use crate::device::{Buffer, MemoryKind, Stream};
+use crate::error::err;
+use crate::expr::{Fold, Leaf, Node, Op, Space, UnaryFn, Value, Work, lower};
+use crate::launch::{Evaluation, observe};
+use crate::tensor::{Dims, Element, Type};
+
+/// One pass over this rank's points, whose state becomes that of all ranks.
+#[derive(Clone)]
+pub(crate) struct Partial<S> {
+    pub shape: Dims,
+    /// Absent for an exact sum.
+    pub fold: Option<Fold>,
+    /// Whether an exact sum is rounded to an `f32`.
+    is_single: bool,
+    /// What each point gives to each word of the state.
+    pub terms: Vec<Node>,
+    /// Where each word goes.
+    pub results: Vec<Leaf>,
+    pub space: S,
+}
+
+/// The passes of a reduction, and its result as a formula of theirs.
+pub(crate) struct Recipe<S> {
+    pub partials: Vec<Partial<S>>,
+    /// The operand, over all of this rank's shape.
+    pub operand: Value,
+    pub result: Value,
+}
+
+impl<R: Element, const N: usize, S: Space> Reduction<'_, R, N, S> {
+    /// `place` gives a word of memory for a value of a type.
+    pub(crate) fn recipe(
+        self,
+        mut place: impl FnMut(Type) -> Leaf,
+        at: &Location<'_>,
+    ) -> Result<Recipe<S>> {
+        let (request, space) = self.request()?;
+        let placement = space.placement(&request.term.shape);
+        let placed = request.place_unscaled(&placement, at)?;
+        let is_single = request.operand == Type::F32 && request.method == Method::Plain(Op::Add);
+        let (mut partials, mut words) = (Vec::new(), Vec::new());
+        for (fold, first) in Fold::spread(&placed.folds) {
+            if let Fold::ComplexProduct | Fold::Plain(Op::Mul, Type::F64) = fold {
+                return Err(err!(
+                    Unsupported,
+                    "the product at {at} would depend on the order of its factors, and so on the \
+                     device and the ranks. Add up logarithms instead"
+                ));
+            }
+            let terms = placed.terms[first..][..fold.words()].to_vec();
+            let results = Vec::from_iter(terms.iter().map(|term| place(term.ty())));
+            words.extend(results.last().cloned().map(Node::load));
+            partials.push(Partial {
+                shape: placed.shape,
+                fold: Some(fold).filter(|&fold| fold != Fold::Plain(Op::Add, Type::F64)),
+                is_single,
+                terms,
+                results,
+                space: space.clone(),
+            });
+        }
+        let mean = |sum: Node| &sum / &Node::constant(Type::F64, placement.region.len() as f64);
+        let root = |x: Node| x.unary(Op::Unary(UnaryFn::sqrt));
+        let result = Value::from_parts(words.into_iter()).map(|word| match request.method {
+            Method::Plain(_) | Method::ArgMax => word,
+            Method::Mean => mean(word),
+            Method::Root => root(word),
+            Method::RootMean => root(mean(word)),
+        });
+        Ok(Recipe {
+            partials,
+            operand: request.term.value,
+            result: result.cast::<R>(),
+        })
+    }
+}
+
+impl<S: Space> Partial<S> {
+    /// Whether a GPU makes it with no help from the host.
+    pub fn stays_on_device(&self) -> bool {
+        !self.space.is_distributed() && !self.shape.contains(&0)
+    }
+
+    pub fn work(&self) -> Work<'_> {
+        Work {
+            shape: self.shape,
+            stores: &[],
+            folds: self.fold.as_slice(),
+            terms: &self.terms,
+            axis: None,
+        }
+    }
+
+    /// The task that makes it for the line `at`. That is collective.
+    ///
+    /// # Safety
+    ///
+    /// Whenever the task runs, nothing else writes what it reads, or touches its results.
+    pub unsafe fn keep(self, at: &'static Location<'static>) -> Result<Task> {
+        let mut run = match self.fold {
+            Some(fold) => self.keep_fold(fold, at)?,
+            None => self.keep_exact_sum()?,
+        };
+        Ok(Box::new(move |stream| {
+            observe(stream, at, || Evaluation::of(self.work()), || run(stream))
+        }))
+    }
+
+    /// The task of the result must hold `self`.
+    fn on_cpu(&self) -> Result<cpu::Kept> {
+        // SAFETY: the terms keep their buffers alive.
+        Ok(unsafe { cpu::Kept::new(lower(self.work())?) })
+    }
+
+    fn keep_fold(&self, fold: Fold, at: &'static Location<'static>) -> Result<Task> {
+        let local: Local<[u64; 2]> = if self.shape.contains(&0) {
+            Box::new(move |_| Ok(fold.identity()))
+        } else if self.results[0].buffer.device().is_cpu() {
+            let kept = self.on_cpu()?;
+            Box::new(move |_| Ok(kept.fold()))
+        } else {
+            let (launch, results) = (
+                cuda::keep_fold(self.work(), &self.results)?,
+                self.results.clone(),
+            );
+            if self.stays_on_device() {
+                return Ok(Box::new(launch));
+            }
+            Box::new(move |stream| {
+                launch(stream)?;
+                let mut state = [0; 2];
+                for (word, result) in state.iter_mut().zip(&results) {
+                    result
+                        .buffer
+                        .read(result.byte() as usize, std::slice::from_mut(word))?;
+                }
+                Ok(state)
+            })
+        };
+        let this = self.clone();
+        Ok(Box::new(move |stream| {
+            let state = &local(stream)?[..fold.words()];
+            if !this.space.is_distributed() {
+                return this.store(state);
+            }
+            let all = this.space.gather(state, &[fold], at)?;
+            this.store(&merge_ranks(&[fold], fold.words(), &all))
+        }))
+    }
+
+    fn keep_exact_sum(&self) -> Result<Task> {
+        let device = self.results[0].buffer.device();
+        let local: Local<ExactSum> = if self.shape.contains(&0) {
+            Box::new(|_| Ok(ExactSum::ZERO))
+        } else if device.is_cpu() {
+            let kept = self.on_cpu()?;
+            Box::new(move |_| Ok(kept.exact_sum()))
+        } else {
+            let limbs = Arc::new(Buffer::allocate(
+                device,
+                MemoryKind::Device,
+                size_of::<ExactSum>(),
+            )?);
+            // SAFETY: the buffer is new.
+            unsafe { limbs.write(0, &ExactSum::ZERO.limbs) }?;
+            let add = cuda::keep_exact_sum(self.work(), &limbs)?;
+            if self.stays_on_device() {
+                let round =
+                    cuda::keep_rounding(device, limbs, self.results[0].clone(), self.is_single)?;
+                return Ok(Box::new(move |stream| {
+                    add(stream).and_then(|()| round(stream))
+                }));
+            }
+            Box::new(move |stream| {
+                let mut sum = ExactSum::ZERO;
+                add(stream)?;
+                limbs.read(0, &mut sum.limbs)?;
+                // SAFETY: only this task has the buffer.
+                unsafe { limbs.write(0, &ExactSum::ZERO.limbs) }.map(|()| sum)
+            })
+        };
+        let this = self.clone();
+        Ok(Box::new(move |stream| {
+            let mut sum = local(stream)?;
+            if this.space.is_distributed() {
+                sum.normalise();
+                this.space.add_up(&mut sum.limbs)?;
+            }
+            this.store(&[sum.to_precision(this.is_single).to_bits()])
+        }))
+    }
+
+    fn store(&self, words: &[u64]) -> Result<()> {
+        (self.results.iter().zip(words))
+            // SAFETY: the promise to `keep`.
+            .try_for_each(|(to, &word)| unsafe { to.buffer.write(to.byte() as usize, &[word]) })
+    }
+}
+
+/// Brings this rank's state to the host.
+type Local<T> = Box<dyn Fn(&Stream) -> Result<T> + Send>;

@@ -1,0 +1,290 @@
+//! A step's fields, and the statements that write them.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::StepBuilder;
+use crate::device::Buffer;
+use crate::error::err;
+use crate::eval::Assignment;
+use crate::expr::{Node, Op, Value};
+use crate::grid::Caller;
+use crate::step::handle::StepField;
+use crate::step::script::{Action, Read, Write};
+use crate::step::words;
+use crate::tensor::Type;
+use crate::{
+    AsExpr, Boundary, Element, Field, FieldExpr, Grid, Number, OnGrid, Operand, Result, Side,
+};
+
+/// Half of a grid's points, as on a chessboard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Colour {
+    /// Those whose global indices add up to an even number.
+    Red,
+    /// The others.
+    Black,
+}
+
+impl StepBuilder {
+    /// Takes a field, with its boundary conditions, and gives a handle on it.
+    #[track_caller]
+    pub fn field<T: Element, const N: usize>(&mut self, field: Field<T, N>) -> StepField<T, N> {
+        self.attempt(Location::caller(), |this| this.check_home(field.grid()));
+        // SAFETY: the commands replace every placeholder, and all else refuses the handle.
+        let stand_in = unsafe {
+            field.alias(&Buffer::placeholder(
+                field.grid().device(),
+                field.buffer().len(),
+            ))
+        };
+        let handle = self.registry.add(self.script.slots.len(), stand_in.expr());
+        self.fields
+            .resize_with(self.script.add_slot(Box::new(stand_in), false), || None);
+        self.fields.push(Some(Box::new(field)));
+        handle
+    }
+
+    /// Takes several [fields](Self::field), as in `let [p, vx, vy] = b.fields([p, vx, vy])`.
+    #[track_caller]
+    pub fn fields<T: Element, const N: usize, const K: usize>(
+        &mut self,
+        fields: [Field<T, N>; K],
+    ) -> [StepField<T, N>; K] {
+        let mut handles = Vec::with_capacity(K);
+        // A closure would hide the caller's line.
+        for field in fields {
+            handles.push(self.field(field));
+        }
+        std::array::from_fn(|k| handles[k])
+    }
+
+    /// Refuses a grid of another world or device than the step's.
+    fn check_home<const N: usize>(&self, grid: &Grid<N>) -> Result<()> {
+        let (own, given) = (&self.world, grid.world());
+        if (own.rank(), own.size()) != (given.rank(), given.size()) {
+            return Err(err!(
+                InvalidArgument,
+                "the field is spread over {} ranks, but the step's world has {}. Start the step with the world of its grids",
+                given.size(),
+                own.size()
+            ));
+        }
+        match self
+            .script
+            .slots
+            .first()
+            .map(|slot| &slot.field.lattice().device)
+        {
+            Some(first) if first != grid.device() => Err(err!(
+                DeviceMismatch,
+                "the field is on {}, but the step's first is on {first}. All grids of a step need one device",
+                grid.device()
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Gives a field new values, in their [region](crate::FieldOps::within) if they have one. They
+    /// may read that field at any shift.
+    #[track_caller]
+    pub fn set<T: Element, const N: usize>(
+        &mut self,
+        field: StepField<T, N>,
+        values: impl Operand<'static, N, OnGrid, Element = T>,
+    ) {
+        self.set_all([field], [values]);
+    }
+
+    /// [Sets](Self::set) several fields of one grid in one kernel, all from the old values. Their
+    /// locations and regions may differ. A plain copy of a field that gets new values here, as in
+    /// `b.set_all([before, now], [now.expr(), next])`, moves no memory.
+    #[track_caller]
+    pub fn set_all<T: Element, const N: usize, const K: usize>(
+        &mut self,
+        fields: [StepField<T, N>; K],
+        values: [impl Operand<'static, N, OnGrid, Element = T>; K],
+    ) {
+        let at = Location::caller();
+        if let Some(writes) = self.attempt(at, |this| {
+            this.writes(&fields, values.map(Operand::into_expr).into(), at)
+        }) {
+            self.push(Action::Set(writes), at);
+        }
+    }
+
+    /// [Sets](Self::set) the points of one colour, and keeps the others. All read the old values,
+    /// even where two of one colour are neighbours.
+    #[track_caller]
+    pub fn set_colour<T: Element, const N: usize>(
+        &mut self,
+        colour: Colour,
+        field: StepField<T, N>,
+        values: impl Operand<'static, N, OnGrid, Element = T>,
+    ) {
+        let at = Location::caller();
+        let Some(mut writes) = self.attempt(at, |this| {
+            this.writes(&[field], vec![values.into_expr()], at)
+        }) else {
+            return;
+        };
+        let (old, integer) = (self.script.field(field.number), |n: u64| {
+            Node::scalar(Type::I64, n)
+        });
+        let first = old.lattice().own().start.iter().sum::<usize>();
+        let sum = Node::index(
+            first as isize,
+            std::array::from_fn(|axis| (axis < N).into()),
+        );
+        let has_colour = sum
+            .binary(Op::Rem, integer(2))
+            .compare(Op::Equal, integer(colour as u64));
+        let parts = writes[0].value.clone().parts().zip(old.value().parts());
+        writes[0].value =
+            Value::from_parts(parts.map(|(new, old)| has_colour.clone().select(new, old)));
+        self.push(Action::Set(writes), at);
+    }
+
+    /// The writes of `values` to `fields`, which are checked as an assignment would be.
+    pub(super) fn writes<T: Element, const N: usize>(
+        &self,
+        fields: &[StepField<T, N>],
+        mut values: Vec<FieldExpr<'static, T, N>>,
+        at: Caller,
+    ) -> Result<Vec<Write>> {
+        let numbers = self.numbers(fields, true, at)?;
+        values
+            .iter_mut()
+            .try_for_each(|values| self.claim(&mut values.space, at))?;
+        let write = |(&number, source): (&usize, &FieldExpr<'static, T, N>)| {
+            let (first, field) = (self.typed::<T, N>(numbers[0]), self.typed::<T, N>(number));
+            if !first.lattice().shares_mesh(field.lattice()) {
+                return Err(err!(
+                    Shape,
+                    "its fields are of two grids. Give each grid a statement of its own"
+                ));
+            }
+            let region = field.region_among(source, &values, at)?;
+            Ok(Write {
+                field: number,
+                region,
+                value: source.term.clone()?.value,
+            })
+        };
+        numbers.iter().zip(&values).map(write).collect()
+    }
+
+    /// Stores `values` as they are now, and gives them as an operand for later statements.
+    ///
+    /// It takes memory only until its last use. It can be shifted as far as the ghosts allow, but has
+    /// no boundary conditions: for values that need those, [set](Self::set) a field.
+    #[track_caller]
+    pub fn temporary<T: Element, const N: usize>(
+        &mut self,
+        values: impl Operand<'static, N, OnGrid, Element = T>,
+    ) -> FieldExpr<'static, T, N> {
+        let [stored] = self.temporaries([values]);
+        stored
+    }
+
+    /// Several [temporaries](Self::temporary) of one grid, from one kernel.
+    #[track_caller]
+    pub fn temporaries<T: Element, const N: usize, const K: usize>(
+        &mut self,
+        values: [impl Operand<'static, N, OnGrid, Element = T>; K],
+    ) -> [FieldExpr<'static, T, N>; K] {
+        let (at, values) = (Location::caller(), values.map(Operand::into_expr));
+        let stored = self.attempt(at, |this| {
+            let handles = values
+                .iter()
+                .map(|values| this.new_temporary(values, at))
+                .collect::<Result<Vec<_>>>()?;
+            let writes = this.writes(&handles, values.to_vec(), at)?;
+            this.push(Action::Set(writes), at);
+            Ok(std::array::from_fn(|k| handles[k].expr()))
+        });
+        stored.unwrap_or(values)
+    }
+
+    fn new_temporary<T: Element, const N: usize>(
+        &mut self,
+        values: &FieldExpr<'static, T, N>,
+        at: Caller,
+    ) -> Result<StepField<T, N>> {
+        let site = values.space.site()?;
+        if site.region != site.lattice.whole() {
+            return Err(err!(
+                Shape,
+                "a temporary covers the whole grid, but its values have the region {:?}. Leave out `within`, or set a field",
+                site.lattice.ranges(site.region)
+            ));
+        }
+        let sibling = self
+            .script
+            .slots
+            .iter()
+            .find(|slot| slot.field.lattice().shares_mesh(&site.lattice));
+        let grid = sibling.and_then(|slot| slot.field.any_grid().downcast_ref::<Grid<N>>());
+        let grid = grid.ok_or_else(|| {
+            err!(
+                InvalidArgument,
+                "the step has no field of this temporary's grid yet. Give it one first"
+            )
+        })?;
+        // SAFETY: the commands replace every placeholder, and all else refuses the handle.
+        let field = unsafe {
+            Field::unallocated(
+                &grid.at(std::array::from_fn(|axis| site.lattice.location(axis))),
+                at,
+            )
+        }?;
+        let handle = self.registry.add(self.script.slots.len(), field.expr());
+        self.script.add_slot(Box::new(field), true);
+        Ok(handle)
+    }
+
+    /// Applies a condition once to a [manual](Boundary::manual) wall, as [`Field::assign_wall`] does.
+    /// Its values may read the step's fields and scalars, as they are at this statement.
+    #[track_caller]
+    pub fn assign_wall<T: Number, const N: usize>(
+        &mut self,
+        field: StepField<T, N>,
+        axis: usize,
+        side: Side,
+        mut boundary: Boundary<'static, T, N>,
+    ) {
+        let at = Location::caller();
+        self.attempt(at, |this| {
+            let number = this.numbers(&[field], true, at)?[0];
+            boundary
+                .spaces()
+                .try_for_each(|space| this.claim(space, at))?;
+            let buffers = Node::buffers(&Vec::from_iter(boundary.parts()));
+            let others = buffers
+                .iter()
+                .filter_map(|buffer| this.script.number_of(Arc::as_ptr(buffer)));
+            let own = this.typed::<T, N>(number);
+            let around =
+                |field| Read::around(field, own.lattice(), |axis| own.lattice().ghosts(axis));
+            let reads = others.chain([number]).flat_map(around).collect();
+            // SAFETY: the buffer is its own placeholder, and its assignments are deferred.
+            let mut stand_in = unsafe { own.alias(own.buffer()) };
+            let time = words::time_at(this.share());
+            let mut assignments =
+                Assignment::deferred(|| stand_in.paint_wall(axis, side, boundary, &time, at))?;
+            assignments
+                .iter_mut()
+                .for_each(|assignment| assignment.at = at);
+            this.push(Action::Retime(Some(number)), at);
+            this.push_reading(
+                Action::Patch {
+                    assignments,
+                    field: Some(number),
+                },
+                reads,
+                at,
+            );
+            Ok(())
+        });
+    }
+}

@@ -1,0 +1,11 @@
+//! The language of steps. Each call checks its statement, and adds it to the script.
+
+mod draft;
+mod fields;
+mod finish;
+mod integrate;
+mod kernels;
+mod scalars;
+
+pub use draft::StepBuilder;
+pub use fields::Colour;

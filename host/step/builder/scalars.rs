@@ -1,0 +1,253 @@
+//! A step's scalars: parameters, reductions, the time, series and histories.
+
+use std::marker::PhantomData;
+use std::panic::Location;
+
+use super::StepBuilder;
+use crate::error::err;
+use crate::eval::Assignment;
+use crate::expr::{Node, Op, Value};
+use crate::grid::{Caller, volumes};
+use crate::step::clock::TimeStep;
+use crate::step::handle::History;
+use crate::step::scalar::{InStep, ScalarExpr, StepScalar};
+use crate::step::script::Action;
+use crate::step::state::Ring;
+use crate::step::words::{self, CLOCK_WORDS, COUNT, RING};
+use crate::tensor::{Type, padded};
+use crate::{Element, Inexact, OnGrid, Operand, Real, Reduction, Result};
+
+fn integer(value: usize) -> Node {
+    Node::scalar(Type::I64, value as u64)
+}
+
+impl StepBuilder {
+    /// A scalar that starts at `value`, and keeps its value from step to step.
+    /// [`Step::set`](crate::Step::set) changes it between calls, and [`set_scalar`](Self::set_scalar)
+    /// within a step.
+    pub fn parameter<T: Element>(&mut self, value: T) -> StepScalar<T> {
+        let word = self.words.len();
+        self.words.extend(words::encode(value));
+        self.scalars.extend(word..self.words.len());
+        StepScalar {
+            step: self.registry.0,
+            word,
+            element: PhantomData,
+        }
+    }
+
+    /// Gives a scalar a new value.
+    #[track_caller]
+    pub fn set_scalar<T: Element>(
+        &mut self,
+        scalar: StepScalar<T>,
+        value: impl Operand<'static, 0, InStep, Element = T>,
+    ) {
+        let at = Location::caller();
+        self.attempt(at, |this| {
+            this.checked(scalar.into_expr(), at)?;
+            let value = this.checked(value.into_expr(), at)?;
+            this.store(scalar, value, at);
+            Ok(())
+        });
+    }
+
+    /// Stores a formula of scalars as it is now. A formula that is used without this is computed
+    /// anew wherever it stands.
+    #[track_caller]
+    pub fn scalar<T: Element>(
+        &mut self,
+        value: impl Operand<'static, 0, InStep, Element = T>,
+    ) -> StepScalar<T> {
+        let scalar = self.parameter(T::default());
+        self.set_scalar(scalar, value);
+        scalar
+    }
+
+    fn checked<T: Element>(&self, mut value: ScalarExpr<T>, at: Caller) -> Result<Value> {
+        self.claim(&mut value.space.0, at)?;
+        Ok(value.checked()?.0.value)
+    }
+
+    fn store<T: Element>(&mut self, scalar: StepScalar<T>, value: Value, at: Caller) {
+        let store = |(word, part)| (words::leaf(word, T::TYPE), part, at);
+        self.push(
+            Action::Scalars((scalar.word..).zip(value.parts()).map(store).collect()),
+            at,
+        );
+    }
+
+    /// The result of a reduction over all ranks, as in `b.reduce(Reduction::norm_max(u))`.
+    ///
+    /// It has the same bits on any device and any number of ranks, since floats are added
+    /// [exactly](crate::Reduce::sum_reproducible). So a product of floats is refused. A mean or a norm
+    /// is not scaled, and overflows if its sum does.
+    #[track_caller]
+    pub fn reduce<R: Element, const N: usize>(
+        &mut self,
+        mut reduction: Reduction<'static, R, N, OnGrid>,
+    ) -> StepScalar<R> {
+        let (scalar, at) = (self.parameter(R::default()), Location::caller());
+        self.attempt(at, |this| {
+            this.claim(reduction.space_mut(), at)?;
+            reduction.space_mut().site()?;
+            let place = |ty: Type| {
+                this.words.push(0);
+                words::leaf(this.words.len() - 1, ty)
+            };
+            let recipe = reduction.recipe(place, at)?;
+            this.push(Action::Reduce(recipe.partials, recipe.operand), at);
+            this.store(scalar, recipe.result, at);
+            Ok(())
+        });
+        scalar
+    }
+
+    /// The [integral](crate::FieldOps::integral) of `values`.
+    #[track_caller]
+    pub fn integral<T: Inexact, const N: usize>(
+        &mut self,
+        values: impl Operand<'static, N, OnGrid, Element = T>,
+    ) -> StepScalar<T> {
+        match self.attempt(Location::caller(), |_| volumes(values.into_expr())) {
+            Some(terms) => self.reduce(Reduction::sum(terms)),
+            None => self.parameter(T::default()),
+        }
+    }
+
+    /// Makes `dt` the time by which each step moves on, and gives it as a scalar, which
+    /// [`advance_to`](crate::Step::advance_to) cuts short in its last step.
+    ///
+    /// It is a number, a scalar, or a formula of scalars such as `cfl * dx / speed`. The statements
+    /// after this one leave the walls at the end of the step.
+    #[track_caller]
+    pub fn time_step<T: Real>(
+        &mut self,
+        dt: impl Operand<'static, 0, InStep, Element = T>,
+    ) -> StepScalar<T> {
+        let (dt, at) = (dt.into_expr(), Location::caller());
+        let node = self.attempt(at, |this| {
+            if let Some(first) = this.time_step {
+                return Err(err!(
+                    InvalidArgument,
+                    "the step has a time step already, from {}",
+                    first.at
+                ));
+            }
+            if this.depth > 0 {
+                return Err(err!(
+                    InvalidArgument,
+                    "a step has one time step, so it cannot stand in a repeat"
+                ));
+            }
+            Ok(this.checked(dt.clone(), at)?.re)
+        });
+        let word = node
+            .as_ref()
+            .and_then(|node| words::word_of(node.as_load()?));
+        let scalar = match (
+            word.filter(|&word| word >= CLOCK_WORDS),
+            node.and_then(|node| node.scalar_value()),
+        ) {
+            (Some(word), _) => StepScalar {
+                step: self.registry.0,
+                word,
+                element: PhantomData,
+            },
+            (_, Some(number)) => self.parameter(T::from_f64(number)),
+            _ => self.scalar(dt),
+        };
+        let time_step = TimeStep {
+            word: scalar.word,
+            ty: T::TYPE,
+            at,
+            is_computed: false,
+        };
+        self.time_step = Some(time_step);
+        self.script.statements.push(time_step.clip());
+        scalar
+    }
+
+    /// The time at the start of the step or, within [`integrate`](Self::integrate), that of the
+    /// stage. For fields of `f32`, [cast](crate::Elementwise::cast) it.
+    pub fn time(&self) -> ScalarExpr<f64> {
+        ScalarExpr::of_step(self.registry.0, words::time_at(self.stage.unwrap_or(0.0)))
+    }
+
+    /// The number of steps before this one.
+    pub fn count(&self) -> ScalarExpr<i64> {
+        ScalarExpr::of_step(self.registry.0, words::value::<i64>(COUNT))
+    }
+
+    /// `values[count]`: a scalar with a row for each step, such as a measured source. To step past
+    /// its end is an error.
+    #[track_caller]
+    pub fn series<T: Element>(&mut self, values: &[T]) -> StepScalar<T> {
+        let (scalar, at) = (self.parameter(T::default()), Location::caller());
+        let first = self.words.len();
+        self.words
+            .extend(values.iter().copied().flat_map(words::encode));
+        self.rows = self
+            .rows
+            .filter(|&(rows, _)| rows <= values.len())
+            .or(Some((values.len(), at)));
+        let row = &words::load(COUNT, Type::I64) * &integer(T::PARTS * words::per_word(T::TYPE));
+        let part = |part: usize| {
+            let place = &row + &integer(words::leaf(first + part, T::TYPE).offset as usize);
+            let end = (self.words.len() * words::per_word(T::TYPE)) as isize;
+            let place = place
+                .clone()
+                .below(end)
+                .select(place, Node::constant(Type::I64, -1.0));
+            Node::fetch(&words::NAME, &place, Node::constant(T::TYPE, 0.0))
+        };
+        self.store(scalar, Value::from_parts((0..T::PARTS).map(part)), at);
+        scalar
+    }
+
+    /// Keeps the value that a scalar has here, in each step, for [`Step::history`](crate::Step::history).
+    #[track_caller]
+    pub fn record<T: Element>(
+        &mut self,
+        value: impl Operand<'static, 0, InStep, Element = T>,
+    ) -> History<T> {
+        let (word, at) = (self.words.len(), Location::caller());
+        self.words.resize(word + RING * T::PARTS, 0);
+        self.histories.push(Ring {
+            word,
+            width: T::PARTS,
+            earlier: Vec::new(),
+        });
+        if let Some(value) = self.attempt(at, |this| this.checked(value.into_expr(), at)) {
+            let row = words::load(COUNT, Type::I64).binary(Op::Rem, integer(RING));
+            let is_due = Node::index_along(0, 0).compare(Op::Equal, row);
+            let store = |(word, part): (usize, Node)| {
+                let mut column = words::leaf(word, T::TYPE);
+                column.strides[0] = (T::PARTS * words::per_word(T::TYPE)) as isize;
+                (
+                    column,
+                    Node::apply(Op::StoreIf, T::TYPE, [is_due.clone(), part]),
+                )
+            };
+            let stores = (word..).zip(value.parts()).map(store).collect();
+            let assignments = vec![Assignment {
+                shape: padded(&[RING], 1),
+                stores,
+                at,
+            }];
+            self.push_reading(
+                Action::Patch {
+                    assignments,
+                    field: None,
+                },
+                Vec::new(),
+                at,
+            );
+        }
+        History {
+            step: self.registry.0,
+            number: self.histories.len() - 1,
+            element: PhantomData,
+        }
+    }
+}

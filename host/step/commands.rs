@@ -1,0 +1,418 @@
+//! Puts real memory into the statements of a plan, and makes tasks of them.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::plan::Plan;
+use super::script::{Action, Fill, Script, Statement};
+use super::words::{self, HALT};
+use crate::Result;
+use crate::comm::{Courier, Halo, Identity, KeptExchange, Routes};
+use crate::device::Buffer;
+use crate::eval::{Assignment, Task, check_finite, keep};
+use crate::expr::{Leaf, Node, Term, located};
+use crate::grid::{Caller, Lattice, Purpose, paint, slabs, write_block};
+use crate::launch::is_observed;
+use crate::tensor::{Block, Dims, MAX_RANK};
+
+/// A task, and the number of the statement after which the fields lie where it leaves them.
+pub(super) type Command = (usize, Task);
+
+/// What all the commands of a plan share.
+pub(super) struct Wiring {
+    /// The step's words.
+    memory: Arc<Buffer>,
+    /// Whether its clock can halt on the device.
+    can_halt: bool,
+    couriers: Vec<(Lattice, Courier)>,
+    routes: FxHashMap<(usize, Halo), Arc<Routes>>,
+}
+
+/// The memory of one statement.
+struct Binding<'a> {
+    script: &'a Script,
+    /// The buffer of each register.
+    buffers: &'a [Arc<Buffer>],
+    /// The register of each field, as it is read and as it is written.
+    registers: [&'a [Option<usize>]; 2],
+    memory: Arc<Buffer>,
+    /// The address of the clock that can halt it, or 0.
+    guard: usize,
+}
+
+const READ: usize = 0;
+const WRITTEN: usize = 1;
+
+impl Wiring {
+    pub fn new(memory: Arc<Buffer>, can_halt: bool) -> Self {
+        Self {
+            memory,
+            can_halt,
+            couriers: Vec::new(),
+            routes: FxHashMap::default(),
+        }
+    }
+
+    /// The commands of one step that finds these buffers in its registers.
+    ///
+    /// # Safety
+    ///
+    /// The buffers are stored as the plan's registers are, and are distinct. The commands run in
+    /// their order, while the wiring lives, and meanwhile nothing else touches the buffers or the words.
+    pub unsafe fn step(&mut self, plan: &Plan, buffers: &[Arc<Buffer>]) -> Result<Vec<Command>> {
+        let guard = usize::from(self.can_halt) * self.memory.ptr().expose_provenance();
+        let mut commands = Vec::new();
+        // What is left of a statement whose slabs have been computed.
+        let mut core = Vec::new();
+        for (number, statement) in plan.script.statements.iter().enumerate() {
+            let place = &plan.buffers.places[number];
+            let registers = [&place.before[..], &place.after[..]];
+            let binding = Binding {
+                script: &plan.script,
+                buffers,
+                registers,
+                memory: self.memory.clone(),
+                guard,
+            };
+            let tasks = match &statement.action {
+                Action::Fill(fills) => {
+                    self.fill(&binding, fills, std::mem::take(&mut core), statement.at)
+                }
+                _ if plan.overlaps[number] => binding.split(statement).map(|[slabs, rest]| {
+                    core = rest;
+                    slabs
+                }),
+                _ => binding.whole(statement),
+            };
+            let tasks = tasks.map_err(|error| located(&error, statement.at))?;
+            commands.extend(tasks.into_iter().map(|task| (number, task)));
+        }
+        Ok(commands)
+    }
+
+    /// The tasks that complete all ghosts, where the fields are at home in these buffers.
+    ///
+    /// # Safety
+    ///
+    /// As for [`step`](Self::step).
+    pub unsafe fn closing(&mut self, plan: &Plan, buffers: &[Arc<Buffer>]) -> Result<Vec<Task>> {
+        let (registers, memory) = ([&plan.buffers.homes[..]; 2], self.memory.clone());
+        let binding = Binding {
+            script: &plan.script,
+            buffers,
+            registers,
+            memory,
+            guard: 0,
+        };
+        let mut tasks = Vec::new();
+        for statement in &plan.closing {
+            if let Action::Fill(fills) = &statement.action {
+                tasks.extend(self.fill(&binding, fills, Vec::new(), statement.at)?);
+            }
+        }
+        Ok(tasks)
+    }
+
+    /// An exchange for each element type, of which the first has `meanwhile` run, and then the walls.
+    fn fill(
+        &mut self,
+        binding: &Binding<'_>,
+        fills: &[Fill],
+        mut meanwhile: Vec<Task>,
+        at: Caller,
+    ) -> Result<Vec<Task>> {
+        let script = binding.script;
+        let mut tasks: Vec<Task> = Vec::new();
+        let mut copied = Vec::from_iter(
+            fills
+                .iter()
+                .filter_map(|fill| Some((fill.field, fill.halo.clone()?))),
+        );
+        while let Some(&(first, _)) = copied.first() {
+            let mut exchange = KeptExchange::new(self.courier(script, first), Identity::default());
+            let element = script.field(first).element();
+            for (number, halo) in
+                copied.extract_if(.., |(other, _)| script.field(*other).element() == element)
+            {
+                let field = script.field(number);
+                let routes = self
+                    .routes
+                    .entry((number, halo))
+                    .or_insert_with_key(|(_, halo)| field.routes(halo));
+                // SAFETY: the promise to `step`.
+                unsafe { field.over(binding.buffer(number, READ)) }.join(&mut exchange, routes);
+            }
+            let mut meanwhile = std::mem::take(&mut meanwhile);
+            // SAFETY: the promise to `step`.
+            tasks.push(Box::new(move |stream| unsafe {
+                exchange.run(at, || {
+                    meanwhile.iter_mut().try_for_each(|task| task(stream))
+                })
+            }));
+        }
+        let walls = Assignment::deferred(|| {
+            for axis in script.field(fills[0].field).lattice().axes() {
+                let mut rounds = [Vec::new(), Vec::new()];
+                for fill in fills.iter().filter(|fill| fill.walls.contains(&axis)) {
+                    // SAFETY: the promise to `step`.
+                    unsafe {
+                        script.field(fill.field).strokes(
+                            axis,
+                            &words::time_at(fill.share),
+                            &mut rounds,
+                        )
+                    };
+                }
+                rounds.into_iter().try_for_each(|round| paint(round, at))?;
+            }
+            Ok(())
+        })?;
+        tasks.extend(binding.assign(&walls)?);
+        Ok(tasks)
+    }
+
+    fn courier(&mut self, script: &Script, field: usize) -> &Courier {
+        let field = script.field(field);
+        let known = self
+            .couriers
+            .iter()
+            .position(|(lattice, _)| lattice.shares_mesh(field.lattice()));
+        let place = known.unwrap_or_else(|| {
+            self.couriers
+                .push((field.lattice().clone(), field.courier()));
+            self.couriers.len() - 1
+        });
+        &self.couriers[place].1
+    }
+}
+
+impl Binding<'_> {
+    fn buffer(&self, field: usize, side: usize) -> &Arc<Buffer> {
+        &self.buffers[self.registers[side][field].expect("a field that is used has a register")]
+    }
+
+    /// Moves a leaf from its placeholder, if it is in one, to the real memory.
+    fn bind(&self, leaf: &mut Leaf, side: usize) {
+        if let Some(field) = self.script.number_of(Arc::as_ptr(&leaf.buffer)) {
+            leaf.buffer = self.buffer(field, side).clone();
+        } else if words::word_of(leaf).is_some() {
+            leaf.buffer = self.memory.clone();
+        }
+    }
+
+    fn destination(&self, leaf: &Leaf) -> Leaf {
+        let mut leaf = leaf.clone();
+        self.bind(&mut leaf, WRITTEN);
+        leaf
+    }
+
+    fn formulas(&self, roots: &[Node]) -> Vec<Node> {
+        Node::with_leaves(roots, |leaf| self.bind(leaf, READ))
+    }
+
+    fn assign(&self, assignments: &[Assignment]) -> Result<Vec<Task>> {
+        let task = |assignment: &Assignment| {
+            let leaves = assignment
+                .stores
+                .iter()
+                .map(|(leaf, _)| self.destination(leaf));
+            let stores = leaves.zip(self.formulas(&assignment.values())).collect();
+            // SAFETY: the promise to `step`, and the plan writes no buffer that it reads at a shift.
+            // The wiring keeps the words, which begin with the clock.
+            unsafe {
+                keep(
+                    Assignment {
+                        stores,
+                        ..*assignment
+                    },
+                    self.guard,
+                )
+            }
+        };
+        assignments.iter().map(task).collect()
+    }
+
+    fn whole(&self, statement: &Statement) -> Result<Vec<Task>> {
+        let at = statement.at;
+        let mut tasks = match &statement.action {
+            Action::Patch { assignments, .. } => return self.assign(assignments),
+            Action::Scalars(stores) => {
+                let stores = stores
+                    .iter()
+                    .map(|(leaf, value, _)| (leaf.clone(), value.clone()))
+                    .collect();
+                self.assign(&[Assignment {
+                    shape: [1; MAX_RANK],
+                    stores,
+                    at,
+                }])?
+            }
+            Action::Reduce(partials, _) => {
+                let task = |partial: &crate::eval::Partial<_>| {
+                    let mut partial = partial.clone();
+                    partial.terms = self.formulas(&partial.terms);
+                    partial
+                        .results
+                        .iter_mut()
+                        .for_each(|leaf| self.bind(leaf, WRITTEN));
+                    // SAFETY: the promise to `step`.
+                    unsafe { partial.keep(at) }
+                };
+                return partials.iter().map(task).collect();
+            }
+            _ => match statement.written().first() {
+                Some(&field) => {
+                    self.compute(statement, self.script.field(field).lattice().frame())?
+                }
+                None => return Ok(Vec::new()),
+            },
+        };
+        tasks.push(self.check(statement));
+        Ok(tasks)
+    }
+
+    /// The tasks of the slabs that other ranks wait for, and those of the rest.
+    fn split(&self, statement: &Statement) -> Result<[Vec<Task>; 2]> {
+        let field = self.script.field(statement.written()[0]);
+        let (slabs, core) = slabs(field.lattice(), field.element().1);
+        let slabs = slabs.into_iter().map(|slab| self.compute(statement, slab));
+        let first = slabs
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect();
+        let mut rest = self.compute(statement, core)?;
+        rest.push(self.check(statement));
+        Ok([first, rest])
+    }
+
+    /// The tasks that write a block of the frame.
+    fn compute(&self, statement: &Statement, block: Block) -> Result<Vec<Task>> {
+        let (script, at) = (self.script, statement.at);
+        match &statement.action {
+            Action::Set(writes) => {
+                let (mut outputs, mut parts) = (Vec::new(), Vec::new());
+                for write in writes {
+                    let (field, lattice) = (
+                        script.field(write.field),
+                        script.field(write.field).lattice(),
+                    );
+                    let mut leeway = field
+                        .leeway(write.region)
+                        .map(|block| lattice.share_of(block));
+                    if script.slots[write.field].is_temporary && !field.is_boxed() {
+                        leeway[1] = lattice.frame();
+                    }
+                    let term = Term {
+                        value: write.value.clone(),
+                        shape: lattice.frame().shape,
+                        device: None,
+                    };
+                    parts.push((term, leeway));
+                    // SAFETY: the promise to `step`, and the region of a box lies in that.
+                    outputs.push(unsafe { field.output() });
+                }
+                self.assign(&Assignment::deferred(|| {
+                    write_block(&outputs, &parts, block, at)
+                })?)
+            }
+            Action::Kernel {
+                kernel,
+                inputs,
+                outputs,
+                purpose,
+            } => {
+                let block = block.intersect(script.field(outputs[0]).lattice().interior());
+                let inputs = inputs.iter().map(|&field| self.buffer(field, READ).clone());
+                let buffers = Vec::from_iter(
+                    inputs.chain(
+                        outputs
+                            .iter()
+                            .map(|&field| self.buffer(field, WRITTEN).clone()),
+                    ),
+                );
+                let purpose = Purpose {
+                    clock: self.memory.ptr().expose_provenance(),
+                    ..*purpose
+                };
+                // SAFETY: the promise to `step`, and the script has no output among the inputs.
+                let task = || unsafe { kernel.keep(&buffers, block, purpose, at) };
+                (!block.is_empty()).then(task).into_iter().collect()
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// The task that applies the numerics check, if that is on, to what a statement has written.
+    fn check(&self, statement: &Statement) -> Task {
+        // The parts of a result, its shape and first index if it is a field, its name and its line.
+        type Checked = (Vec<Leaf>, Vec<usize>, Option<Dims>, String, Caller);
+        let field = |number: usize, region: Block| -> Checked {
+            let (field, lattice) = (
+                self.script.field(number),
+                self.script.field(number).lattice(),
+            );
+            // The points on the walls are yet to be set.
+            let region = region.intersect(field.free_points());
+            // SAFETY: it is only read, within its region.
+            let output = unsafe { field.output() }.block(&lattice.share_of(region));
+            let parts = output
+                .leaves()
+                .iter()
+                .map(|leaf| self.destination(leaf))
+                .collect();
+            let (shape, first) = (
+                lattice.share_of(region).shape,
+                lattice.own().intersect(region).start,
+            );
+            (
+                parts,
+                shape[lattice.axes()].to_vec(),
+                Some(first),
+                format!("the step's field f{number}"),
+                statement.at,
+            )
+        };
+        let all: Vec<Checked> = match &statement.action {
+            Action::Set(writes) => writes
+                .iter()
+                .map(|write| field(write.field, write.region))
+                .collect(),
+            Action::Scalars(stores) => (stores.iter())
+                .map(|(leaf, _, at)| {
+                    (
+                        vec![self.destination(leaf)],
+                        Vec::new(),
+                        None,
+                        "the scalar".into(),
+                        *at,
+                    )
+                })
+                .collect(),
+            _ => (statement.written().into_iter())
+                .map(|number| field(number, self.script.field(number).points()))
+                .collect(),
+        };
+        let (memory, can_halt) = (self.memory.clone(), self.guard != 0);
+        Box::new(move |_| {
+            if !is_observed()? {
+                return Ok(());
+            }
+            let mut halt = [0_u64];
+            if can_halt {
+                memory.read(HALT * words::WORD, &mut halt)?;
+            }
+            let check = |(parts, shape, first, what, at): &Checked| {
+                check_finite(
+                    parts.iter().cloned(),
+                    shape,
+                    first.as_ref().map(|first| &first[..]),
+                    what,
+                    at,
+                )
+            };
+            all.iter().filter(|_| halt == [0]).try_for_each(check)
+        })
+    }
+}

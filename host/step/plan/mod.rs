@@ -1,0 +1,52 @@
+//! From the script that a user wrote to one that can run. No pass needs a device.
+
+mod buffers;
+mod exchanges;
+mod overlap;
+mod overwrites;
+mod prune;
+mod retime;
+mod scalars;
+#[cfg(test)]
+mod tests;
+
+pub(super) use buffers::{Buffers, Place};
+
+use super::script::{Script, Statement};
+
+/// A script in which every exchange is a statement, and every value has a buffer.
+pub(super) struct Plan {
+    pub script: Script,
+    /// Fills the ghosts that the statements leave out, after the last step of a call.
+    pub closing: Vec<Statement>,
+    pub buffers: Buffers,
+    /// For each statement, whether its core is computed while the messages of the next one travel.
+    pub overlaps: Vec<bool>,
+}
+
+impl Plan {
+    /// `tick` moves the clock on, and ends the step if anything on the device needs that.
+    pub fn new(mut script: Script, tick: Statement) -> Self {
+        prune::unread_temporaries(&mut script);
+        overwrites::separate(&mut script);
+        retime::resolve(&mut script);
+        let closing = exchanges::infer(&mut script);
+        if script
+            .statements
+            .iter()
+            .chain(&closing)
+            .any(|statement| statement.reads_clock)
+        {
+            script.statements.push(tick);
+        }
+        scalars::merge(&mut script);
+        let buffers = buffers::assign(&mut script);
+        let overlaps = overlap::find(&script, &buffers);
+        Self {
+            script,
+            closing,
+            buffers,
+            overlaps,
+        }
+    }
+}

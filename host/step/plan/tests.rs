@@ -1,0 +1,143 @@
+//! What the passes make of some common steps.
+
+use super::Plan;
+use crate::prelude::{Accuracy::Second, *};
+use crate::step::script::Action;
+
+type Handle = StepField<f64, 2>;
+
+/// The plan of a step on a periodic square, with a field on centres and one on each kind of face.
+fn plan(state: impl FnOnce(&mut StepBuilder, [Handle; 3])) -> Plan {
+    let world = World::single();
+    let grid = Grid::builder([Axis::periodic(8, 0.0..1.0); 2])
+        .ghosts(2)
+        .build(&world, &Device::cpu())
+        .unwrap();
+    let mut b = Step::builder(&world);
+    let fields = b.fields(
+        [[Centre, Centre], [Face, Centre], [Centre, Face]].map(|at| grid.at(at).field().unwrap()),
+    );
+    state(&mut b, fields);
+    b.build().unwrap().plan()
+}
+
+/// A word for each statement that does something.
+fn outline(plan: &Plan) -> String {
+    let word = |action: &Action| match action {
+        Action::Set(writes) if writes.is_empty() => None,
+        Action::Set(_) => Some("set".to_owned()),
+        Action::Scalars(_) => Some("scalars".into()),
+        Action::Reduce(..) => Some("reduce".into()),
+        Action::Fill(fills) => Some(format!(
+            "fill{:?}",
+            Vec::from_iter(fills.iter().map(|fill| fill.field))
+        )),
+        _ => Some("other".into()),
+    };
+    Vec::from_iter(
+        plan.script
+            .statements
+            .iter()
+            .filter_map(|statement| word(&statement.action)),
+    )
+    .join(" ")
+}
+
+/// The layers and the corners of each fill.
+fn halos(plan: &Plan) -> Vec<(Vec<[usize; 2]>, bool)> {
+    let fills = plan
+        .script
+        .statements
+        .iter()
+        .flat_map(|statement| match &statement.action {
+            Action::Fill(fills) => &fills[..],
+            _ => &[],
+        });
+    fills
+        .filter_map(|fill| fill.halo.clone())
+        .map(|halo| (halo.ghosts, halo.corners))
+        .collect()
+}
+
+#[test]
+fn staggered_waves_stay_in_place_and_exchange_one_side_of_what_they_read() {
+    let plan = plan(|b, [p, vx, vy]| {
+        b.set(vx, vx - p.d_staggered(0, Second));
+        b.set(vy, vy - p.d_staggered(1, Second));
+        b.set(p, p - divergence_staggered([vx, vy], Second));
+    });
+    assert_eq!(outline(&plan), "set set fill[1, 2] set fill[0]");
+    let wanted = [
+        vec![[0, 1], [0, 0]],
+        vec![[0, 0], [0, 1]],
+        vec![[1, 0], [1, 0]],
+    ];
+    assert_eq!(halos(&plan), wanted.map(|layers| (layers, false)));
+    assert_eq!(
+        (plan.buffers.successors, plan.closing.len()),
+        (vec![0, 1, 2], 1)
+    );
+}
+
+#[test]
+fn corners_are_filled_for_a_diagonal_read_and_leave_nothing_to_close() {
+    let plan = plan(|b, [p, ..]| b.set(p, p.d_mixed(0, 1, Accuracy::Fourth)));
+    assert_eq!(halos(&plan), [(vec![[2, 2]; 2], true)]);
+    assert_eq!(
+        (plan.buffers.successors, plan.closing.len()),
+        (vec![3, 1, 2, 0], 0)
+    );
+}
+
+#[test]
+fn fields_in_turn_share_one_spare_buffer() {
+    let plan = plan(|b, fields| fields.into_iter().for_each(|f| b.set(f, f.shift(0, 1))));
+    assert_eq!(plan.buffers.kinds.len(), 4);
+}
+
+#[test]
+fn a_write_takes_the_buffer_of_a_temporary_that_ends() {
+    let plan = plan(|b, [now, ..]| {
+        let before = b.temporary(2.0 * now);
+        b.set(now, now.laplacian(Second) - before);
+    });
+    assert_eq!(
+        (plan.buffers.kinds.len(), outline(&plan)),
+        (4, "set set fill[0]".into())
+    );
+}
+
+#[test]
+fn temporaries_share_buffers_and_unread_ones_vanish() {
+    let plan = plan(|b, [p, ..]| {
+        b.repeat(3, |b| {
+            let [flux, _unread] = b.temporaries([p.shift(0, 1), p.shift(1, 1)]);
+            b.set(p, p + flux.shift(0, -1));
+        });
+        let _unread = b.temporary(p.shift(1, -2));
+    });
+    assert_eq!(plan.buffers.kinds.len(), 4);
+    assert!(halos(&plan).iter().all(|(layers, _)| layers[1] == [0, 0]));
+}
+
+#[test]
+fn a_small_region_is_copied_back_and_a_large_one_is_widened() {
+    let outline_for = |region| outline(&plan(|b, [p, ..]| b.set(p, p.shift(0, 1).within(region))));
+    assert_eq!(outline_for(s![..2, ..]), "set set fill[0]");
+    assert_eq!(outline_for(s![1..-1, ..]), "set fill[0]");
+}
+
+#[test]
+fn the_clock_ticks_on_the_device_only_if_it_is_read_and_scalars_merge() {
+    let fixed = plan(|b, [p, ..]| {
+        let dt = b.time_step(0.1);
+        b.set(p, p + dt);
+    });
+    assert_eq!(outline(&fixed), "set");
+    let computed = plan(|b, [p, ..]| {
+        let speed = b.reduce(Reduction::norm_max(p));
+        let dt = b.time_step(0.1 / speed);
+        b.set(p, p + dt);
+    });
+    assert_eq!(outline(&computed), "reduce scalars set scalars");
+}

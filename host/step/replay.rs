@@ -1,0 +1,238 @@
+//! Runs a plan again and again: as CUDA graphs where it can, and else command by command.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::commands::{Command, Wiring};
+use super::plan::Plan;
+use super::script::Action;
+use crate::Result;
+use crate::device::{Access, Buffer, Device, Graph, Stream};
+use crate::eval::Task;
+use crate::launch::{is_observed, record, tune};
+
+/// The steps in a graph. A launch of a graph costs as much as a kernel or two, so the longest that
+/// fits is taken.
+const GRAPH_STEPS: [usize; 4] = [64, 16, 4, 1];
+
+/// The most commands in a graph of several steps.
+const GRAPH_COMMANDS: usize = 1024;
+
+/// A plan whose buffers take longer than this to come round keeps no commands.
+const LONGEST_PERIOD: usize = 256;
+
+/// A plan with its memory. The steps of one *phase* find the same buffers in their registers.
+pub(super) struct Replay {
+    pub plan: Plan,
+    pub phase: usize,
+    period: usize,
+    /// Those of the registers in phase 0.
+    buffers: Vec<Arc<Buffer>>,
+    memory: Arc<Buffer>,
+    wiring: Wiring,
+    steps: FxHashMap<usize, Vec<Command>>,
+    closings: FxHashMap<usize, Vec<Task>>,
+    /// By their first phase and their steps.
+    graphs: FxHashMap<(usize, usize), Graph>,
+    pub uses_graphs: bool,
+    /// The steps until the kernels of the graphs are to be tuned.
+    patience: Option<usize>,
+    /// The statement whose command has failed.
+    pub failed_at: Option<usize>,
+}
+
+impl Replay {
+    /// Makes the commands of the first step.
+    ///
+    /// # Safety
+    ///
+    /// `buffers` are distinct, and stored as the plan's registers are. Nothing else touches them or
+    /// `memory` during [`run`](Self::run) and [`close`](Self::close).
+    pub unsafe fn new(
+        plan: Plan,
+        buffers: Vec<Arc<Buffer>>,
+        memory: Arc<Buffer>,
+        can_halt: bool,
+    ) -> Result<Self> {
+        let period = period(&plan.buffers.successors);
+        let is_alone = plan
+            .script
+            .slots
+            .iter()
+            .all(|slot| slot.field.lattice().world.size() == 1);
+        let visits_host = plan.script.statements.iter().any(|statement| {
+            matches!(&statement.action, Action::Reduce(partials, _) if !partials[0].stays_on_device())
+        });
+        let mut this = Self {
+            uses_graphs: !memory.device().is_cpu()
+                && is_alone
+                && !visits_host
+                && period <= LONGEST_PERIOD,
+            wiring: Wiring::new(memory.clone(), can_halt),
+            plan,
+            phase: 0,
+            period,
+            buffers,
+            memory,
+            steps: FxHashMap::default(),
+            closings: FxHashMap::default(),
+            graphs: FxHashMap::default(),
+            patience: None,
+            failed_at: None,
+        };
+        this.prepare(0).map(|_| this)
+    }
+
+    fn device(&self) -> &Device {
+        self.memory.device()
+    }
+
+    /// The buffer that `register` has in `phase`.
+    pub fn buffer(&self, phase: usize, register: usize) -> &Arc<Buffer> {
+        &self.buffers[(0..phase).fold(register, |register, _| {
+            self.plan.buffers.successors[register]
+        })]
+    }
+
+    fn buffers_in(&self, phase: usize) -> Vec<Arc<Buffer>> {
+        (0..self.buffers.len())
+            .map(|register| self.buffer(phase, register).clone())
+            .collect()
+    }
+
+    /// The phase that comes `steps` after `phase`.
+    pub fn after(&self, phase: usize, steps: usize) -> usize {
+        (phase + steps % self.period) % self.period
+    }
+
+    /// Makes the commands of `phase`, unless they are made, and counts them.
+    fn prepare(&mut self, phase: usize) -> Result<usize> {
+        if !self.steps.contains_key(&phase) {
+            if self.period > LONGEST_PERIOD {
+                self.steps.clear();
+                self.closings.clear();
+            }
+            // SAFETY: the promise to `new`.
+            let commands = unsafe { self.wiring.step(&self.plan, &self.buffers_in(phase)) }?;
+            self.steps.insert(phase, commands);
+        }
+        Ok(self.steps[&phase].len())
+    }
+
+    /// Queues `steps` steps, and tells how many it has queued whole: all, unless there is an error.
+    pub fn run(&mut self, steps: usize) -> (usize, Result<()>) {
+        let mut taken = 0;
+        let outcome = self.run_counting(steps, &mut taken);
+        (taken, outcome)
+    }
+
+    fn run_counting(&mut self, steps: usize, taken: &mut usize) -> Result<()> {
+        let stream = self.device().current_stream();
+        // A graph does not tell its buffers of the stream, nor does a kernel tell the clock. What only the
+        // commands know of is ordered along with the words.
+        for buffer in self.buffers.iter().chain([&self.memory]) {
+            buffer.acquire(&stream, Access::Write)?;
+        }
+        let uses_graphs = self.uses_graphs && !is_observed()?;
+        while *taken < steps {
+            let left = steps - *taken;
+            *taken += match self.patience {
+                _ if !uses_graphs => self.submit(&stream).map(|()| 1)?,
+                Some(0) => self.submit_and_tune(&stream).map(|()| 1)?,
+                patience => self.launch(&stream, left.min(patience.unwrap_or(left)))?,
+            };
+        }
+        Ok(())
+    }
+
+    /// Queues one step, command by command.
+    fn submit(&mut self, stream: &Stream) -> Result<()> {
+        self.prepare(self.phase)?;
+        for (statement, task) in self.steps.get_mut(&self.phase).into_iter().flatten() {
+            task(stream).inspect_err(|_| self.failed_at = Some(*statement))?;
+        }
+        self.phase = self.after(self.phase, 1);
+        Ok(())
+    }
+
+    fn submit_and_tune(&mut self, stream: &Stream) -> Result<()> {
+        if tune(|| self.submit(stream))? {
+            self.graphs.clear();
+            self.patience = None;
+        }
+        Ok(())
+    }
+
+    /// Queues a graph of at most `most` steps, and returns how many it has.
+    fn launch(&mut self, stream: &Stream, most: usize) -> Result<usize> {
+        let (first, period) = (self.phase, self.period);
+        let most = most.min(GRAPH_COMMANDS / self.prepare(first)?.max(1));
+        let steps = GRAPH_STEPS
+            .into_iter()
+            .find(|&steps| steps <= most)
+            .unwrap_or(1);
+        if !self.graphs.contains_key(&(first, steps)) {
+            let phases = (first..first + steps).map(|phase| phase % period);
+            phases
+                .clone()
+                .try_for_each(|phase| self.prepare(phase).map(drop))?;
+            let submit = |phase: usize| {
+                self.steps
+                    .get_mut(&phase)
+                    .into_iter()
+                    .flatten()
+                    .try_for_each(|(_, task)| task(stream))
+            };
+            let (graph, patience) = record(stream.device(), || { phases }.try_for_each(submit))?;
+            self.graphs.insert((first, steps), graph);
+            self.patience = self.patience.into_iter().chain(patience).min();
+        }
+        // SAFETY: the commands keep all that the graph touches, until `drop` has waited for it. The
+        // buffers are acquired, and the recording has acquired the rest.
+        unsafe { self.graphs[&(first, steps)].launch(stream) }?;
+        self.patience = self.patience.map(|patience| patience.saturating_sub(steps));
+        self.phase = self.after(first, steps);
+        Ok(steps)
+    }
+
+    /// Fills the ghosts that the steps have left out.
+    pub fn close(&mut self) -> Result<()> {
+        let stream = self.device().current_stream();
+        if !self.closings.contains_key(&self.phase) {
+            // SAFETY: the promise to `new`.
+            let tasks = unsafe {
+                self.wiring
+                    .closing(&self.plan, &self.buffers_in(self.phase))
+            }?;
+            self.closings.insert(self.phase, tasks);
+        }
+        let mut tasks = self.closings.get_mut(&self.phase).into_iter().flatten();
+        tasks.try_for_each(|task| task(&stream))
+    }
+}
+
+impl Drop for Replay {
+    fn drop(&mut self) {
+        // A failure is a fault, which has ended all work and which the next call reports.
+        _ = self.memory.acquire_host(Access::Write);
+    }
+}
+
+/// How often a permutation must be applied to undo itself.
+fn period(successors: &[usize]) -> usize {
+    let cycle = |first: usize| {
+        1 + std::iter::successors(Some(successors[first]), |&next| Some(successors[next]))
+            .take_while(|&next| next != first)
+            .count()
+    };
+    // The least common multiple.
+    let join = |period: usize, cycle: usize| {
+        (1..=cycle)
+            .map(|times| period * times)
+            .find(|multiple| multiple % cycle == 0)
+    };
+    (0..successors.len())
+        .map(cycle)
+        .fold(1, |period, cycle| join(period, cycle).unwrap_or(period))
+}

@@ -1,0 +1,302 @@
+//! The one representation of a step, which the builder writes and each pass rewrites.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHasher};
+
+use super::words::{self, COUNT, TIME, WORD};
+use crate::comm::Halo;
+use crate::device::Buffer;
+use crate::eval::{Assignment, Partial};
+use crate::expr::{Leaf, Node, Value};
+use crate::grid::{
+    AnyField, AnyKernel, Caller, Lattice, MAX_AXES, OnGrid, Purpose, Side, WallKind,
+};
+use crate::tensor::Block;
+
+#[derive(Clone, Default)]
+pub(super) struct Script {
+    /// The step's fields and temporaries, each in a placeholder by which formulas name it.
+    pub slots: Vec<Slot>,
+    /// The number of each slot, by the address of its placeholder.
+    numbers: FxHashMap<usize, usize>,
+    pub statements: Vec<Statement>,
+}
+
+#[derive(Clone)]
+pub(super) struct Slot {
+    pub field: Arc<dyn AnyField>,
+    /// Whether it lasts only from a write to the last read of that, within one step.
+    pub is_temporary: bool,
+}
+
+#[derive(Clone)]
+pub(super) struct Statement {
+    pub action: Action,
+    pub at: Caller,
+    /// The time of the walls that it leaves, as a share of the time step.
+    pub share: f64,
+    pub reads: Vec<Read>,
+    /// Whether it may read the time or the count.
+    pub reads_clock: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Action {
+    /// Fields of one grid, all from the old values.
+    Set(Vec<Write>),
+    /// A point kernel, of whose outputs none is an input.
+    Kernel {
+        kernel: Arc<dyn AnyKernel>,
+        inputs: Vec<usize>,
+        outputs: Vec<usize>,
+        purpose: Purpose,
+    },
+    /// Assignments that have their final shape, and perhaps change some of a field where it lies.
+    Patch {
+        assignments: Vec<Assignment>,
+        field: Option<usize>,
+    },
+    /// Words, all from the old values, each with the line that asked for it.
+    Scalars(Vec<(Leaf, Node, Caller)>),
+    /// The passes of a reduction of an operand.
+    Reduce(Vec<Partial<OnGrid>>, Value),
+    /// Moves the walls of one field, or of all, to the statement's time.
+    Retime(Option<usize>),
+    /// The ghosts of fields of one grid.
+    Fill(Vec<Fill>),
+}
+
+#[derive(Clone)]
+pub(super) struct Write {
+    pub field: usize,
+    /// In global indices.
+    pub region: Block,
+    /// Over the frame.
+    pub value: Value,
+}
+
+/// A read of a field, relative to the point that is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Read {
+    pub field: usize,
+    /// In the storage.
+    pub shift: [isize; MAX_AXES],
+    /// Whether the two lie at different locations, by axis.
+    pub is_staggered: [bool; MAX_AXES],
+}
+
+/// Which ghosts of a field to fill.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Fill {
+    pub field: usize,
+    /// What is copied, unless that is nothing.
+    pub halo: Option<Halo>,
+    /// The axes whose conditions are applied.
+    pub walls: Vec<usize>,
+    /// Their time, as a share of the time step.
+    pub share: f64,
+}
+
+impl Read {
+    /// Two reads that between them reach `radius` points every way, corners included.
+    pub fn around(field: usize, lattice: &Lattice, radius: impl Fn(usize) -> usize) -> [Self; 2] {
+        let is_axis = |axis: usize| lattice.axes().contains(&axis);
+        let radius = |axis: usize| {
+            if is_axis(axis) {
+                radius(axis) as isize
+            } else {
+                0
+            }
+        };
+        [-1, 1].map(|sign| Self {
+            field,
+            shift: std::array::from_fn(|axis| sign * radius(axis)),
+            is_staggered: std::array::from_fn(is_axis),
+        })
+    }
+
+    pub fn is_shifted(&self) -> bool {
+        self.shift != [0; MAX_AXES]
+    }
+}
+
+impl Statement {
+    /// One that reads nothing.
+    pub fn new(action: Action, at: Caller, share: f64) -> Self {
+        Self {
+            action,
+            at,
+            share,
+            reads: Vec::new(),
+            reads_clock: false,
+        }
+    }
+
+    /// The fields that it gives new values.
+    pub fn written(&self) -> Vec<usize> {
+        match &self.action {
+            Action::Set(writes) => writes.iter().map(|write| write.field).collect(),
+            Action::Kernel { outputs, .. } => outputs.clone(),
+            Action::Patch { field, .. } => field.iter().copied().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether it reads `field` at another point than the one that it computes.
+    pub fn shifts(&self, field: usize) -> bool {
+        self.reads
+            .iter()
+            .any(|read| read.field == field && read.is_shifted())
+    }
+
+    pub fn writes_word(&self, word: usize) -> bool {
+        matches!(&self.action, Action::Scalars(stores)
+            if stores.iter().any(|(leaf, ..)| words::word_of(leaf) == Some(word)))
+    }
+}
+
+impl Script {
+    /// Adds a field that lies in a placeholder of its own, and returns its number.
+    pub fn add_slot(&mut self, field: Box<dyn AnyField>, is_temporary: bool) -> usize {
+        self.numbers
+            .insert(Arc::as_ptr(field.buffer()).addr(), self.slots.len());
+        self.slots.push(Slot {
+            field: field.into(),
+            is_temporary,
+        });
+        self.slots.len() - 1
+    }
+
+    /// Adds a temporary that is stored like `field`, and lies at its location.
+    pub fn add_scratch(&mut self, field: usize) -> usize {
+        // SAFETY: the commands replace every placeholder.
+        self.add_slot(unsafe { self.field(field).scratch() }, true)
+    }
+
+    pub fn field(&self, number: usize) -> &dyn AnyField {
+        &*self.slots[number].field
+    }
+
+    /// The field whose placeholder this is.
+    pub fn number_of(&self, buffer: *const Buffer) -> Option<usize> {
+        self.numbers.get(&buffer.addr()).copied()
+    }
+
+    /// Whether nothing of the field's old values is left after `write`.
+    pub fn covers(&self, write: &Write) -> bool {
+        let free = self.field(write.field).free_points();
+        self.slots[write.field].is_temporary || free.intersect(write.region).len() == free.len()
+    }
+
+    /// Whether a field must stay in its buffer, since that holds ghosts which nothing would restore.
+    pub fn is_rooted(&self, number: usize) -> bool {
+        let field = self.field(number);
+        (field.lattice().axes()).any(|axis| {
+            Side::BOTH
+                .iter()
+                .any(|&side| field.wall(axis, side) == WallKind::Manual)
+        })
+    }
+
+    /// The statement of an action whose formulas show all that it reads.
+    pub fn statement(&self, action: Action, at: Caller, share: f64) -> Statement {
+        let mut statement = Statement::new(action, at, share);
+        let (roots, readers): (Vec<_>, Vec<_>) =
+            self.formulas(&statement.action).into_iter().unzip();
+        for (readings, reader) in Node::readings(&roots).iter().zip(readers) {
+            for reading in readings.iter() {
+                let Some(field) = self.number_of(reading.buffer) else {
+                    let is_word = reading.buffer == Arc::as_ptr(&words::NAME);
+                    statement.reads_clock |=
+                        is_word && [TIME, COUNT].contains(&(reading.byte as usize / WORD));
+                    continue;
+                };
+                let own = self.field(field).lattice();
+                statement.reads.push(Read {
+                    field,
+                    shift: std::array::from_fn(|axis| reading.shift[axis]),
+                    is_staggered: std::array::from_fn(|axis| {
+                        reader
+                            .as_ref()
+                            .is_some_and(|reader| reader.location(axis) != own.location(axis))
+                    }),
+                });
+            }
+        }
+        statement.reads.sort_unstable();
+        statement.reads.dedup();
+        statement
+    }
+
+    /// Each part of each formula of an action, with the lattice on which it is evaluated.
+    fn formulas(&self, action: &Action) -> Vec<(Node, Option<Lattice>)> {
+        let on = |value: &Value, lattice: Option<&Lattice>| {
+            Vec::from_iter(value.clone().parts().map(|part| (part, lattice.cloned())))
+        };
+        match action {
+            Action::Set(writes) => (writes.iter())
+                .flat_map(|write| on(&write.value, Some(self.field(write.field).lattice())))
+                .collect(),
+            Action::Scalars(stores) => stores
+                .iter()
+                .map(|(_, value, _)| (value.clone(), None))
+                .collect(),
+            Action::Reduce(partials, operand) => on(
+                operand,
+                partials[0].space.site().ok().map(|site| &site.lattice),
+            ),
+            _ => Vec::new(),
+        }
+    }
+
+    /// A hash of a statement, which is alike on all ranks that have stated it alike.
+    pub fn fingerprint(&self, statement: &Statement) -> u64 {
+        let name = |leaf: &Leaf| match (
+            self.number_of(Arc::as_ptr(&leaf.buffer)),
+            words::word_of(leaf),
+        ) {
+            (Some(field), _) => 2 * field as u64 + 1,
+            (_, word) => word.map_or(0, |word| 2 * word as u64 + 2),
+        };
+        let Statement {
+            action,
+            reads,
+            share,
+            ..
+        } = statement;
+        let roots = Vec::from_iter(self.formulas(action).into_iter().map(|(root, _)| root));
+        let mut hasher = FxHasher::default();
+        (
+            std::mem::discriminant(action),
+            share.to_bits(),
+            reads,
+            statement.written(),
+        )
+            .hash(&mut hasher);
+        Node::fingerprints(&roots, name).hash(&mut hasher);
+        match action {
+            Action::Set(writes) => writes
+                .iter()
+                .for_each(|write| write.region.hash(&mut hasher)),
+            Action::Kernel { kernel, .. } => kernel.fingerprint().hash(&mut hasher),
+            Action::Scalars(stores) => stores
+                .iter()
+                .for_each(|(leaf, ..)| name(leaf).hash(&mut hasher)),
+            Action::Reduce(partials, _) => {
+                partials
+                    .iter()
+                    .for_each(|partial| partial.fold.hash(&mut hasher));
+                partials[0]
+                    .space
+                    .site()
+                    .ok()
+                    .map(|site| site.points())
+                    .hash(&mut hasher);
+            }
+            _ => {}
+        }
+        hasher.finish()
+    }
+}

@@ -1,0 +1,49 @@
+//! Steps, on the device that `FERROGRID_DEVICE` names and on 1 to 4 ranks.
+
+#[path = "../common/collective.rs"]
+mod collective;
+#[path = "../grid/support.rs"]
+#[allow(dead_code, reason = "this suite uses a part")]
+mod support;
+
+/// Lists the cases of a module.
+macro_rules! cases {
+    ($module:ident: $($case:ident),* $(,)?) => {
+        pub const CASES: &[crate::collective::Case] =
+            &[$((concat!(stringify!($module), "::", stringify!($case)), $case)),*];
+    };
+}
+
+mod checkpoints;
+mod clock;
+mod euler;
+mod kernels;
+mod mistakes;
+mod property;
+mod random;
+mod replay;
+mod scalars;
+mod schemes;
+
+use ferrogrid::prelude::*;
+
+/// The bits of this rank's points and ghosts.
+fn bits<T: Real, const N: usize>(field: &Field<T, N>) -> ferrogrid::Result<Vec<u64>> {
+    let values = field.local_with_ghosts().cast::<f64>().to_vec()?;
+    Ok(values.into_iter().map(f64::to_bits).collect())
+}
+
+fn main() {
+    let modules = [
+        property::CASES,
+        scalars::CASES,
+        clock::CASES,
+        schemes::CASES,
+        kernels::CASES,
+        replay::CASES,
+        checkpoints::CASES,
+        mistakes::CASES,
+        euler::CASES,
+    ];
+    collective::run(&modules.concat());
+}

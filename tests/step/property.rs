@@ -1,0 +1,273 @@
+//! Random steps give the bits of the same statements, run one at a time on the CPU.
+
+use ferrogrid::Result;
+use ferrogrid::prelude::*;
+
+use crate::bits;
+use crate::random::{Dice, FIELDS, Operands, SCALARS, Scene, Statement, fields};
+
+cases!(property: random_steps_have_the_bits_of_their_statements, large_random_steps_have_them_too);
+
+const FIRST_SCALARS: [f64; SCALARS] = [0.3, -0.6, 0.9];
+const DT: f64 = 0.0625 / 3.0;
+
+/// The condition that a [`Statement::Wall`] assigns, from a field at its own location.
+fn wall_values<'a, const N: usize>(
+    operands: &Operands<'a, N>,
+    scene: &Scene<N>,
+    field: usize,
+    along: usize,
+) -> Boundary<'a, f64, N> {
+    let others = (1..=FIELDS).map(|k| (field + k) % FIELDS);
+    let other = { others }
+        .find(|&other| scene.locations[other] == scene.locations[field])
+        .unwrap();
+    let slope = operands.fields[other].d1(along, Accuracy::Second) * 0.1 + &operands.scalars[0];
+    Boundary::neumann(slope)
+}
+
+struct Planned<const N: usize> {
+    fields: Vec<StepField<f64, N>>,
+    scalars: [StepScalar<f64>; SCALARS],
+}
+
+impl<const N: usize> Planned<N> {
+    fn state(&self, b: &mut StepBuilder, scene: &Scene<N>, statement: &Statement<N>) {
+        let (f, s) = (&self.fields, self.scalars);
+        let operands = Operands {
+            fields: f.iter().map(|field| field.expr()).collect(),
+            scalars: s
+                .iter()
+                .map(|scalar| scalar.expr())
+                .chain([b.time()])
+                .map(|scalar| scalar.splat())
+                .collect(),
+        };
+        match statement {
+            Statement::Set(all) => {
+                match &Vec::from_iter(all.iter().map(|(to, from)| (f[*to], from.of(&operands))))[..]
+                {
+                    [(a, x)] => b.set(*a, x),
+                    [(a, x), (c, y)] => b.set_all([*a, *c], [x, y]),
+                    [(a, x), (c, y), (d, z)] => b.set_all([*a, *c, *d], [x, y, z]),
+                    _ => unreachable!(),
+                }
+            }
+            Statement::Colour(colour, to, formula) => {
+                b.set_colour(*colour, f[*to], formula.of(&operands))
+            }
+            Statement::Through(to, formula, axis) => {
+                let stored = b.temporary(formula.of(&operands));
+                b.set(
+                    f[*to],
+                    (stored.shift(*axis, 1) - stored.shift(*axis, -1))
+                        .within(scene.clear_of_walls(*axis)),
+                );
+            }
+            &Statement::Wall((to, axis, side), along) => {
+                b.assign_wall(f[to], axis, side, wall_values(&operands, scene, to, along))
+            }
+            Statement::Reduce(to, formula, is_largest) => {
+                let values = formula.of(&operands);
+                let result = if *is_largest {
+                    b.reduce(Reduction::max(values))
+                } else {
+                    b.integral(values)
+                };
+                b.set_scalar(s[*to], result);
+            }
+            &Statement::Mix([to, x, y]) => b.set_scalar(s[to], 0.5 - s[x] * s[y]),
+            Statement::Repeat(times, body) => b.repeat(*times, |b| {
+                body.iter().for_each(|inner| self.state(b, scene, inner))
+            }),
+        }
+    }
+}
+
+/// The same run, with an exchange after every assignment.
+struct Oracle<const N: usize> {
+    fields: Vec<Field<f64, N>>,
+    scalars: [f64; SCALARS],
+    time: f64,
+    /// The time at which a write leaves its walls.
+    wall_time: f64,
+}
+
+impl<const N: usize> Oracle<N> {
+    fn operands(&self) -> Operands<'_, N> {
+        let scalars = self
+            .scalars
+            .iter()
+            .chain([&self.time])
+            .map(|&scalar| scalar.into_expr());
+        Operands {
+            fields: self.fields.iter().map(|field| field.expr()).collect(),
+            scalars: scalars.collect(),
+        }
+    }
+
+    fn assigned(&self, to: usize, values: FieldExpr<'_, f64, N>) -> Result<Field<f64, N>> {
+        let mut next = self.fields[to].try_clone()?;
+        next.set_time(self.wall_time);
+        next.assign_and_exchange(values).map(|()| next)
+    }
+
+    fn run(&mut self, scene: &Scene<N>, statement: &Statement<N>) -> Result<()> {
+        match statement {
+            Statement::Set(all) => {
+                let next = all
+                    .iter()
+                    .map(|(to, from)| Ok((*to, self.assigned(*to, from.of(&self.operands()))?)));
+                for (to, next) in next.collect::<Result<Vec<_>>>()? {
+                    self.fields[to] = next;
+                }
+            }
+            Statement::Colour(colour, to, formula) => {
+                let sum: FieldExpr<i64, N> = self.fields[*to].grid().indices().into_iter().sum();
+                let has_colour = (sum % 2).equal(i64::from(*colour == Colour::Black));
+                self.fields[*to] = self.assigned(
+                    *to,
+                    has_colour.select(formula.of(&self.operands()), &self.fields[*to]),
+                )?;
+            }
+            Statement::Through(to, formula, axis) => {
+                let stored = self.fields[*to]
+                    .grid()
+                    .field_from(formula.of(&self.operands()))?;
+                let difference = stored.shift(*axis, 1) - stored.shift(*axis, -1);
+                self.fields[*to] =
+                    self.assigned(*to, difference.within(scene.clear_of_walls(*axis)))?;
+            }
+            &Statement::Wall((to, axis, side), along) => {
+                self.fields[to].set_time(self.wall_time);
+                self.fields[to].exchange()?;
+                let mut next = self.fields[to].try_clone()?;
+                next.assign_wall(axis, side, wall_values(&self.operands(), scene, to, along))?;
+                self.fields[to] = next;
+            }
+            Statement::Reduce(to, formula, is_largest) => {
+                let values = formula.of(&self.operands());
+                self.scalars[*to] = if *is_largest {
+                    values.max()?
+                } else {
+                    values.integral()?
+                };
+            }
+            &Statement::Mix([to, x, y]) => {
+                self.scalars[to] = 0.5 - self.scalars[x] * self.scalars[y]
+            }
+            Statement::Repeat(times, body) => {
+                (0..*times)
+                    .flat_map(|_| body)
+                    .try_for_each(|inner| self.run(scene, inner))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `after` follows the statement of the time step, which is computed if `is_computed`.
+    fn step(
+        &mut self,
+        scene: &Scene<N>,
+        [before, after]: [&[Statement<N>]; 2],
+        is_computed: bool,
+    ) -> Result<()> {
+        before
+            .iter()
+            .try_for_each(|statement| self.run(scene, statement))?;
+        self.wall_time += if is_computed {
+            DT / (1.0 + self.fields[0].norm_max()?)
+        } else {
+            DT
+        };
+        after
+            .iter()
+            .try_for_each(|statement| self.run(scene, statement))?;
+        self.time = self.wall_time;
+        self.fields.iter_mut().try_for_each(|field| {
+            field.set_time(self.time);
+            field.exchange()
+        })
+    }
+}
+
+fn check<const N: usize>(world: &World, seed: u64, size: usize, calls: &[usize]) -> Result<()> {
+    let mut dice = Dice(seed);
+    let (own, scene) = fields::<N>(world, &world.device()?, Dice(!seed), size)?;
+    let (is_plain, count) = (dice.one_in(3), 1 + dice.below(6));
+    let statements = scene.statements(&mut dice, count, is_plain);
+    let (before, after) = statements.split_at(dice.below(count.min(3)));
+    let is_computed = !is_plain && dice.one_in(2);
+
+    let mut b = Step::builder(world);
+    let planned = Planned {
+        fields: own.into_iter().map(|field| b.field(field)).collect(),
+        scalars: FIRST_SCALARS.map(|value| b.parameter(value)),
+    };
+    before
+        .iter()
+        .for_each(|statement| planned.state(&mut b, &scene, statement));
+    if is_computed {
+        let largest = b.reduce(Reduction::norm_max(planned.fields[0]));
+        b.time_step(DT / (1.0 + largest));
+    } else {
+        b.time_step(DT);
+    }
+    after
+        .iter()
+        .for_each(|statement| planned.state(&mut b, &scene, statement));
+    let mut step = b.build()?;
+
+    let fields = fields(world, &Device::cpu(), Dice(!seed), size)?.0;
+    let mut oracle = Oracle {
+        fields,
+        scalars: FIRST_SCALARS,
+        time: 0.0,
+        wall_time: 0.0,
+    };
+    for &steps in calls {
+        step.advance(steps)?;
+        (0..steps).try_for_each(|_| oracle.step(&scene, [before, after], is_computed))?;
+        let case = || {
+            format!(
+                "seed {seed} in {N}-D: {scene:?}\n{statements:?}\n{}",
+                step.explain()
+            )
+        };
+        assert_eq!(step.time(), oracle.time, "{}", case());
+        for (number, (&found, wanted)) in planned.fields.iter().zip(&oracle.fields).enumerate() {
+            assert!(
+                bits(step.field(found))? == bits(wanted)?,
+                "f{number} at step {}, {}",
+                step.count(),
+                case()
+            );
+        }
+        for (&found, wanted) in planned.scalars.iter().zip(oracle.scalars) {
+            assert_eq!(step.get(found)?, wanted, "{}", case());
+        }
+    }
+    Ok(())
+}
+
+/// A GPU compiles several kernels for each, and so takes fewer. `FERROGRID_TEST_SEEDS` asks for more.
+fn random_steps_have_the_bits_of_their_statements(world: &World) -> Result<()> {
+    let usual = if world.device()?.is_cpu() { 40 } else { 8 };
+    let seeds = std::env::var("FERROGRID_TEST_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap());
+    let size = 7.max(2 * world.size() + 2);
+    for seed in (0..seeds).map(|seed| 3 * seed) {
+        check::<1>(world, seed, size + 3, &[1, 2, 21])?;
+        check::<2>(world, seed + 1, size, &[1, 2, 7])?;
+        check::<3>(world, seed + 2, size, &[1, 5])?;
+    }
+    Ok(())
+}
+
+/// These are large enough for a GPU's specialised kernels, and for several tasks on the CPU.
+fn large_random_steps_have_them_too(world: &World) -> Result<()> {
+    for seed in 0..4 {
+        check::<2>(world, 1000 + seed, 730, &[1, 6])?;
+        check::<3>(world, 2000 + seed, 82, &[1, 6])?;
+    }
+    Ok(())
+}

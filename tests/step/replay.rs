@@ -1,0 +1,188 @@
+//! What happens between two calls, and what a step tells of itself.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use ferrogrid::prelude::*;
+use ferrogrid::{Diagnostics, ErrorKind, NumericsCheck, Result, Stream};
+
+use crate::bits;
+use crate::support::{cells, expect, grid, label, labels, refused, ring};
+
+cases!(replay:
+    fields_and_walls_change_between_calls,
+    it_moves_between_streams_and_gives_its_fields_back,
+    spawn_steps_allocate_nothing_on_the_cpu,
+    it_explains_its_exchanges,
+    profiles_and_the_numerics_check_name_the_statement,
+    gpu_tuning_keeps_the_bits,
+);
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: the system's allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: as above.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+fn fields_and_walls_change_between_calls(world: &World) -> Result<()> {
+    let grid = grid(world, [cells(9)], 1)?;
+    let walled = |value: f64| {
+        grid.field_from(labels(&grid))?
+            .with_boundaries(Boundary::dirichlet(value))
+    };
+    let mut b = Step::builder(world);
+    let u = b.field(walled(0.0)?);
+    b.set(u, u.shift(0, 1));
+    let mut step = b.build()?;
+    let mut check = |change: &dyn Fn(&mut Field<f64, 1>) -> Result<()>| {
+        let mut wanted = step.field(u).try_clone()?;
+        change(&mut wanted)?;
+        change(step.field_mut(u))?;
+        wanted.exchange()?;
+        for _ in 0..3 {
+            let old = wanted.try_clone()?;
+            wanted.assign_and_exchange(old.shift(0, 1))?;
+        }
+        step.advance(3)?;
+        assert_eq!(bits(step.field(u))?, bits(&wanted)?);
+        Ok::<(), ferrogrid::Error>(())
+    };
+    check(&|u| u.update(|u| u + 1.0))?;
+    check(&|u| u.set_boundary(0, Side::High, Boundary::neumann(grid.time::<f64>() + 2.0)))?;
+    check(&|u| walled(7.0).map(|other| *u = other))?;
+
+    let old = std::mem::replace(step.field_mut(u), grid.field()?);
+    refused(
+        step.advance(1),
+        ErrorKind::InvalidArgument,
+        &["f0", "kind of a wall"],
+    );
+    *step.field_mut(u) = old;
+    step.advance(1)
+}
+
+fn it_moves_between_streams_and_gives_its_fields_back(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(11)], 1)?;
+    let mut b = Step::builder(world);
+    let [before, now] = b.fields([
+        grid.field_from(labels(&grid).shift(0, -1))?,
+        grid.field_from(labels(&grid))?,
+    ]);
+    // At a Courant number of 1, leapfrog moves a wave by one point.
+    b.set_all(
+        [before, now],
+        [now.expr(), now.shift(0, 1) + now.shift(0, -1) - before],
+    );
+    let mut step = b.build()?;
+    for steps in [70, 3, 19] {
+        Stream::new(grid.device())?.scope(|| step.advance(steps))?;
+    }
+    let [before, now] = step.into_fields([before, now]);
+    expect(&before, |[i]| label([(i + 91) % 11]))?;
+    expect(&now, |[i]| label([(i + 92) % 11]))
+}
+
+fn spawn_steps_allocate_nothing_on_the_cpu(world: &World) -> Result<()> {
+    let grid = Grid::builder([cells(9), ring(8)]).build(world, &Device::cpu())?;
+    let mut b = Step::builder(world);
+    let u = b.field(
+        grid.field_from(labels(&grid))?
+            .with_boundaries(Boundary::neumann(grid.time::<f64>()))?,
+    );
+    let (mean, largest) = (b.reduce(Reduction::mean(u)), b.reduce(Reduction::max(u)));
+    b.time_step(0.1 * mean / largest);
+    b.integrate(&Scheme::rk4(), [u], |_| [u.laplacian(Accuracy::Second)]);
+    b.apply(&test_kernels::Flux, [u], [u], []);
+    b.set(u, 1.0 + u.abs().minimum(1.0));
+    let mut step = b.build()?;
+    (0..24).try_for_each(|_| step.advance(1))?;
+    let before = ALLOCATIONS.get();
+    step.advance(25)?;
+    assert_eq!(ALLOCATIONS.get(), before);
+    Ok(())
+}
+
+fn it_explains_its_exchanges(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(24)], 3)?;
+    let mut b = Step::builder(world);
+    let u = b.field(grid.field::<f64>()?);
+    let ((), line) = (b.set(u, u - u.shift(0, -2)), line!());
+    let text = b.build()?.explain();
+    let mut wanted = vec![
+        format!("replay.rs:{line}"),
+        "kernel writes f0, reads f0, 16 bytes a point".into(),
+        "[[2, 0]]".into(),
+    ];
+    if world.size() > 1 {
+        wanted.extend([
+            "16 bytes in 1 message(s)".into(),
+            "while they travel".into(),
+        ]);
+    } else if !grid.device().is_cpu() {
+        wanted.push("as CUDA graphs".into());
+    }
+    assert!(wanted.iter().all(|words| text.contains(words)), "{text}");
+    Ok(())
+}
+
+fn profiles_and_the_numerics_check_name_the_statement(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(8), ring(8)], 1)?;
+    let mut b = Step::builder(world);
+    let [u, v] = b.fields([grid.field_from(2.0)?, grid.field()?]);
+    let ((), first) = (b.set(u, u.shift(0, 1) - 1.0), line!());
+    let ((), second) = (b.set(v, u.sqrt()), line!());
+    let mut step = b.build()?;
+
+    let profile = Diagnostics::new().profile();
+    profile.scope(|| step.advance(1))?;
+    let table = profile.report()?.to_string();
+    assert!(
+        [first, second]
+            .iter()
+            .all(|line| table.contains(&format!("replay.rs:{line}"))),
+        "{table}"
+    );
+
+    let checked = Diagnostics::new()
+        .check_numerics(NumericsCheck::Fail)
+        .scope(|| step.advance(5));
+    refused(
+        checked,
+        ErrorKind::NotFinite,
+        &[&format!("replay.rs:{second}"), "f1 holds NaN at index"],
+    );
+    assert_eq!((step.count(), step.field(u).max()?), (2, -1.0));
+    Ok(())
+}
+
+/// Long enough for the graphs to give way to the tuner, and to come back.
+fn gpu_tuning_keeps_the_bits(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(256), ring(256), ring(250)], 1)?;
+    assert!(!grid.device().is_cpu());
+    let mut b = Step::builder(world);
+    let u = b.field(grid.field_from(labels(&grid))?);
+    b.set(u, u.shift(2, 1) + 0.0 * u.shift(1, 1));
+    let mut step = b.build()?;
+    let before = grid.device().kernel_stats().tuning_launches;
+    (0..3).try_for_each(|_| step.advance(1000 * world.size()))?;
+    assert!(grid.device().kernel_stats().tuning_launches > before);
+    assert_eq!((step.field(u) - labels(&grid)).norm_max()?, 0.0);
+    Ok(())
+}
