@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use ferrogrid_kernels::holes::{PointConstant, PointEntry};
 use ferrogrid_kernels::point::internal::{Tile, Update};
 
-use super::ptx::{Additions, Library, Printed};
+use super::ptx::{Additions, Library, Printed, SMALL_PARAMETERS, version_for};
 use crate::Result;
 use crate::device::{CudaVersion, TensorMap};
 
@@ -14,12 +14,8 @@ use crate::device::{CudaVersion, TensorMap};
 /// or all compute at the same time.
 const ISSUERS: u32 = 2;
 
-/// The first PTX version with bulk tensor copies and with parameters of more than 4 KiB. It is that
-/// of CUDA 12.1.
+/// The first PTX version with bulk tensor copies. It is that of CUDA 12.1.
 const TILED_VERSION: (u32, u32) = (8, 1);
-
-/// The most bytes of parameters before that version.
-const OLD_PARAMETER_BYTES: usize = 4096;
 
 /// The first driver, and its PTX version, that lets a bulk copy name the block's own shared memory.
 /// Older ones take only the cluster's, which is the same memory in a launch without clusters. But on
@@ -76,11 +72,18 @@ impl PointFilling {
             (first_driver, version) if driver >= first_driver => (version, COPY_TO_BLOCK),
             _ => (TILED_VERSION, COPY_TO_CLUSTER),
         };
+        let bytes = self.code.parameter_bytes;
+        let excess = || {
+            format!(
+                "the point kernel {} has {bytes} bytes of parameters, over {SMALL_PARAMETERS}",
+                self.code.name
+            )
+        };
+        let for_parameters = version_for(bytes, driver, excess, "give it fewer constants")?;
         let additions = Additions {
             parameter: self.tile.map(tensor_maps),
             declarations: String::new(),
-            version: (self.tile.is_some() || self.code.parameter_bytes > OLD_PARAMETER_BYTES)
-                .then_some(version),
+            version: self.tile.map(|_| version).or(for_parameters),
             target: self.tile.and(Some("sm_90")),
         };
         let name = [entry.prefix(), self.code.name].concat();

@@ -9,6 +9,7 @@ use ferrogrid_kernels::holes::MARKER;
 use rustc_hash::FxHashMap;
 
 use crate::Result;
+use crate::device::CudaVersion;
 use crate::error::err;
 
 /// The top-level items of a module, by name.
@@ -19,6 +20,28 @@ pub(super) struct Library<'p> {
     items: Vec<&'p str>,
     /// A function can have two items: a declaration and a definition.
     names: FxHashMap<&'p str, Vec<usize>>,
+}
+
+/// The most bytes of parameters that every driver takes.
+pub(super) const SMALL_PARAMETERS: usize = 4096;
+
+/// The PTX version that this many `bytes` of parameters need, if a module's own is not enough. For a
+/// driver that lacks it, `excess` says who needs how much, and `cure` how to need less.
+pub(super) fn version_for(
+    bytes: usize,
+    driver: CudaVersion,
+    excess: impl FnOnce() -> String,
+    cure: &str,
+) -> Result<Option<(u32, u32)>> {
+    match driver {
+        _ if bytes <= SMALL_PARAMETERS => Ok(None),
+        (major, minor) if driver < (12, 1) => Err(err!(
+            Limit,
+            "{}, which is the limit of the driver, for CUDA {major}.{minor}; update it to CUDA 12.1, or {cure}",
+            excess()
+        )),
+        _ => Ok(Some((8, 1))),
+    }
 }
 
 /// What to add to an entry besides the text of its holes.

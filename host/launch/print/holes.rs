@@ -9,27 +9,24 @@ use super::footprint::points;
 use super::memory::{ARGUMENTS, Memory, Outgoing, argument};
 use crate::Result;
 use crate::device::CudaVersion;
-use crate::error::err;
+
 use crate::expr::{Code, Store};
-use crate::launch::ptx::{Additions, Library, Printed};
+use crate::launch::ptx::{self, Additions, Library, Printed, SMALL_PARAMETERS};
 use crate::tensor::Type;
 
-/// Parameters past this size, the entry's own included, need PTX 8.1.
-const SMALL_PARAMETERS: usize = 4096 - 256;
+/// The most bytes of the entry's own parameters.
+const OWN_PARAMETERS: usize = 256;
 
 /// The PTX version that this many `bytes` of arguments need, if the module's own is not enough.
 fn version_for(bytes: usize, driver: CudaVersion) -> Result<Option<(u32, u32)>> {
-    match driver {
-        _ if bytes <= SMALL_PARAMETERS => Ok(None),
-        (major, minor) if driver < (12, 1) => Err(err!(
-            Limit,
-            "this expression needs {} kernel arguments, and the driver, which is for CUDA \
-             {major}.{minor}, takes {}; update it to CUDA 12.1, or evaluate a part into a tensor first",
-            bytes / 8,
-            SMALL_PARAMETERS / 8
-        )),
-        _ => Ok(Some((8, 1))),
-    }
+    let [needed, most] = [bytes, SMALL_PARAMETERS - OWN_PARAMETERS].map(|bytes| bytes / 8);
+    let excess = || format!("this expression needs {needed} kernel arguments, over {most}");
+    ptx::version_for(
+        OWN_PARAMETERS + bytes,
+        driver,
+        excess,
+        "evaluate a part into a tensor first",
+    )
 }
 
 impl ProgramFilling<'_> {
