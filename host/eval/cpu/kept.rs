@@ -29,7 +29,7 @@ impl Kept {
     pub unsafe fn new(lowered: Lowered<'_>) -> Self {
         // SAFETY: the caller's promise.
         let mut lowered = unsafe { transmute::<Lowered<'_>, Lowered<'static>>(lowered) };
-        let order = StripOrder::over_all(&mut lowered);
+        let order = StripOrder::over_all(&mut lowered).for_length(lowered.program.insts.len());
         let routine = match lowered.program.terms.is_empty() {
             true => Routine::storing(&lowered, 0),
             false => Routine::of_terms(&lowered, 0),
@@ -64,7 +64,6 @@ impl Kept {
     pub unsafe fn assign(&self) {
         self.each_task(|worker, task| {
             // SAFETY: the caller's promise, and the tasks visit each point of the shape once.
-
             self.order
                 .visit(task, |at, len| unsafe { worker.run(at, len) })
         });

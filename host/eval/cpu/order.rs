@@ -11,6 +11,9 @@ pub(super) const STRIP: usize = 1024;
 /// Roughly the points in a task: enough to hide the cost of handing it to a thread.
 pub(super) const TASK: usize = 1 << 16;
 
+/// The instructions at each of those points.
+const SHORT_PROGRAM: usize = 64;
+
 /// A row shorter than this is not worth a strip if another axis is longer.
 pub(super) const SHORT_ROW: usize = 8;
 
@@ -61,6 +64,14 @@ impl StripOrder {
         let mut order = Self::new(lowered.bindings.shape, 0, STRIP / 8, 1);
         order.order[..=crossed].rotate_right(1);
         order
+    }
+
+    /// Makes tasks smaller for a program of many instructions, so that a small grid uses all threads.
+    pub(super) fn for_length(mut self, instructions: usize) -> Self {
+        self.strips_per_task = self
+            .strips_per_task
+            .div_ceil(instructions.div_ceil(SHORT_PROGRAM).max(1));
+        self
     }
 
     /// Makes tasks larger until there are at most `limit`.
