@@ -123,9 +123,9 @@ fn reversed(x: Node) -> Node {
     }
 }
 
-impl<R: Element, const N: usize, S: Space> Reduction<'_, R, N, S> {
-    pub(crate) fn space_mut(&mut self) -> &mut S {
-        &mut self.input.space
+impl<'a, R: Element, const N: usize, S: Space> Reduction<'a, R, N, S> {
+    pub(crate) fn input_mut(&mut self) -> &mut Expr<'a, bool, N, S> {
+        &mut self.input
     }
 
     pub(super) fn request(self) -> Result<(Request, S)> {

@@ -32,7 +32,8 @@ impl Step {
 
     /// Takes steps until the [time](Self::time) is exactly `end`. Collective.
     ///
-    /// The last time step is cut short to arrive there, or stretched by up to 0.1%.
+    /// The last time step is cut short to arrive there, or stretched by up to 0.1%. If only rounding
+    /// lies between the time and `end`, as after three steps of 0.1 to 0.3, no step is taken.
     ///
     /// # Errors
     ///
@@ -49,7 +50,9 @@ impl Step {
                 self.origin
             ));
         }
-        if !(end.is_finite() && end >= time) {
+        if end != time && self.clock.is_at(end) {
+            self.set_time(end);
+        } else if !(end.is_finite() && end >= time) {
             return Err(err!(
                 InvalidArgument,
                 "cannot advance to t = {end} at {at}, since the time is {time}"
@@ -306,8 +309,8 @@ impl Step {
         let ((rows, at), count) = (self.rows.unwrap_or((0, self.origin)), self.count());
         err!(
             Limit,
-            "the series at {at} has {rows} rows, of which the steps so far have used {count}, so it is too \
-             short for more steps than {}. Give it a row for each step",
+            "the series at {at} has {rows} rows, and the count is {count}, so only {} more step(s) can be \
+             taken. Give it a row for each step",
             rows.saturating_sub(count)
         )
     }

@@ -29,6 +29,8 @@ pub(super) struct TimeStep {
     pub at: Caller,
     /// Whether a statement writes it.
     pub is_computed: bool,
+    /// The plain number that the program gave for it, if it gave one.
+    pub given: Option<f64>,
 }
 
 pub(super) struct Clock {
@@ -78,6 +80,14 @@ impl TimeStep {
         scalars(stores, self.at)
     }
 
+    /// Its word, for the length `dt`.
+    pub fn encode(self, dt: f64) -> u64 {
+        match self.ty {
+            Type::F32 => (dt as f32).to_bits().into(),
+            _ => dt.to_bits(),
+        }
+    }
+
     /// Its value, from the step's words.
     pub fn read(self, memory: &Buffer) -> Result<f64> {
         let mut word = [0];
@@ -125,19 +135,14 @@ impl Clock {
     ///
     /// As for [`upload`](Self::upload).
     pub unsafe fn set_dt(&mut self, memory: &Buffer, dt: f64) -> Result<()> {
-        let Some(TimeStep { word, ty, .. }) = self.time_step else {
+        let Some(time_step) = self.time_step else {
             return Ok(());
-        };
-        let bits = if ty == Type::F32 {
-            (dt as f32).to_bits().into()
-        } else {
-            dt.to_bits()
         };
         self.dt = dt;
         // SAFETY: the caller's promise.
         unsafe {
             memory
-                .write(word * WORD, &[bits])
+                .write(time_step.word * WORD, &[time_step.encode(dt)])
                 .and_then(|()| self.upload(memory, f64::INFINITY))
         }
     }
@@ -149,6 +154,20 @@ impl Clock {
         [self.time, self.dt] = [clock[TIME], clock[DT]].map(f64::from_bits);
         self.count = clock[COUNT] as usize;
         Ok(clock[HALT] == BAD_STEP)
+    }
+
+    /// Whether the time differs from `end` by no more than the rounding of the time step and of its sums.
+    pub fn is_at(&self, end: f64) -> bool {
+        let is_single = self
+            .time_step
+            .is_some_and(|time_step| time_step.ty == Type::F32);
+        let precision = if is_single {
+            f32::EPSILON.into()
+        } else {
+            f64::EPSILON
+        };
+        let rounding = self.time.abs() * (precision + self.count as f64 * f64::EPSILON);
+        (end - self.time).abs() <= rounding.min((STRETCH - 1.0) * self.dt)
     }
 
     /// How many fixed steps, of at most `most`, come before the last one to `end`.

@@ -33,10 +33,9 @@ impl Step {
             "{fields} field(s) in {} buffer(s) on {device}, replayed {manner}",
             buffers.kinds.len()
         )];
-        lines.extend(
-            self.members()
-                .map(|(number, field)| format!("  f{number} was made at {}", field.origin())),
-        );
+        lines.extend(self.members().map(|(number, field)| {
+            format!("  {} was made at {}", script.name(number), field.origin())
+        }));
         lines.push("each step:".into());
         for ((statement, place), &overlaps) in
             script.statements.iter().zip(&buffers.places).zip(overlaps)
@@ -59,20 +58,8 @@ impl Step {
     }
 }
 
-/// `f3` for a field, and `t3` for a temporary.
-fn name(script: &Script, field: usize) -> String {
-    format!(
-        "{}{field}",
-        if script.slots[field].is_temporary {
-            't'
-        } else {
-            'f'
-        }
-    )
-}
-
 fn names<'a>(script: &Script, fields: impl IntoIterator<Item = &'a usize>) -> String {
-    let names = Vec::from_iter(fields.into_iter().map(|&field| name(script, field)));
+    let names = Vec::from_iter(fields.into_iter().map(|&field| script.name(field)));
     if names.is_empty() {
         "no field".into()
     } else {
@@ -81,7 +68,7 @@ fn names<'a>(script: &Script, fields: impl IntoIterator<Item = &'a usize>) -> St
 }
 
 fn renamings(script: &Script, place: &Place) -> Option<String> {
-    let pair = |&[to, from]: &[usize; 2]| format!("{} to {}", name(script, from), name(script, to));
+    let pair = |&[to, from]: &[usize; 2]| format!("{} to {}", script.name(from), script.name(to));
     let pairs = Vec::from_iter(place.renamed.iter().map(pair));
     (!pairs.is_empty()).then(|| format!("rename {}", pairs.join(", ")))
 }
@@ -129,10 +116,13 @@ fn work(script: &Script, statement: &Statement, overlaps: bool) -> Vec<String> {
         Action::Patch {
             field: Some(field),
             assignments,
-        } => Vec::from_iter(
-            (!assignments.is_empty())
-                .then(|| format!("{} kernel(s) of a wall of f{field}", assignments.len())),
-        ),
+        } => Vec::from_iter((!assignments.is_empty()).then(|| {
+            format!(
+                "{} kernel(s) of a wall of {}",
+                assignments.len(),
+                script.name(*field)
+            )
+        })),
         Action::Fill(fills) => {
             let fills = Vec::from_iter(fills.iter().map(|fill| ghosts(script, fill)));
             vec![format!("ghosts of {}", fills.join("; of "))]
@@ -156,5 +146,5 @@ fn ghosts(script: &Script, fill: &Fill) -> String {
     if !fill.walls.is_empty() {
         parts.push(format!("walls of axes {:?}", fill.walls));
     }
-    format!("{}: {}", name(script, fill.field), parts.join(", "))
+    format!("{}: {}", script.name(fill.field), parts.join(", "))
 }

@@ -29,6 +29,8 @@ pub(super) struct Slot {
     pub field: Arc<dyn AnyField>,
     /// Whether it lasts only from a write to the last read of that, within one step.
     pub is_temporary: bool,
+    /// What the user calls it.
+    pub name: Option<String>,
 }
 
 #[derive(Clone)]
@@ -165,6 +167,7 @@ impl Script {
         self.slots.push(Slot {
             field: field.into(),
             is_temporary,
+            name: None,
         });
         self.slots.len() - 1
     }
@@ -177,6 +180,19 @@ impl Script {
 
     pub fn field(&self, number: usize) -> &dyn AnyField {
         &*self.slots[number].field
+    }
+
+    /// The user's name for a slot, or else `f3` for a field and `t3` for a temporary.
+    pub fn name(&self, number: usize) -> String {
+        match &self.slots[number] {
+            Slot {
+                name: Some(name), ..
+            } => name.clone(),
+            Slot {
+                is_temporary: true, ..
+            } => format!("t{number}"),
+            _ => format!("f{number}"),
+        }
     }
 
     /// The field whose placeholder this is.

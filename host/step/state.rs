@@ -18,6 +18,7 @@ use super::words::{self, RING, WORD};
 use crate::device::Buffer;
 use crate::error::err;
 use crate::grid::Caller;
+use crate::tensor::Type;
 use crate::{Element, Field, Result, World};
 
 /// A whole time step or iteration, stated once. It owns its fields, their second buffers and their
@@ -56,8 +57,8 @@ pub struct Step {
     pub(super) fields: Vec<Option<Box<dyn Member>>>,
     /// The words of the clock, the scalars, the series and the histories.
     pub(super) memory: Arc<Buffer>,
-    /// Those of them that are scalars.
-    pub(super) scalars: Vec<usize>,
+    /// The scalars that a checkpoint holds.
+    pub(super) saved: Vec<Saved>,
     pub(super) clock: Clock,
     /// The rows of the shortest series, and its line.
     pub(super) rows: Option<(usize, Caller)>,
@@ -81,6 +82,26 @@ pub(super) struct Ring {
     /// The words of a row.
     pub width: usize,
     pub earlier: Vec<u64>,
+}
+
+/// A scalar that a checkpoint holds.
+pub(super) struct Saved {
+    pub word: usize,
+    pub parts: usize,
+    pub ty: Type,
+    /// What the user calls it.
+    pub name: Option<String>,
+}
+
+impl Saved {
+    pub fn new<T: Element>(scalar: StepScalar<T>) -> Self {
+        Self {
+            word: scalar.word,
+            parts: T::PARTS,
+            ty: T::TYPE,
+            name: None,
+        }
+    }
 }
 
 impl Step {
@@ -273,9 +294,10 @@ impl Step {
             if !fits(&self.script, number, field) {
                 return Err(err!(
                     InvalidArgument,
-                    "the field f{number} of the step built at {} has changed its grid, its location, its box \
+                    "the field {} of the step built at {} has changed its grid, its location, its box \
                      or the kind of a wall, against which the statements were checked. Change it back, or \
                      build another step",
+                    self.script.name(number),
                     self.origin
                 ));
             }

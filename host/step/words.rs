@@ -28,6 +28,11 @@ pub(super) static NAME: LazyLock<Arc<Buffer>> =
     // SAFETY: a step replaces it before it runs anything, and all else refuses its handles.
     LazyLock::new(|| unsafe { Buffer::placeholder(&Device::cpu(), 1 << 60) });
 
+/// Stands for the time of whichever statement reads it.
+static NOW: LazyLock<Arc<Buffer>> =
+    // SAFETY: the builder replaces it in each statement, and all else refuses a step's formulas.
+    LazyLock::new(|| unsafe { Buffer::placeholder(&Device::cpu(), WORD) });
+
 /// How many values of a type fill a word.
 pub(super) fn per_word(ty: Type) -> usize {
     WORD / ty.size()
@@ -70,6 +75,27 @@ pub(super) fn time_at(share: f64) -> Node {
     match share {
         0.0 => time,
         _ => &time + &(&Node::constant(Type::F64, share) * &dt),
+    }
+}
+
+/// A blank for the time, which [`fix_time`] fills.
+pub(super) fn now() -> Node {
+    Node::load(Leaf {
+        buffer: NOW.clone(),
+        ..leaf(0, Type::F64)
+    })
+}
+
+/// Makes each [`now`] in `value` the [time at](time_at) `share`.
+pub(super) fn fix_time(value: &mut Value, share: f64) {
+    let is_now = |buffer: &Arc<Buffer>| Arc::ptr_eq(buffer, &NOW);
+    let parts = Vec::from_iter(value.clone().parts());
+    if Node::buffers(&parts).iter().any(is_now) {
+        let fixed = Node::rebuilt(&parts, |end| match end.as_load() {
+            Some(leaf) if is_now(&leaf.buffer) => time_at(share),
+            _ => end.clone(),
+        });
+        *value = Value::from_parts(fixed.into_iter());
     }
 }
 

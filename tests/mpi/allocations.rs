@@ -1,37 +1,12 @@
 //! After its first round, an exchange allocates nothing.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use ferrogrid::Result;
 use ferrogrid::prelude::*;
 
+use crate::allocator::ALLOCATIONS;
 use crate::oracle::Split;
 
 cases!(allocations: none_after_the_first_round_even_with_swapped_buffers);
-
-thread_local! {
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: as above.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
 
 fn none_after_the_first_round_even_with_swapped_buffers(world: &World) -> Result<()> {
     let split = Split::ring(world, [9, 7, 3 * world.size()], 2)?;

@@ -3,6 +3,8 @@
 //! Run it with `cargo test --test mpi`, or build it with the `mpi` feature and start the binary
 //! under `mpirun`. `FERROGRID_DEVICE` names the device.
 
+#[path = "../common/allocator.rs"]
+mod allocator;
 #[path = "../common/collective.rs"]
 mod collective;
 

@@ -11,6 +11,7 @@ use crate::support::{expect, grid, label, labels, nodes, refused, ring};
 cases!(clock:
     the_last_step_is_cut_short,
     rounding_leaves_no_sliver_of_a_step,
+    a_time_that_only_rounding_misses_takes_no_step,
     steps_queued_past_the_end_change_nothing,
     a_bad_time_step_freezes_the_state,
     walls_follow_the_time,
@@ -64,6 +65,29 @@ fn rounding_leaves_no_sliver_of_a_step(world: &World) -> Result<()> {
     let mut step = b.build()?;
     step.advance_to(2.005)?;
     assert!(step.count() == 201 && (step.field(u).max()? - 2.005).abs() < 1e-4);
+    Ok(())
+}
+
+fn a_time_that_only_rounding_misses_takes_no_step(world: &World) -> Result<()> {
+    // Three tenths add up to more than 0.3, and ten to less than 1.
+    for (count, end) in [(3, 0.3), (10, 1.0)] {
+        let (mut step, u) = drift(world, |b| b.time_step(0.1))?;
+        step.advance(count)?;
+        let before = bits(step.field(u))?;
+        assert_ne!(step.time(), end);
+        step.advance_to(end)?;
+        assert_eq!(
+            (step.time(), step.count(), bits(step.field(u))?),
+            (end, count, before)
+        );
+        refused(
+            step.advance_to(end - 1e-9),
+            ErrorKind::InvalidArgument,
+            &["the time is"],
+        );
+        step.advance_to(end + 1e-9)?;
+        assert_eq!(step.count(), count + 1);
+    }
     Ok(())
 }
 

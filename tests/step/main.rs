@@ -1,5 +1,7 @@
 //! Steps, on the device that `FERROGRID_DEVICE` names and on 1 to 4 ranks.
 
+#[path = "../common/allocator.rs"]
+mod allocator;
 #[path = "../common/collective.rs"]
 mod collective;
 #[path = "../grid/support.rs"]
@@ -18,6 +20,7 @@ mod checkpoints;
 mod clock;
 mod euler;
 mod kernels;
+mod lbm;
 mod mistakes;
 mod property;
 mod random;
@@ -44,6 +47,7 @@ fn main() {
         checkpoints::CASES,
         mistakes::CASES,
         euler::CASES,
+        lbm::CASES,
     ];
     collective::run(&modules.concat());
 }

@@ -103,6 +103,21 @@ fn a_wrong_statement_is_refused_with_its_line(world: &World) -> Result<()> {
     check(world, Limit, "too large", |b, [u, ..]| {
         b.set(u, (0..9000).fold(u.expr(), |x, _| &x * &x + u))
     });
+    check(world, InvalidArgument, "is empty", |b, [u, ..]| {
+        b.name(u, "")
+    });
+    check(world, InvalidArgument, "own entries", |b, [u, ..]| {
+        b.name(u, "step time")
+    });
+    check(world, InvalidArgument, "is taken", |b, [u, ..]| {
+        let gain = b.parameter(1.0);
+        b.name(u, "u");
+        b.name_scalar(gain, "u");
+    });
+    check(world, Aliasing, "heat is written", |b, [u, ..]| {
+        b.name(u, "heat");
+        b.set_all([u, u], [1.0, 2.0])
+    });
     refused(Step::builder(world).build(), InvalidArgument, &["no field"]);
     Ok(())
 }
@@ -188,6 +203,8 @@ fn ranks_must_build_and_advance_alike(world: &World) -> Result<()> {
         "statements",
     );
     differs(build(&|b, _| _ = b.parameter(is_odd)), "parameters");
+
+    differs(build(&|b, [u, _]| b.name(u, is_odd.to_string())), "names");
 
     let mut gain = None;
     let mut step = counter(world, |b, _| gain = Some(b.parameter(0.0)))?;

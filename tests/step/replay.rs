@@ -1,11 +1,9 @@
 //! What happens between two calls, and what a step tells of itself.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use ferrogrid::prelude::*;
 use ferrogrid::{Diagnostics, ErrorKind, NumericsCheck, Result, Stream};
 
+use crate::allocator::ALLOCATIONS;
 use crate::bits;
 use crate::support::{cells, expect, grid, label, labels, refused, ring};
 
@@ -17,29 +15,6 @@ cases!(replay:
     profiles_and_the_numerics_check_name_the_statement,
     gpu_tuning_keeps_the_bits,
 );
-
-thread_local! {
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: as above.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
 
 fn fields_and_walls_change_between_calls(world: &World) -> Result<()> {
     let grid = grid(world, [cells(9)], 1)?;

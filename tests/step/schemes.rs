@@ -11,6 +11,7 @@ cases!(schemes:
     each_shows_its_order_with_statements_after_its_stages,
     williamson_s_has_the_bits_of_rk3,
     statements_follow_every_stage_at_its_time,
+    a_formula_of_the_time_follows_the_stage_that_uses_it,
     each_conserves_a_flux_form,
     a_bad_tableau_is_refused,
 );
@@ -80,6 +81,39 @@ fn each_shows_its_order_with_statements_after_its_stages(world: &World) -> Resul
             ],
             order,
             &scheme,
+        );
+    }
+    Ok(())
+}
+
+/// RK4 is Simpson's rule here, which is exact for 3 t².
+fn a_formula_of_the_time_follows_the_stage_that_uses_it(world: &World) -> Result<()> {
+    let grid = grid(world, [Axis::cells(8, 0.0..1.0)], 1)?;
+    let mut b = Step::builder(world);
+    let fields = b.fields(grid.fields::<f64, 5>()?);
+    let walled = b.field(grid.field::<f64>()?.with_boundaries(Boundary::manual())?);
+    let formula = 3.0 * b.time().powi(2);
+    let kept = b.scalar(&formula);
+    let field = grid.constant(1.0) * &formula;
+    b.time_step(1.0);
+    b.integrate(&Scheme::rk4(), fields, |b| {
+        let (scalar, reduced) = (b.scalar(&formula), b.reduce(Reduction::max(&field)));
+        b.assign_wall(walled, 0, Side::Low, Boundary::rule(|_| formula.splat()));
+        let ghost = b.reduce(Reduction::max(walled.shift(0, -1)));
+        [
+            field.clone(),
+            scalar.into_expr(),
+            reduced.into_expr(),
+            ghost.into_expr(),
+            kept.into_expr(),
+        ]
+    });
+    let mut step = b.build()?;
+    step.advance(2)?;
+    for (field, wanted) in fields.into_iter().zip([8.0, 8.0, 8.0, 8.0, 3.0]) {
+        assert!(
+            (step.field(field) - wanted).norm_max()? < 1e-14,
+            "{field:?}"
         );
     }
     Ok(())

@@ -222,8 +222,9 @@ impl Reach {
                     StaleGhosts,
                     "{} reads past the wall at Side::{side:?} of axis {axis}, where the \
                      operand made at {origin} has no boundary condition. Give it one with \
-                     `with_boundaries` or `set_boundary` (after `field_from`, if it is not a \
-                     field), or stay {depth} point(s) from the wall with `within`",
+                     `with_boundaries` or `set_boundary` (a formula needs `field_from` first, and a \
+                     step's temporary has to become a field), or stay {depth} point(s) from the wall \
+                     with `within`",
                     self.unbounded.named()
                 ));
             }

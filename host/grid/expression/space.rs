@@ -239,7 +239,7 @@ fn two_steps(at: Caller) -> Error {
 pub(crate) fn outside_its_step() -> Error {
     err!(
         InvalidArgument,
-        "a step's handle has values only in the statements of that step. Elsewhere, read a field with \
-         `step.field(handle)`, and a scalar with `step.get(handle)`"
+        "a step's handle has values only in the statements of that step, such as `b.set` and `b.reduce`. \
+         Elsewhere, read a field with `step.field(handle)`, and a scalar with `step.get(handle)`"
     )
 }

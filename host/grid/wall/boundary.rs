@@ -196,10 +196,9 @@ pub(in crate::grid) struct Statement {
     constants: [Option<u64>; 6],
 }
 
-impl<T, const N: usize> Boundary<'_, T, N> {
-    /// The spaces of its values.
-    pub(crate) fn spaces(&mut self) -> impl Iterator<Item = &mut OnGrid> {
-        self.values.iter_mut().map(|values| &mut values.space)
+impl<'a, T, const N: usize> Boundary<'a, T, N> {
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut FieldExpr<'a, T, N>> {
+        self.values.iter_mut()
     }
 
     /// The parts of its values.

@@ -10,9 +10,9 @@ use crate::step::clock::TimeStep;
 use crate::step::handle::{Registry, StepField};
 use crate::step::member::Member;
 use crate::step::script::{Action, Read, Script, Statement};
-use crate::step::state::{Ring, Step};
-use crate::step::words::CLOCK_WORDS;
-use crate::{AsExpr, Element, Error, Field, OnGrid, Result, World};
+use crate::step::state::{Ring, Saved, Step};
+use crate::step::words::{self, CLOCK_WORDS};
+use crate::{AsExpr, Element, Error, Field, FieldExpr, Result, World};
 
 /// The most statements in a step, with its repeats written out.
 const MAX_STATEMENTS: usize = 10_000;
@@ -44,8 +44,8 @@ pub struct StepBuilder {
     pub(super) fields: Vec<Option<Box<dyn Member>>>,
     /// The first values of the step's words.
     pub(super) words: Vec<u64>,
-    /// Those of them that are scalars.
-    pub(super) scalars: Vec<usize>,
+    /// The scalars that a checkpoint holds.
+    pub(super) saved: Vec<Saved>,
     pub(super) time_step: Option<TimeStep>,
     /// The rows of the shortest series, and its line.
     pub(super) rows: Option<(usize, Caller)>,
@@ -66,7 +66,7 @@ impl Step {
             script: Script::default(),
             fields: Vec::new(),
             words: vec![0; CLOCK_WORDS],
-            scalars: Vec::new(),
+            saved: Vec::new(),
             time_step: None,
             rows: None,
             histories: Vec::new(),
@@ -137,9 +137,17 @@ impl StepBuilder {
         });
     }
 
-    /// Lets it plan with an expression, unless that is another step's.
-    pub(super) fn claim(&self, space: &mut OnGrid, at: Caller) -> Result<()> {
-        space.claim(self.registry.0, at)
+    /// Lets it plan with an expression, unless that is another step's, and gives that the time of
+    /// the present stage.
+    pub(super) fn claim<T, const N: usize>(
+        &self,
+        expr: &mut FieldExpr<'static, T, N>,
+        at: Caller,
+    ) -> Result<()> {
+        if let Ok(term) = &mut expr.term {
+            words::fix_time(&mut term.value, self.stage.unwrap_or(0.0));
+        }
+        expr.space.claim(self.registry.0, at)
     }
 
     /// The numbers of fields that are its own, and distinct if they are `written`.
@@ -151,12 +159,12 @@ impl StepBuilder {
     ) -> Result<Vec<usize>> {
         let mut numbers = Vec::new();
         for field in fields {
-            self.claim(&mut field.expr().space, at)?;
+            self.claim(&mut field.expr(), at)?;
             if written && numbers.contains(&field.number) {
                 return Err(err!(
                     Aliasing,
-                    "the field f{} is written twice at once",
-                    field.number
+                    "the field {} is written twice at once",
+                    self.script.name(field.number)
                 ));
             }
             numbers.push(field.number);

@@ -155,7 +155,7 @@ impl StepBuilder {
         let numbers = self.numbers(fields, true, at)?;
         values
             .iter_mut()
-            .try_for_each(|values| self.claim(&mut values.space, at))?;
+            .try_for_each(|values| self.claim(values, at))?;
         let write = |(&number, source): (&usize, &FieldExpr<'static, T, N>)| {
             let (first, field) = (self.typed::<T, N>(numbers[0]), self.typed::<T, N>(number));
             if !first.lattice().shares_mesh(field.lattice()) {
@@ -257,8 +257,8 @@ impl StepBuilder {
         self.attempt(at, |this| {
             let number = this.numbers(&[field], true, at)?[0];
             boundary
-                .spaces()
-                .try_for_each(|space| this.claim(space, at))?;
+                .values_mut()
+                .try_for_each(|values| this.claim(values, at))?;
             let buffers = Node::buffers(&Vec::from_iter(boundary.parts()));
             let others = buffers
                 .iter()

@@ -76,7 +76,7 @@ impl StepBuilder {
             script: self.script,
             fields: self.fields,
             memory,
-            scalars: self.scalars,
+            saved: self.saved,
             clock: Clock {
                 time,
                 count: 0,
@@ -109,6 +109,7 @@ impl StepBuilder {
         let mut own = vec![
             FxBuildHasher.hash_one(fields),
             FxBuildHasher.hash_one(&self.words),
+            FxBuildHasher.hash_one(Vec::from_iter(self.names())),
         ];
         own.extend(
             script
@@ -122,7 +123,8 @@ impl StepBuilder {
             None => return world.agree(Ok(())),
             Some(0) => "its fields or their boundary conditions".into(),
             Some(1) => "its parameters or its series".into(),
-            Some(place) => format!("the statement at {}", script.statements[place - 2].at),
+            Some(2) => "its names".into(),
+            Some(place) => format!("the statement at {}", script.statements[place - 3].at),
         };
         world.agree(Err(err!(
             Communication,

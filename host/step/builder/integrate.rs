@@ -164,7 +164,7 @@ fn times_dt(factor: f64, like: &Value) -> Node {
 
 /// `base + factor * term`.
 fn add_scaled(base: &Value, factor: Node, term: &Value) -> Value {
-    base + &(&factor.into() * term)
+    base + &(&Value::from(factor) * term)
 }
 
 /// The same with one rounding.
@@ -210,7 +210,7 @@ impl Registers {
                 values.push((field, next));
             }
             Form::LowStorage { alpha, beta } if self.is_disturbed => {
-                let fresh = &times_dt(1.0, &now).into() * &rate;
+                let fresh = &Value::from(times_dt(1.0, &now)) * &rate;
                 let increment = if stage == 0 {
                     fresh
                 } else {

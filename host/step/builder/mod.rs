@@ -5,6 +5,7 @@ mod fields;
 mod finish;
 mod integrate;
 mod kernels;
+mod names;
 mod scalars;
 
 pub use draft::StepBuilder;

@@ -8,11 +8,12 @@ use crate::error::err;
 use crate::eval::Assignment;
 use crate::expr::{Node, Op, Value};
 use crate::grid::{Caller, volumes};
+use crate::step::checkpoint::TIME_STEP;
 use crate::step::clock::TimeStep;
 use crate::step::handle::History;
 use crate::step::scalar::{InStep, ScalarExpr, StepScalar};
 use crate::step::script::Action;
-use crate::step::state::Ring;
+use crate::step::state::{Ring, Saved};
 use crate::step::words::{self, CLOCK_WORDS, COUNT, RING};
 use crate::tensor::{Type, padded};
 use crate::{Element, Inexact, OnGrid, Operand, Real, Reduction, Result};
@@ -24,11 +25,16 @@ fn integer(value: usize) -> Node {
 impl StepBuilder {
     /// A scalar that starts at `value`, and keeps its value from step to step.
     /// [`Step::set`](crate::Step::set) changes it between calls, and [`set_scalar`](Self::set_scalar)
-    /// within a step.
+    /// within a step. A [checkpoint](crate::Step::checkpoint) holds it.
     pub fn parameter<T: Element>(&mut self, value: T) -> StepScalar<T> {
+        let scalar = self.new_scalar(value);
+        self.saved.push(Saved::new(scalar));
+        scalar
+    }
+
+    fn new_scalar<T: Element>(&mut self, value: T) -> StepScalar<T> {
         let word = self.words.len();
         self.words.extend(words::encode(value));
-        self.scalars.extend(word..self.words.len());
         StepScalar {
             step: self.registry.0,
             word,
@@ -59,13 +65,14 @@ impl StepBuilder {
         &mut self,
         value: impl Operand<'static, 0, InStep, Element = T>,
     ) -> StepScalar<T> {
-        let scalar = self.parameter(T::default());
+        let scalar = self.new_scalar(T::default());
         self.set_scalar(scalar, value);
         scalar
     }
 
-    fn checked<T: Element>(&self, mut value: ScalarExpr<T>, at: Caller) -> Result<Value> {
-        self.claim(&mut value.space.0, at)?;
+    fn checked<T: Element>(&self, value: ScalarExpr<T>, at: Caller) -> Result<Value> {
+        let mut value = value.splat::<0>();
+        self.claim(&mut value, at)?;
         Ok(value.checked()?.0.value)
     }
 
@@ -87,10 +94,10 @@ impl StepBuilder {
         &mut self,
         mut reduction: Reduction<'static, R, N, OnGrid>,
     ) -> StepScalar<R> {
-        let (scalar, at) = (self.parameter(R::default()), Location::caller());
+        let (scalar, at) = (self.new_scalar(R::default()), Location::caller());
         self.attempt(at, |this| {
-            this.claim(reduction.space_mut(), at)?;
-            reduction.space_mut().site()?;
+            this.claim(reduction.input_mut(), at)?;
+            reduction.input_mut().space.site()?;
             let place = |ty: Type| {
                 this.words.push(0);
                 words::leaf(this.words.len() - 1, ty)
@@ -111,12 +118,13 @@ impl StepBuilder {
     ) -> StepScalar<T> {
         match self.attempt(Location::caller(), |_| volumes(values.into_expr())) {
             Some(terms) => self.reduce(Reduction::sum(terms)),
-            None => self.parameter(T::default()),
+            None => self.new_scalar(T::default()),
         }
     }
 
     /// Makes `dt` the time by which each step moves on, and gives it as a scalar, which
-    /// [`advance_to`](crate::Step::advance_to) cuts short in its last step.
+    /// [`advance_to`](crate::Step::advance_to) cuts short in its last step. If `dt` is a scalar, this is
+    /// that same one.
     ///
     /// It is a number, a scalar, or a formula of scalars such as `cfl * dx / speed`. The statements
     /// after this one leave the walls at the end of the step.
@@ -145,16 +153,21 @@ impl StepBuilder {
         let word = node
             .as_ref()
             .and_then(|node| words::word_of(node.as_load()?));
-        let scalar = match (
-            word.filter(|&word| word >= CLOCK_WORDS),
-            node.and_then(|node| node.scalar_value()),
-        ) {
+        let given = node.and_then(|node| node.scalar_value());
+        let scalar = match (word.filter(|&word| word >= CLOCK_WORDS), given) {
             (Some(word), _) => StepScalar {
                 step: self.registry.0,
                 word,
                 element: PhantomData,
             },
-            (_, Some(number)) => self.parameter(T::from_f64(number)),
+            (_, Some(number)) => {
+                let scalar = self.new_scalar(T::from_f64(number));
+                self.saved.push(Saved {
+                    name: Some(TIME_STEP.into()),
+                    ..Saved::new(scalar)
+                });
+                scalar
+            }
             _ => self.scalar(dt),
         };
         let time_step = TimeStep {
@@ -162,16 +175,18 @@ impl StepBuilder {
             ty: T::TYPE,
             at,
             is_computed: false,
+            given,
         };
         self.time_step = Some(time_step);
         self.script.statements.push(time_step.clip());
         scalar
     }
 
-    /// The time at the start of the step or, within [`integrate`](Self::integrate), that of the
-    /// stage. For fields of `f32`, [cast](crate::Elementwise::cast) it.
+    /// The time of whichever statement uses it: that of its stage within
+    /// [`integrate`](Self::integrate), and else the start of the step. [`scalar`](Self::scalar) keeps
+    /// it as it is. For fields of `f32`, [cast](crate::Elementwise::cast) it.
     pub fn time(&self) -> ScalarExpr<f64> {
-        ScalarExpr::of_step(self.registry.0, words::time_at(self.stage.unwrap_or(0.0)))
+        ScalarExpr::of_step(self.registry.0, words::now())
     }
 
     /// The number of steps before this one.
@@ -183,7 +198,7 @@ impl StepBuilder {
     /// its end is an error.
     #[track_caller]
     pub fn series<T: Element>(&mut self, values: &[T]) -> StepScalar<T> {
-        let (scalar, at) = (self.parameter(T::default()), Location::caller());
+        let (scalar, at) = (self.new_scalar(T::default()), Location::caller());
         let first = self.words.len();
         self.words
             .extend(values.iter().copied().flat_map(words::encode));
