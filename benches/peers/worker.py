@@ -4,6 +4,7 @@ import argparse
 import importlib
 import json
 import sys
+import traceback
 
 from measure import Peer, Row, make_inputs, measure, measure_solver
 from solvers import solvers
@@ -29,7 +30,11 @@ def main() -> int:
     failed = False
     for name in args.ids:
         if solver := solvers(args.shrink).get(name):
-            report(measure_solver(peer, solver, args.compile_only))
+            try:
+                report(measure_solver(peer, solver, args.compile_only))
+            except Exception:
+                print(f"{name}: {traceback.format_exc()}", file=sys.stderr)
+                failed = True
             continue
         workload = workloads(args.shrink)[name]
         if args.compile_only:
