@@ -205,14 +205,7 @@ impl Node {
 
     /// `value as ty`.
     pub(crate) fn constant(ty: Type, value: f64) -> Self {
-        let bits = match ty {
-            Type::F32 => (value as f32).to_bits().into(),
-            Type::F64 => value.to_bits(),
-            Type::I32 => (value as i32).cast_unsigned().into(),
-            Type::I64 => (value as i64).cast_unsigned(),
-            Type::U8 => (value as u8).into(),
-        };
-        Self::scalar(ty, bits)
+        Self::scalar(ty, ty.bits_of(value))
     }
 
     pub(crate) fn state(ty: Type, word: usize) -> Self {

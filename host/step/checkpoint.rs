@@ -160,14 +160,14 @@ impl Step {
             ));
         }
         let given_then: f64 = checkpoint.value(GIVEN)?;
-        let edited = self.clock.time_step.and_then(|time_step| {
-            let given = time_step.given.filter(|&given| given != given_then)?;
-            Some((time_step.word, time_step.encode(given)))
-        });
         let words = contents.words.iter().map(|&(ref entry, word, ty)| {
-            match edited.filter(|edited| edited.0 == word) {
-                Some(edited) => Ok(edited),
-                None => Ok((word, saved_word(checkpoint, entry, ty)?)),
+            let time_step = self
+                .clock
+                .time_step
+                .filter(|time_step| time_step.word == word);
+            match time_step.and_then(|time_step| time_step.given) {
+                Some(given) if given != given_then => Ok((word, ty.bits_of(given))),
+                _ => Ok((word, saved_word(checkpoint, entry, ty)?)),
             }
         });
         let words = words.collect::<Result<Vec<_>>>()?;

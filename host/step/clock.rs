@@ -80,14 +80,6 @@ impl TimeStep {
         scalars(stores, self.at)
     }
 
-    /// Its word, for the length `dt`.
-    pub fn encode(self, dt: f64) -> u64 {
-        match self.ty {
-            Type::F32 => (dt as f32).to_bits().into(),
-            _ => dt.to_bits(),
-        }
-    }
-
     /// Its value, from the step's words.
     pub fn read(self, memory: &Buffer) -> Result<f64> {
         let mut word = [0];
@@ -135,14 +127,14 @@ impl Clock {
     ///
     /// As for [`upload`](Self::upload).
     pub unsafe fn set_dt(&mut self, memory: &Buffer, dt: f64) -> Result<()> {
-        let Some(time_step) = self.time_step else {
+        let Some(TimeStep { word, ty, .. }) = self.time_step else {
             return Ok(());
         };
         self.dt = dt;
         // SAFETY: the caller's promise.
         unsafe {
             memory
-                .write(time_step.word * WORD, &[time_step.encode(dt)])
+                .write(word * WORD, &[ty.bits_of(dt)])
                 .and_then(|()| self.upload(memory, f64::INFINITY))
         }
     }

@@ -24,6 +24,17 @@ impl Type {
         }
     }
 
+    /// The bits of `value as` this type.
+    pub(crate) fn bits_of(self, value: f64) -> u64 {
+        match self {
+            Self::F32 => (value as f32).to_bits().into(),
+            Self::F64 => value.to_bits(),
+            Self::I32 => (value as i32).cast_unsigned().into(),
+            Self::I64 => (value as i64).cast_unsigned(),
+            Self::U8 => (value as u8).into(),
+        }
+    }
+
     pub(crate) fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }

@@ -7,7 +7,7 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use ferrogrid::{Result, World};
@@ -136,6 +136,15 @@ pub fn assert_passed(output: &Output) {
         "{}",
         String::from_utf8_lossy(&output.stderr)
     );
+}
+
+/// Has the first rank write a file, once all are done with the old one.
+pub fn put(world: &World, path: &Path, bytes: &[u8]) -> Result<()> {
+    world.barrier()?;
+    if world.is_root() {
+        std::fs::write(path, bytes).unwrap();
+    }
+    world.barrier()
 }
 
 /// A temporary folder that all ranks share.

@@ -7,9 +7,9 @@ use ferrogrid::Result;
 use ferrogrid::prelude::*;
 use ferrogrid::{Checkpoint, Diagnostics, ErrorKind, NumericsCheck};
 
-use crate::collective::{CHILD, SharedFolder, assert_passed, launcher};
+use crate::collective::{CHILD, SharedFolder, assert_passed, launcher, put};
 use crate::oracle::process_grids;
-use crate::samples::{assert_same, codes, files_beside, grid, put};
+use crate::samples::{assert_same, codes, files_beside, grid};
 use crate::{Program, assert_fails, assert_unanimous};
 
 cases!(checkpoints:

@@ -6,9 +6,9 @@ use ferrogrid::{Checkpoint, ErrorKind};
 use ndarray::{Array3, Array4, ShapeBuilder};
 use ndarray_npy::{WriteNpyExt, read_npy};
 
-use crate::collective::SharedFolder;
+use crate::collective::{SharedFolder, put};
 use crate::oracle::process_grids;
-use crate::samples::{SHAPE, assert_same, code, codes, files_beside, find, grid, put};
+use crate::samples::{SHAPE, assert_same, code, codes, files_beside, find, grid};
 use crate::{assert_fails, assert_unanimous};
 
 cases!(npy:

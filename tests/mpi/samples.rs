@@ -36,15 +36,6 @@ pub fn assert_same<T: Element, const N: usize>(
     Ok(())
 }
 
-/// Has the first rank write a file, once all are done with the old one.
-pub fn put(world: &World, path: &Path, bytes: &[u8]) -> Result<()> {
-    world.barrier()?;
-    if world.is_root() {
-        std::fs::write(path, bytes).unwrap();
-    }
-    world.barrier()
-}
-
 /// Where `needle` first occurs.
 pub fn find(bytes: &[u8], needle: &str) -> usize {
     bytes

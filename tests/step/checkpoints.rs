@@ -3,7 +3,7 @@
 use ferrogrid::prelude::*;
 use ferrogrid::{Checkpoint, ErrorKind, Result};
 
-use crate::collective::SharedFolder;
+use crate::collective::{SharedFolder, put};
 use crate::support::{cells, grid, nodes, refused, ring};
 
 cases!(checkpoints:
@@ -71,11 +71,7 @@ fn a_restart_has_the_same_bits_on_other_ranks(world: &World) -> Result<()> {
 
 fn that_of_another_step_changes_nothing(world: &World) -> Result<()> {
     let (folder, device) = (SharedFolder::new(world)?, world.device()?);
-    build(world, &device, 3)?
-        .0
-        .checkpoint()?
-        .write(folder.join("step"))?;
-    let saved = Checkpoint::open(world, folder.join("step"))?;
+    let saved = save(world, &build(world, &device, 3)?.0, &folder)?;
 
     let (mut step, u) = build(world, &device, 4)?;
     step.advance(2)?;
@@ -207,10 +203,7 @@ fn a_stored_checkpoint_opens(world: &World) -> Result<()> {
     let mut step = b.build()?;
     let folder = SharedFolder::new(world)?;
     let path = folder.join("step");
-    if world.is_root() {
-        std::fs::write(&path, include_bytes!("fixtures/step.checkpoint")).unwrap();
-    }
-    world.barrier()?;
+    put(world, &path, include_bytes!("fixtures/step.checkpoint"))?;
     step.restore(&Checkpoint::open(world, path)?)?;
     step.advance(1)?;
     assert_eq!(

@@ -13,6 +13,10 @@ use super::worker::Worker;
 use crate::expr::Lowered;
 use crate::tensor::Dims;
 
+/// The instructions that count as one point of work, so that a long program on a small grid uses all
+/// threads.
+const POINT_OF_WORK: usize = 64;
+
 pub(in crate::eval) struct Kept {
     /// One for each thread that has needed one. They borrow `code`, and so are dropped first.
     idle: Mutex<Vec<Worker<'static>>>,
@@ -29,7 +33,8 @@ impl Kept {
     pub unsafe fn new(lowered: Lowered<'_>) -> Self {
         // SAFETY: the caller's promise.
         let mut lowered = unsafe { transmute::<Lowered<'_>, Lowered<'static>>(lowered) };
-        let order = StripOrder::over_all(&mut lowered).for_length(lowered.program.insts.len());
+        let weight = lowered.program.insts.len().div_ceil(POINT_OF_WORK);
+        let order = StripOrder::over_all(&mut lowered, weight);
         let routine = match lowered.program.terms.is_empty() {
             true => Routine::storing(&lowered, 0),
             false => Routine::of_terms(&lowered, 0),

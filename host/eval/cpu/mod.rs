@@ -22,7 +22,7 @@ use crate::expr::Lowered;
 
 /// Runs the stores at every point.
 pub(super) fn assign(mut lowered: Lowered<'_>) -> Result<()> {
-    let order = StripOrder::over_all(&mut lowered);
+    let order = StripOrder::over_all(&mut lowered, 1);
     let routine = Routine::storing(&lowered, 0);
     order.run(
         || Worker::new(&lowered, &routine, order.strip()),

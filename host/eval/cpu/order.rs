@@ -11,9 +11,6 @@ pub(super) const STRIP: usize = 1024;
 /// Roughly the points in a task: enough to hide the cost of handing it to a thread.
 pub(super) const TASK: usize = 1 << 16;
 
-/// The instructions at each of those points.
-const SHORT_PROGRAM: usize = 64;
-
 /// A row shorter than this is not worth a strip if another axis is longer.
 pub(super) const SHORT_ROW: usize = 8;
 
@@ -46,8 +43,9 @@ impl StripOrder {
         }
     }
 
-    /// Strips along the first axis, after moving the best axis for them there.
-    pub(super) fn over_all(lowered: &mut Lowered<'_>) -> Self {
+    /// Strips along the first axis, after moving the best axis for them there. `weight` is as for
+    /// [`new`](Self::new).
+    pub(super) fn over_all(lowered: &mut Lowered<'_>, weight: usize) -> Self {
         let shape = lowered.bindings.shape;
         if shape[0] < SHORT_ROW
             && let Some(long) = shape.iter().position(|&len| len >= SHORT_ROW)
@@ -58,20 +56,12 @@ impl StripOrder {
                 .select_axes([long].into_iter().chain(others).map(Some));
         }
         let Some(crossed) = lowered.crossed_axis() else {
-            return Self::new(lowered.bindings.shape, 0, STRIP, 1);
+            return Self::new(lowered.bindings.shape, 0, STRIP, weight);
         };
         // Short strips, side by side, use the whole of each cache line of a transposed operand.
-        let mut order = Self::new(lowered.bindings.shape, 0, STRIP / 8, 1);
+        let mut order = Self::new(lowered.bindings.shape, 0, STRIP / 8, weight);
         order.order[..=crossed].rotate_right(1);
         order
-    }
-
-    /// Makes tasks smaller for a program of many instructions, so that a small grid uses all threads.
-    pub(super) fn for_length(mut self, instructions: usize) -> Self {
-        self.strips_per_task = self
-            .strips_per_task
-            .div_ceil(instructions.div_ceil(SHORT_PROGRAM).max(1));
-        self
     }
 
     /// Makes tasks larger until there are at most `limit`.

@@ -56,7 +56,7 @@ pub(in crate::eval) fn fold_blocks(
     stream: &Stream,
     mut lowered: Lowered<'_>,
 ) -> Result<(Arc<Buffer>, usize)> {
-    let order = StripOrder::over_all(&mut lowered).at_most(MAX_TASKS);
+    let order = StripOrder::over_all(&mut lowered, 1).at_most(MAX_TASKS);
     let (routine, folds) = (Routine::of_terms(&lowered, 0), &lowered.program.folds);
     let count = order.tasks();
     let partials = stream.scratch(count * routine.terms.len() * size_of::<u64>())?;
@@ -195,7 +195,7 @@ unsafe fn fold_rows_together(
 
 /// The exact sum of the one term, an `f64`.
 pub(in crate::eval) fn exact_sum(mut lowered: Lowered<'_>) -> Result<ExactSum> {
-    let order = StripOrder::over_all(&mut lowered).at_most(MAX_TASKS);
+    let order = StripOrder::over_all(&mut lowered, 1).at_most(MAX_TASKS);
     let routine = Routine::of_terms(&lowered, 0);
     let sums = order.run(
         || Worker::new(&lowered, &routine, order.strip()),

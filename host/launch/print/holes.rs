@@ -9,7 +9,6 @@ use super::footprint::points;
 use super::memory::{ARGUMENTS, Memory, Outgoing, argument};
 use crate::Result;
 use crate::device::CudaVersion;
-
 use crate::expr::{Code, Store};
 use crate::launch::ptx::{self, Additions, Library, Printed, SMALL_PARAMETERS};
 use crate::tensor::Type;

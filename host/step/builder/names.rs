@@ -46,7 +46,7 @@ impl StepBuilder {
     pub fn name_scalar<T: Element>(&mut self, scalar: StepScalar<T>, name: impl Into<String>) {
         let at = Location::caller();
         self.attempt(at, |this| {
-            this.claim(&mut scalar.expr().splat::<0>(), at)?;
+            this.checked(scalar.expr(), at)?;
             let name = Some(this.free_name(name.into())?);
             this.saved.retain(|saved| saved.word != scalar.word);
             this.saved.push(Saved {

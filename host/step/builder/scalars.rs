@@ -70,7 +70,7 @@ impl StepBuilder {
         scalar
     }
 
-    fn checked<T: Element>(&self, value: ScalarExpr<T>, at: Caller) -> Result<Value> {
+    pub(super) fn checked<T: Element>(&self, value: ScalarExpr<T>, at: Caller) -> Result<Value> {
         let mut value = value.splat::<0>();
         self.claim(&mut value, at)?;
         Ok(value.checked()?.0.value)
