@@ -1,7 +1,10 @@
 //! Prints the table of holes for `scripts/check-toolchain`: a line for each entry, with a pattern of
 //! its name and then its holes.
 
-use ferrogrid_kernels::holes::{Entry, PointConstant, PointEntry, ProgramConstant, ProgramPart};
+use ferrogrid_kernels::holes::{
+    Entry, PointConstant, PointEntry, ProgramConstant, ProgramPart, SweepConstant, SweepEntry,
+    SweepPart,
+};
 
 fn names<H>(holes: impl Iterator<Item = (H, &'static str)>) -> String {
     holes.flat_map(|(_, name)| [" ", name]).collect()
@@ -12,6 +15,16 @@ fn main() {
         let (constants, parts) = (ProgramConstant::of(entry), ProgramPart::of(entry));
         println!("{}{}{}", entry.name(), names(constants), names(parts));
     }
+    let (constants, parts) = (
+        SweepConstant::of(SweepEntry::Sweep),
+        SweepPart::of(SweepEntry::Sweep),
+    );
+    println!(
+        "{}{}{}",
+        ferrogrid_kernels::sweep::ENTRY,
+        names(constants),
+        names(parts)
+    );
     println!("{}", ferrogrid_kernels::pack::ENTRY);
     println!("{}", ferrogrid_kernels::expression::ROUND_SUM);
     for entry in [PointEntry::Direct, PointEntry::Stretched, PointEntry::Tiled] {

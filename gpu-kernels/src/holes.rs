@@ -72,6 +72,13 @@ impl PointEntry {
     }
 }
 
+/// The kernel of [`crate::sweep`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SweepEntry {
+    /// The only one.
+    Sweep,
+}
+
 /// Declares each kind of hole. A row is a hole, with the entries that have it.
 macro_rules! table {
     ($(
@@ -145,6 +152,29 @@ table! {
         Merge in Reduce ReduceAxis;
         /// Stores what follows from the folds' result.
         Store in ReduceAxis;
+    }
+
+    /// A `u32` that the host fixes when it compiles a sweep.
+    SweepConstant of SweepEntry {
+        /// The points of a tile along x.
+        Width in Sweep;
+        /// The points of a thread along y.
+        Rows in Sweep;
+        /// Whether threads read each other's stages.
+        Shares in Sweep;
+        /// Whether some turns meet a wall.
+        HasWalls in Sweep;
+    }
+
+    /// The loads, arithmetic and stores of a sweep. Its registers are the thread's number, its
+    /// position, and the range of its rows that are stored.
+    SweepPart of SweepEntry {
+        /// Sets the registers that turns hand on.
+        Prime in Sweep;
+        /// Takes each stage one plane further.
+        Turn in Sweep;
+        /// The same, with the walls' conditions.
+        TurnAtWalls in Sweep;
     }
 
     /// A number that the host fixes when it compiles a point kernel. It is a `u32` unless stated.

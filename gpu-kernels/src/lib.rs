@@ -39,6 +39,8 @@ pub mod holes;
 pub mod pack;
 #[doc(hidden)]
 pub mod ruler;
+#[doc(hidden)]
+pub mod sweep;
 
 /// The built-in kernels. Empty without the `cuda` feature.
 #[doc(hidden)]

@@ -15,6 +15,7 @@ mod reduce;
 mod reduction;
 mod request;
 mod several;
+mod sweep;
 mod to_host;
 mod transfer;
 
@@ -28,3 +29,4 @@ pub(crate) use deferred::Assignment;
 pub(crate) use kept::{Task, keep};
 pub(crate) use kept_reduction::Partial;
 pub(crate) use numerics::check_finite;
+pub(crate) use sweep::{Cover, likely_seconds};

@@ -1,6 +1,7 @@
 //! Lazy expressions: their graph, their operators, and their lowering to a program.
 
 mod elementwise;
+mod flow;
 mod generate;
 mod graph;
 mod handle;
@@ -27,6 +28,9 @@ pub use operand::{AsExpr, Operand};
 pub use space::{Local, Space};
 pub use views::Stencil;
 
+pub(crate) use flow::{
+    AXES, Array, Body, Edge, Flow, Level, Port, Sharing, Shift, ShiftGraph, Shifted, Span,
+};
 pub(crate) use graph::{Leaf, Node, UpdateId};
 
 pub(crate) use lower::{Work, lower};

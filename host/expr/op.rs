@@ -48,6 +48,16 @@ impl Op {
         }
     }
 
+    /// What it takes, in simple operations.
+    pub(crate) fn work(self) -> usize {
+        match self {
+            Self::StoreIf => 0,
+            Self::Div => 15,
+            Self::Rem | Self::Unary(_) | Self::Binary(_) | Self::Uniform | Self::Normal => 100,
+            _ => 1,
+        }
+    }
+
     /// Its name in traces and in the names of device functions.
     pub(crate) fn name(self) -> &'static str {
         match self {

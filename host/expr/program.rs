@@ -159,6 +159,16 @@ impl Program {
         uses
     }
 
+    /// The work of one point, in simple operations.
+    pub(crate) fn work(&self) -> usize {
+        let work = |inst: &Inst| match inst.code {
+            Code::Address(_) | Code::Scalar(_) | Code::State(_) => 0,
+            Code::Read(_) => 1,
+            Code::Apply(op, _) => op.work(),
+        };
+        self.insts.iter().map(work).sum()
+    }
+
     /// The taps that are read.
     pub(crate) fn reads(&self) -> impl Iterator<Item = usize> {
         self.insts.iter().filter_map(|inst| match inst.code {

@@ -7,6 +7,7 @@ use ferrogrid_kernels::pack;
 use super::point::PointFilling;
 use super::print::{ProgramFilling, Specialisation};
 use super::ptx::{Additions, Library, Printed};
+use super::sweep::SweepFilling;
 use crate::Result;
 use crate::device::CudaVersion;
 use crate::expr::Lowered;
@@ -16,6 +17,7 @@ use crate::expr::Lowered;
 pub(crate) enum Blueprint<'a> {
     Program(ProgramFilling<'a>),
     Point(PointFilling),
+    Sweep(SweepFilling<'a>),
     /// The kernel of `ferrogrid_kernels::pack`, which has no holes.
     Pack,
     /// The kernel that rounds an exact sum, which has none either.
@@ -43,6 +45,7 @@ impl<'a> Blueprint<'a> {
         match self {
             Self::Program(filling) => filling.print(driver),
             Self::Point(filling) => filling.print(driver),
+            Self::Sweep(filling) => filling.print(),
             Self::Pack => whole(pack::ENTRY),
             Self::RoundSum => whole(ROUND_SUM),
         }

@@ -13,6 +13,7 @@ mod print;
 mod ptx;
 mod recording;
 mod store;
+mod sweep;
 #[cfg(test)]
 mod tests;
 mod tuner;
@@ -26,7 +27,8 @@ pub(crate) use command::{Command, LaunchShape, Prepared};
 pub(crate) use diagnostics::{Evaluation, check_numerics, is_observed, observe, trimmed};
 pub(crate) use ferrogrid_kernels::holes::Entry;
 pub(crate) use point::{PointCode, PointFilling};
-pub(crate) use print::{MAX_LANES, Specialisation, Tiling, VECTOR, cost};
+pub(crate) use print::{MAX_LANES, Specialisation, Tiling, VECTOR};
 pub(crate) use recording::{record, tune};
 pub(crate) use store::{stored, stored_by_spelling};
+pub(crate) use sweep::{Holding, Schedule, SweepFilling};
 pub(crate) use tuner::Candidates;

@@ -2,12 +2,13 @@
 
 use std::panic::Location;
 
-use super::replay::Replay;
+use super::pilot::Pilot;
 use super::state::Step;
 use super::words::{HALT, RING};
 use crate::comm::Call;
 use crate::error::err;
 use crate::grid::Caller;
+use crate::launch::is_observed;
 use crate::{Error, Result};
 
 /// The most steps that are queued before the host looks at a computed time step.
@@ -119,16 +120,17 @@ impl Step {
     /// Takes `steps` steps, or stops at the time `end`.
     #[track_caller]
     fn go(&mut self, steps: usize, end: f64, at: Caller) -> Result<()> {
-        let mut replay = self.begin(steps, end, at)?;
+        let mut pilot = self.begin(steps, end, at)?;
         let (first, mut outcome) = (self.count(), Ok(()));
         while outcome.is_ok() && self.count() - first < steps && self.time() < end {
-            outcome = self.batch(&mut replay, steps - (self.count() - first), end);
+            outcome = self.batch(&mut pilot, steps - (self.count() - first), end);
         }
-        let failed_at = replay.failed_at.take();
+        let failed_at = pilot.failed_at().take();
         let closed = match failed_at {
-            None if self.count() > first => replay.close(),
-            _ => Ok(()),
+            None => pilot.close(),
+            Some(_) => Ok(()),
         };
+        let replay = pilot.replay();
         let (places, time) = (&replay.plan.buffers, self.time());
         let registers =
             failed_at.map_or(&places.homes, |statement| &places.places[statement].after);
@@ -154,13 +156,14 @@ impl Step {
                 .flatten()
                 .try_for_each(|field| field.refresh(time))?;
         }
-        self.replay = Some(replay);
+        self.pilot = Some(pilot);
         outcome.and(closed)
     }
 
     /// Makes the checks that come before any step, and readies the fields and the clock.
     #[track_caller]
-    fn begin(&mut self, steps: usize, end: f64, at: Caller) -> Result<Replay> {
+    fn begin(&mut self, steps: usize, end: f64, at: Caller) -> Result<Pilot> {
+        let mut is_observed = is_observed()?;
         let (count, time) = (self.count(), self.time());
         if self.world.size() > 1 {
             let fields = Vec::from_iter(self.members().map(|(_, field)| field.fingerprint()));
@@ -174,8 +177,11 @@ impl Step {
             let state = format_args!(
                 "the goal {goal}, from step {count} and t = {time}, and settings that hash to {edits:x}"
             );
-            self.world
-                .meet::<u8>(Call::new("`advance`").with(state), &[])?;
+            let call = Call::new("`advance`").with(state);
+            is_observed = self
+                .world
+                .meet(call, &[u8::from(is_observed)])?
+                .contains(&1);
         }
         if let Some((rows, _)) = self.rows.filter(|_| !end.is_finite())
             && steps > rows.saturating_sub(count)
@@ -188,16 +194,8 @@ impl Step {
                 "cannot advance at {at}, since the time has been set to {time}"
             ));
         }
+        self.ready_pilot()?.begin(is_observed);
         if self.is_touched {
-            let followed = self.follow_fields();
-            self.world.agree(followed)?;
-            if self
-                .world
-                .all_gather(&[u8::from(self.replay.is_none())])?
-                .contains(&1)
-            {
-                self.replay = None;
-            }
             self.fields
                 .iter_mut()
                 .flatten()
@@ -212,11 +210,11 @@ impl Step {
             // SAFETY: the words are the step's own, and it is borrowed mutably.
             unsafe { self.clock.upload(&self.memory, end) }?;
         }
-        self.replay.take().map_or_else(|| self.new_replay(), Ok)
+        Ok(self.pilot.take().expect("it was readied"))
     }
 
     /// Takes at most `most` steps: as many as can go by before the host has something to do.
-    fn batch(&mut self, replay: &mut Replay, mut most: usize, end: f64) -> Result<()> {
+    fn batch(&mut self, pilot: &mut Pilot, mut most: usize, end: f64) -> Result<()> {
         let count = self.count();
         if let Some((rows, _)) = self.rows {
             most = most.min(rows.saturating_sub(count));
@@ -232,8 +230,8 @@ impl Step {
             most = most.min(every - count % every);
         }
         match self.clock.is_computed() {
-            true => self.computed_steps(replay, most, end)?,
-            false => self.fixed_steps(replay, most, end)?,
+            true => self.computed_steps(pilot, most, end)?,
+            false => self.fixed_steps(pilot, most, end)?,
         }
         if let Some((every, show)) = &mut self.progress
             && self.clock.count.is_multiple_of(*every)
@@ -244,7 +242,7 @@ impl Step {
         Ok(())
     }
 
-    fn fixed_steps(&mut self, replay: &mut Replay, most: usize, end: f64) -> Result<()> {
+    fn fixed_steps(&mut self, pilot: &mut Pilot, most: usize, end: f64) -> Result<()> {
         let (clock, memory) = (&mut self.clock, &self.memory);
         let (time, dt) = (clock.time, clock.dt);
         if !dt.is_finite() || (end.is_finite() && time + dt <= time) {
@@ -252,13 +250,15 @@ impl Step {
         }
         let whole = clock.whole_steps(end, most.min(1 << 16));
         if whole > 0 {
-            let (taken, outcome) = replay.run(whole);
+            let (taken, outcome) = pilot.run(whole);
+            pilot.confirm(taken);
             clock.pass(taken);
             return outcome;
         }
         // SAFETY: the words are the step's own, and it is borrowed mutably.
         unsafe { clock.set_dt(memory, end - time) }?;
-        let (taken, outcome) = replay.run(1);
+        let (taken, outcome) = pilot.run(1);
+        pilot.confirm(taken);
         if taken == 1 {
             (clock.time, clock.count) = (end, clock.count + 1);
         }
@@ -266,25 +266,22 @@ impl Step {
         outcome.and(unsafe { clock.set_dt(memory, dt) })
     }
 
-    fn computed_steps(&mut self, replay: &mut Replay, most: usize, end: f64) -> Result<()> {
-        let (clock, phase) = (&mut self.clock, replay.phase);
-        let count = clock.count;
+    fn computed_steps(&mut self, pilot: &mut Pilot, most: usize, end: f64) -> Result<()> {
+        let (count, clock) = (self.clock.count, &mut self.clock);
         // Steps after the last cost a launch for each kernel, so it aims a little short.
         let likely = match end.is_finite() {
             true if clock.dt > 0.0 => (0.9 * (end - clock.time) / clock.dt) as usize,
             true => 1,
             false => most,
         };
-        let (_, outcome) = replay.run(likely.clamp(1, most.min(LOOK_EVERY)));
+        let (_, outcome) = pilot.run(likely.clamp(1, most.min(LOOK_EVERY)));
         let is_bad = clock.download(&self.memory)?;
-        replay.phase = replay.after(phase, clock.count - count);
+        pilot.confirm(clock.count - count);
         let Some(time_step) = clock.time_step.filter(|_| is_bad) else {
             return outcome;
         };
-        let statements = &replay.plan.script.statements;
-        replay.failed_at = statements
-            .iter()
-            .position(|statement| statement.writes_word(HALT));
+        let mut statements = pilot.replay().plan.script.statements.iter();
+        *pilot.failed_at() = statements.position(|statement| statement.writes_word(HALT));
         Err(clock.refusal(time_step.read(&self.memory)?))
     }
 

@@ -10,8 +10,8 @@ use super::words::{self, HALT};
 use crate::Result;
 use crate::comm::{Courier, Halo, Identity, KeptExchange, Routes};
 use crate::device::Buffer;
-use crate::eval::{Assignment, Task, check_finite, keep};
-use crate::expr::{Leaf, Node, Term, located};
+use crate::eval::{Assignment, Cover, Task, check_finite, keep};
+use crate::expr::{Leaf, Node, Span, Term, located};
 use crate::grid::{Caller, Lattice, Purpose, paint, slabs, write_block};
 use crate::launch::is_observed;
 use crate::tensor::{Block, Dims, MAX_RANK};
@@ -26,6 +26,8 @@ pub(super) struct Wiring {
     /// Whether its clock can halt on the device.
     can_halt: bool,
     couriers: Vec<(Lattice, Courier)>,
+    /// The place of each sweep's cover among its own.
+    cover: usize,
     routes: FxHashMap<(usize, Halo), Arc<Routes>>,
 }
 
@@ -39,14 +41,16 @@ struct Binding<'a> {
     memory: Arc<Buffer>,
     /// The address of the clock that can halt it, or 0.
     guard: usize,
+    cover: usize,
 }
 
 const READ: usize = 0;
 const WRITTEN: usize = 1;
 
 impl Wiring {
-    pub fn new(memory: Arc<Buffer>, can_halt: bool) -> Self {
+    pub fn new(memory: Arc<Buffer>, can_halt: bool, cover: usize) -> Self {
         Self {
+            cover,
             memory,
             can_halt,
             couriers: Vec::new(),
@@ -74,6 +78,7 @@ impl Wiring {
                 registers,
                 memory: self.memory.clone(),
                 guard,
+                cover: self.cover,
             };
             let tasks = match &statement.action {
                 Action::Fill(fills) => {
@@ -104,6 +109,7 @@ impl Wiring {
             registers,
             memory,
             guard: 0,
+            cover: self.cover,
         };
         let mut tasks = Vec::new();
         for statement in &plan.closing {
@@ -316,6 +322,26 @@ impl Binding<'_> {
                 self.assign(&Assignment::deferred(|| {
                     write_block(&outputs, &parts, block, at)
                 })?)
+            }
+            Action::Sweep(sweep) => {
+                let (mut flow, device) = (sweep.flow.clone(), self.memory.device());
+                let points = Span::of(block, flow.axes).intersect(flow.points());
+                if points.points() == 0 {
+                    return Ok(Vec::new());
+                }
+                for (number, origin) in flow.origins.iter_mut().enumerate() {
+                    let side = if number < flow.first_output {
+                        READ
+                    } else {
+                        WRITTEN
+                    };
+                    origin.iter_mut().for_each(|leaf| self.bind(leaf, side));
+                }
+                let cover = Cover::numbered(device, &flow, points, self.cover)?;
+                // SAFETY: as for an assignment. The sweep's reads include all the shifts of its halos.
+                Ok(vec![unsafe {
+                    cover.keep(device, flow, points, self.guard)
+                }?])
             }
             Action::Kernel {
                 kernel,

@@ -1,30 +1,33 @@
 //! A plan in words.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
+use super::pilot::{Candidate, Pilot};
 use super::plan::{Place, Plan};
-use super::script::{Action, Fill, Script, Statement};
+use super::script::{Action, Fill, Script, Statement, Sweep};
 use super::state::Step;
+use crate::Result;
+use crate::device::Device;
+use crate::eval::Cover;
 
 impl Step {
     /// What was planned, for people to read: the fields, and a line for each kernel, renaming and
     /// exchange, with its statement's line, its bytes a point and this rank's messages.
     pub fn explain(&self) -> String {
-        let fresh = self.replay.is_none().then(|| self.plan());
-        let plan = fresh
-            .as_ref()
-            .or(self.replay.as_ref().map(|replay| &replay.plan));
+        let fresh = self.pilot.is_none().then(|| self.plan());
+        let replay = self.pilot.as_ref().map(Pilot::replay);
         let Plan {
             script,
+            steps,
             closing,
             buffers,
             overlaps,
-        } = plan.expect("there is an old plan or a new one");
-        let manner = match self
-            .replay
+        } = fresh
             .as_ref()
-            .is_some_and(|replay| replay.uses_graphs)
-        {
+            .or(replay.map(|replay| &*replay.plan))
+            .expect("there is an old plan or a new one");
+        let manner = match replay.is_some_and(|replay| replay.uses_graphs) {
             true => "as CUDA graphs",
             false => "command by command",
         };
@@ -36,7 +39,26 @@ impl Step {
         lines.extend(self.members().map(|(number, field)| {
             format!("  {} was made at {}", script.name(number), field.origin())
         }));
-        lines.push("each step:".into());
+        if let Some(pilot) = self
+            .pilot
+            .as_ref()
+            .filter(|pilot| pilot.candidates.len() > 1)
+        {
+            let (number, all) = (pilot.current(), &pilot.candidates);
+            let own = all[number]
+                .describe(device)
+                .unwrap_or_else(|error| error.to_string());
+            lines.push(format!("plan {number} of {}: {own}", all.len()));
+            let lacking = all.iter().filter(|one| one.lacks_memory).count();
+            lines.extend(
+                (lacking > 0)
+                    .then(|| format!("{lacking} plan(s) found no memory for their buffers")),
+            );
+        }
+        lines.push(match steps {
+            1 => "each step:".into(),
+            _ => format!("each pass of {steps} steps:"),
+        });
         for ((statement, place), &overlaps) in
             script.statements.iter().zip(&buffers.places).zip(overlaps)
         {
@@ -55,6 +77,33 @@ impl Step {
                 .map(|what| format!("  {what}")),
         );
         lines.join("\n")
+    }
+}
+
+impl Candidate {
+    /// In one line.
+    pub(super) fn describe(&self, device: &Device) -> Result<String> {
+        let (course, plan) = (&self.course, &self.course.plan);
+        let mut parts = vec![format!(
+            "{} step(s) a pass in {} buffer(s)",
+            plan.steps,
+            plan.buffers.kinds.len()
+        )];
+        for Sweep { flow, .. } in course.sweeps() {
+            let cover = Cover::numbered(device, flow, flow.points(), course.cover)?;
+            parts.push(format!(
+                "sweep of {} stage(s) by {cover}",
+                flow.stages.len()
+            ));
+        }
+        let time = |seconds: f64| Duration::from_secs_f64(seconds);
+        parts.push(format!("likely {:.2?} a step", time(course.likely)));
+        parts.extend(
+            self.timed
+                .map(|seconds| format!("timed {:.2?}", time(seconds))),
+        );
+        parts.extend(self.lacks_memory.then(|| "no memory".into()));
+        Ok(parts.join("; "))
     }
 }
 
@@ -79,11 +128,7 @@ fn work(script: &Script, statement: &Statement, overlaps: bool) -> Vec<String> {
             statement.written(),
             BTreeSet::from_iter(statement.reads.iter().map(|read| read.field)),
         );
-        let bytes: usize = written
-            .iter()
-            .chain(&read)
-            .map(|&field| script.field(field).element().1)
-            .sum();
+        let bytes = script.bytes_a_point(statement);
         let overlap = if overlaps {
             ", faces first and the core while they travel"
         } else {
@@ -106,6 +151,17 @@ fn work(script: &Script, statement: &Statement, overlaps: bool) -> Vec<String> {
             "kernel",
             &script.statement(statement.action.clone(), statement.at, 0.0),
         )],
+        Action::Sweep(sweep) => {
+            let others = String::from_iter(
+                sweep.lines[1..]
+                    .iter()
+                    .map(|line| format!(", with {line},")),
+            );
+            vec![pass(
+                &format!("sweep of {} level(s){others}", sweep.flow.levels.len()),
+                statement,
+            )]
+        }
         Action::Kernel { kernel, .. } => vec![pass(
             &format!("point kernel {}", kernel.code().name),
             statement,

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::commands::{Command, Wiring};
 use super::plan::Plan;
 use super::script::Action;
+use super::survey::Course;
 use crate::Result;
 use crate::device::{Access, Buffer, Device, Graph, Stream};
 use crate::eval::Task;
@@ -22,9 +23,10 @@ const GRAPH_COMMANDS: usize = 1024;
 /// A plan whose buffers take longer than this to come round keeps no commands.
 const LONGEST_PERIOD: usize = 256;
 
-/// A plan with its memory. The steps of one *phase* find the same buffers in their registers.
+/// A plan with its memory. Its *steps* are the plan's passes, and those of one *phase* find the same
+/// buffers in their registers.
 pub(super) struct Replay {
-    pub plan: Plan,
+    pub plan: Arc<Plan>,
     pub phase: usize,
     period: usize,
     /// Those of the registers in phase 0.
@@ -50,11 +52,12 @@ impl Replay {
     /// `buffers` are distinct, and stored as the plan's registers are. Nothing else touches them or
     /// `memory` during [`run`](Self::run) and [`close`](Self::close).
     pub unsafe fn new(
-        plan: Plan,
+        course: &Course,
         buffers: Vec<Arc<Buffer>>,
         memory: Arc<Buffer>,
         can_halt: bool,
     ) -> Result<Self> {
+        let plan = course.plan.clone();
         let period = period(&plan.buffers.successors);
         let is_alone = plan
             .script
@@ -69,7 +72,7 @@ impl Replay {
                 && is_alone
                 && !visits_host
                 && period <= LONGEST_PERIOD,
-            wiring: Wiring::new(memory.clone(), can_halt),
+            wiring: Wiring::new(memory.clone(), can_halt, course.cover),
             plan,
             phase: 0,
             period,
@@ -93,6 +96,29 @@ impl Replay {
         &self.buffers[(0..phase).fold(register, |register, _| {
             self.plan.buffers.successors[register]
         })]
+    }
+
+    /// The buffer in which a field lies between two steps, unless it is a temporary.
+    pub fn home(&self, field: usize) -> Option<&Arc<Buffer>> {
+        self.home_in(self.phase, field)
+    }
+
+    fn home_in(&self, phase: usize, field: usize) -> Option<&Arc<Buffer>> {
+        Some(self.buffer(phase, (*self.plan.buffers.homes.get(field)?)?))
+    }
+
+    /// The phase that finds the fields where `other` has left them, if one is known to.
+    pub fn phase_after(&self, other: &Self) -> Option<usize> {
+        let follows = |&phase: &usize| {
+            (0..self.plan.buffers.homes.len()).all(|field| {
+                self.home_in(phase, field).map(Arc::as_ptr) == other.home(field).map(Arc::as_ptr)
+            })
+        };
+        (0..self.period.min(LONGEST_PERIOD)).find(follows)
+    }
+
+    pub fn has(&self, buffer: &Arc<Buffer>) -> bool {
+        self.buffers.iter().any(|own| Arc::ptr_eq(own, buffer))
     }
 
     fn buffers_in(&self, phase: usize) -> Vec<Arc<Buffer>> {

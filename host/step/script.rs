@@ -9,7 +9,7 @@ use super::words::{self, COUNT, TIME, WORD};
 use crate::comm::Halo;
 use crate::device::Buffer;
 use crate::eval::{Assignment, Partial};
-use crate::expr::{Leaf, Node, Value};
+use crate::expr::{Flow, Leaf, Node, Value};
 use crate::grid::{
     AnyField, AnyKernel, Caller, Lattice, MAX_AXES, OnGrid, Purpose, Side, WallKind,
 };
@@ -48,6 +48,8 @@ pub(super) struct Statement {
 pub(super) enum Action {
     /// Fields of one grid, all from the old values.
     Set(Vec<Write>),
+    /// A run of statements in one kernel.
+    Sweep(Arc<Sweep>),
     /// A point kernel, of whose outputs none is an input.
     Kernel {
         kernel: Arc<dyn AnyKernel>,
@@ -70,6 +72,14 @@ pub(super) enum Action {
     Fill(Vec<Fill>),
 }
 
+pub(super) struct Sweep {
+    pub flow: Flow,
+    /// The fields that it stores.
+    pub outputs: Vec<usize>,
+    /// Those of its statements.
+    pub lines: Vec<Caller>,
+}
+
 #[derive(Clone)]
 pub(super) struct Write {
     pub field: usize,
@@ -87,6 +97,8 @@ pub(super) struct Read {
     pub shift: [isize; MAX_AXES],
     /// Whether the two lie at different locations, by axis.
     pub is_staggered: [bool; MAX_AXES],
+    /// The axes along which the reader wraps round, or applies the walls, by itself.
+    pub needs_no_ghosts: [bool; MAX_AXES],
 }
 
 /// Which ghosts of a field to fill.
@@ -116,6 +128,7 @@ impl Read {
             field,
             shift: std::array::from_fn(|axis| sign * radius(axis)),
             is_staggered: std::array::from_fn(is_axis),
+            needs_no_ghosts: [false; MAX_AXES],
         })
     }
 
@@ -136,10 +149,17 @@ impl Statement {
         }
     }
 
+    /// A write of nothing, which leaves the walls of `field` at another time.
+    pub fn retiming(field: usize, at: Caller, share: f64) -> Self {
+        let (assignments, field) = (Vec::new(), Some(field));
+        Self::new(Action::Patch { assignments, field }, at, share)
+    }
+
     /// The fields that it gives new values.
     pub fn written(&self) -> Vec<usize> {
         match &self.action {
             Action::Set(writes) => writes.iter().map(|write| write.field).collect(),
+            Action::Sweep(sweep) => sweep.outputs.clone(),
             Action::Kernel { outputs, .. } => outputs.clone(),
             Action::Patch { field, .. } => field.iter().copied().collect(),
             _ => Vec::new(),
@@ -216,6 +236,17 @@ impl Script {
         })
     }
 
+    /// The bytes of a point of each field that a statement reads, and of each that it writes.
+    pub fn bytes_a_point(&self, statement: &Statement) -> usize {
+        let read = statement
+            .reads
+            .chunk_by(|a, b| a.field == b.field)
+            .map(|reads| reads[0].field);
+        read.chain(statement.written())
+            .map(|field| self.field(field).element().1)
+            .sum()
+    }
+
     /// The statement of an action whose formulas show all that it reads.
     pub fn statement(&self, action: Action, at: Caller, share: f64) -> Statement {
         let mut statement = Statement::new(action, at, share);
@@ -233,6 +264,7 @@ impl Script {
                 statement.reads.push(Read {
                     field,
                     shift: std::array::from_fn(|axis| reading.shift[axis]),
+                    needs_no_ghosts: [false; MAX_AXES],
                     is_staggered: std::array::from_fn(|axis| {
                         reader
                             .as_ref()

@@ -10,10 +10,11 @@ use rustc_hash::FxBuildHasher;
 use super::clock::Clock;
 use super::handle::{History, StepField, StepId};
 use super::member::{Member, fits};
+use super::pilot::Pilot;
 use super::plan::Plan;
-use super::replay::Replay;
 use super::scalar::StepScalar;
 use super::script::Script;
+use super::survey::Survey;
 use super::words::{self, RING, WORD};
 use crate::device::Buffer;
 use crate::error::err;
@@ -66,7 +67,9 @@ pub struct Step {
     /// The count at which the rings were last emptied.
     pub(super) drained_at: usize,
     /// Absent when it is to be planned again.
-    pub(super) replay: Option<Replay>,
+    pub(super) pilot: Option<Pilot>,
+    /// Whether it may take no more buffers than its statements need.
+    pub(super) saves_memory: bool,
     /// Whether the fields may have been changed since the last call.
     pub(super) is_touched: bool,
     /// A hash of what has been set since then, which ranks compare.
@@ -286,7 +289,7 @@ impl Step {
 
     /// Gives the slots the conditions that their fields have now. The plan is void if one has others
     /// than before, or lies in another buffer.
-    pub(super) fn follow_fields(&mut self) -> Result<()> {
+    fn follow_fields(&mut self) -> Result<()> {
         for (number, field) in self.fields.iter().enumerate() {
             let Some(field) = field.as_deref() else {
                 continue;
@@ -302,14 +305,14 @@ impl Step {
                 ));
             }
             let slot = &mut self.script.slots[number];
-            let is_home = |replay: &Replay| {
-                let home = replay.plan.buffers.homes[number];
-                home.is_some_and(|home| {
-                    Arc::ptr_eq(replay.buffer(replay.phase, home), field.buffer())
-                })
+            let is_home = |pilot: &Pilot| {
+                pilot
+                    .replay()
+                    .home(number)
+                    .is_some_and(|home| Arc::ptr_eq(home, field.buffer()))
             };
-            self.replay
-                .take_if(|replay| !is_home(replay) || !field.has_walls_of(&*slot.field));
+            self.pilot
+                .take_if(|pilot| !is_home(pilot) || !field.has_walls_of(&*slot.field));
             // SAFETY: the buffer is the placeholder of a field that is stored alike.
             slot.field = unsafe { field.over(slot.field.buffer()) }.into();
         }
@@ -320,26 +323,41 @@ impl Step {
         Plan::new(self.script.clone(), Clock::tick(self.origin))
     }
 
-    /// Plans, and allocates what the plan needs. Collective.
-    pub(super) fn new_replay(&self) -> Result<Replay> {
-        let plan = self.plan();
-        let buffer = |(register, &kind): (usize, &usize)| match self.fields.get(kind) {
-            Some(Some(field)) if plan.buffers.homes[kind] == Some(register) => {
-                Ok(field.buffer().clone())
+    /// The pilot, which is planned anew if the fields have changed too much for it. Collective.
+    #[track_caller]
+    pub(super) fn ready_pilot(&mut self) -> Result<&mut Pilot> {
+        if self.is_touched {
+            let followed = self.follow_fields();
+            self.world.agree(followed)?;
+            if self
+                .world
+                .all_gather(&[u8::from(self.pilot.is_none())])?
+                .contains(&1)
+            {
+                self.pilot = None;
             }
-            _ => plan.script.field(kind).new_buffer(),
+        }
+        let pilot = self.pilot.take().map_or_else(|| self.new_pilot(), Ok)?;
+        Ok(self.pilot.insert(pilot))
+    }
+
+    /// Plans, and allocates what the plan needs. Collective.
+    pub(super) fn new_pilot(&self) -> Result<Pilot> {
+        let survey = Survey {
+            script: self.script.clone(),
+            tick: Clock::tick(self.origin),
+            can_halt: self.clock.is_computed(),
+            saves_memory: self.saves_memory,
+            world: self.world.clone(),
+            device: self.memory.device().clone(),
         };
-        let buffers = plan
-            .buffers
-            .kinds
-            .iter()
-            .enumerate()
-            .map(buffer)
-            .collect::<Result<_>>()?;
-        // SAFETY: each buffer is new or one field's, and the step lends out no field while it runs.
-        let replay =
-            unsafe { Replay::new(plan, buffers, self.memory.clone(), self.clock.is_computed()) };
-        self.world.agree(replay)
+        let homes = Vec::from_iter(
+            self.fields
+                .iter()
+                .map(|field| Some(field.as_ref()?.buffer().clone())),
+        );
+        // SAFETY: each buffer is one field's, and the step lends out no field while it runs.
+        unsafe { Pilot::new(survey, &homes, self.memory.clone()) }
     }
 }
 

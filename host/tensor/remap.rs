@@ -241,6 +241,11 @@ impl Remap {
         &self.start
     }
 
+    /// Whether it does no more than shift along `axis`.
+    pub(crate) fn keeps(&self, axis: usize) -> bool {
+        (usize::from(self.from[axis]), self.step[axis]) == (axis, 1)
+    }
+
     /// The map that applies this one and then `outer`.
     pub(crate) fn then(&self, outer: &Self) -> Self {
         let mut map = *self;

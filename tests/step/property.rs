@@ -6,7 +6,7 @@ use ferrogrid::prelude::*;
 use crate::bits;
 use crate::random::{Dice, FIELDS, Operands, SCALARS, Scene, Statement, fields};
 
-cases!(property: random_steps_have_the_bits_of_their_statements, large_random_steps_have_them_too);
+cases!(property: random_steps_have_the_bits_of_their_statements, every_plan_has_them, large_random_steps_have_them_too);
 
 const FIRST_SCALARS: [f64; SCALARS] = [0.3, -0.6, 0.9];
 const DT: f64 = 0.0625 / 3.0;
@@ -191,10 +191,18 @@ impl<const N: usize> Oracle<N> {
     }
 }
 
-fn check<const N: usize>(world: &World, seed: u64, size: usize, calls: &[usize]) -> Result<()> {
+/// After the `calls` come as many as `plans` more, each by another plan.
+fn check<const N: usize>(
+    world: &World,
+    seed: u64,
+    size: usize,
+    calls: &[usize],
+    plans: usize,
+) -> Result<()> {
     let mut dice = Dice(seed);
-    let (own, scene) = fields::<N>(world, &world.device()?, Dice(!seed), size)?;
     let (is_plain, count) = (dice.one_in(3), 1 + dice.below(6));
+    let is_sweepable = is_plain || dice.one_in(2);
+    let (own, scene) = fields::<N>(world, &world.device()?, Dice(!seed), size, is_sweepable)?;
     let statements = scene.statements(&mut dice, count, is_plain);
     let (before, after) = statements.split_at(dice.below(count.min(3)));
     let is_computed = !is_plain && dice.one_in(2);
@@ -218,14 +226,23 @@ fn check<const N: usize>(world: &World, seed: u64, size: usize, calls: &[usize])
         .for_each(|statement| planned.state(&mut b, &scene, statement));
     let mut step = b.build()?;
 
-    let fields = fields(world, &Device::cpu(), Dice(!seed), size)?.0;
+    let fields = fields(world, &Device::cpu(), Dice(!seed), size, is_sweepable)?.0;
     let mut oracle = Oracle {
         fields,
         scalars: FIRST_SCALARS,
         time: 0.0,
         wall_time: 0.0,
     };
-    for &steps in calls {
+    let mut others = Vec::from_iter(step.plans()?.into_iter().enumerate().skip(1));
+    while others.len() > plans {
+        others.remove(dice.below(others.len()));
+    }
+    // One step more than a pass, which no pass of several divides.
+    let others = others
+        .iter()
+        .map(|(plan, text)| (*plan, 1 + text[..1].parse::<usize>().unwrap()));
+    for (plan, steps) in calls.iter().map(|&steps| (0, steps)).chain(others) {
+        step.fix_plan(plan)?;
         step.advance(steps)?;
         (0..steps).try_for_each(|_| oracle.step(&scene, [before, after], is_computed))?;
         let case = || {
@@ -250,24 +267,39 @@ fn check<const N: usize>(world: &World, seed: u64, size: usize, calls: &[usize])
     Ok(())
 }
 
-/// A GPU compiles several kernels for each, and so takes fewer. `FERROGRID_TEST_SEEDS` asks for more.
-fn random_steps_have_the_bits_of_their_statements(world: &World) -> Result<()> {
-    let usual = if world.device()?.is_cpu() { 40 } else { 8 };
-    let seeds = std::env::var("FERROGRID_TEST_SEEDS").map_or(usual, |seeds| seeds.parse().unwrap());
-    let size = 7.max(2 * world.size() + 2);
-    for seed in (0..seeds).map(|seed| 3 * seed) {
-        check::<1>(world, seed, size + 3, &[1, 2, 21])?;
-        check::<2>(world, seed + 1, size, &[1, 2, 7])?;
-        check::<3>(world, seed + 2, size, &[1, 5])?;
-    }
-    Ok(())
+/// A GPU compiles several kernels for each, and so takes fewer. `FERROGRID_TEST_SEEDS` names others.
+fn seeds(world: &World, on_cpu: u64, on_gpu: u64) -> Result<std::ops::Range<u64>> {
+    let Ok(text) = std::env::var("FERROGRID_TEST_SEEDS") else {
+        return Ok(0..if world.device()?.is_cpu() {
+            on_cpu
+        } else {
+            on_gpu
+        });
+    };
+    let (first, end) = text.split_once("..").unwrap_or(("0", &text));
+    Ok(first.parse().unwrap()..end.parse().unwrap())
 }
 
-/// These are large enough for a GPU's specialised kernels, and for several tasks on the CPU.
+fn check_each_rank(world: &World, seed: u64, calls: &[usize], plans: usize) -> Result<()> {
+    let size = 7.max(2 * world.size() + 2);
+    check::<1>(world, 3 * seed, size + 3, calls, plans)?;
+    check::<2>(world, 3 * seed + 1, size, calls, plans)?;
+    check::<3>(world, 3 * seed + 2, size, calls, plans)
+}
+
+fn random_steps_have_the_bits_of_their_statements(world: &World) -> Result<()> {
+    seeds(world, 40, 6)?.try_for_each(|seed| check_each_rank(world, seed, &[1, 2, 7], 3))
+}
+
+fn every_plan_has_them(world: &World) -> Result<()> {
+    seeds(world, 8, 1)?.try_for_each(|seed| check_each_rank(world, 500 + seed, &[], usize::MAX))
+}
+
+/// These are large enough for a GPU's specialised kernels, and for several tiles and tasks.
 fn large_random_steps_have_them_too(world: &World) -> Result<()> {
-    for seed in 0..4 {
-        check::<2>(world, 1000 + seed, 730, &[1, 6])?;
-        check::<3>(world, 2000 + seed, 82, &[1, 6])?;
+    for seed in seeds(world, 4, 3)? {
+        check::<2>(world, 1000 + seed, 730, &[1, 4], 2)?;
+        check::<3>(world, 2000 + seed, 82, &[1, 4], 2)?;
     }
     Ok(())
 }

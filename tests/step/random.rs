@@ -41,11 +41,13 @@ pub struct Scene<const N: usize> {
 }
 
 /// Fields of random values, at two locations, of which the last may cover only a box.
+/// `is_plain` leaves out boxes and manual walls, which no sweep writes.
 pub fn fields<const N: usize>(
     world: &World,
     device: &Device,
     mut dice: Dice,
     size: usize,
+    is_plain: bool,
 ) -> Result<(Vec<Field<f64, N>>, Scene<N>)> {
     let is_periodic = dice.one_in(4);
     let axes = from_fn(|_| {
@@ -65,7 +67,10 @@ pub fn fields<const N: usize>(
     };
     let mut fields = Vec::new();
     for (number, location) in scene.locations.into_iter().enumerate() {
-        let (grid, is_boxed) = (grid.at(location), number == FIELDS - 1 && dice.one_in(2));
+        let (grid, is_boxed) = (
+            grid.at(location),
+            number == FIELDS - 1 && dice.one_in(2) && !is_plain,
+        );
         let mut field = match is_boxed {
             true => grid.field_within(
                 from_fn(|_| Slice::from(dice.below(3)..3 + dice.below(size - 3))),
@@ -83,7 +88,7 @@ pub fn fields<const N: usize>(
                     5 => Boundary::robin(1.0, 0.5, 0.3),
                     6 => Boundary::outflow(),
                     7 => Boundary::dirichlet(0.7).with_accuracy(Accuracy::Fourth),
-                    8 => {
+                    8 if !is_plain => {
                         scene.manual.push((number, axis, side));
                         Boundary::manual()
                     }
@@ -122,12 +127,16 @@ impl<const N: usize> Formula<N> {
                 dice.below(N),
             );
             let by = dice.below(3) as isize - 1;
-            let stencil = match dice.below(6) {
+            let stencil = match dice.below(7) {
                 0 => field,
                 1 => field
                     .shift(axis, by)
                     .shift((axis + 1) % N, -by.abs() * (N > 1) as isize),
                 2 => field.d1(axis, Accuracy::Second) * 0.01,
+                3 => {
+                    let flux = &field / (2.0 + &field * &field);
+                    flux.shift(axis, 1) - flux.shift(axis, by.min(0))
+                }
                 _ => field.shift(axis, by),
             };
             match dice.one_in(3) {

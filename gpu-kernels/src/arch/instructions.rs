@@ -19,6 +19,23 @@ pub fn dynamic_shared() -> *mut u8 {
     address
 }
 
+/// Whether `condition` holds for every thread of the warp. All 32 must call it together.
+#[inline(always)]
+pub fn in_whole_warp(condition: bool) -> bool {
+    let all: u32;
+    // SAFETY: a vote touches no memory.
+    unsafe {
+        asm!(
+            "{{ .reg .pred fg_holds; setp.ne.u32 fg_holds, {}, 0;",
+            "vote.sync.all.pred fg_holds, fg_holds, 0xffffffff; selp.u32 {}, 1, 0, fg_holds; }}",
+            in(reg32) u32::from(condition),
+            out(reg32) all,
+            options(nostack),
+        );
+    }
+    all != 0
+}
+
 /// Reads word number `index` of [`dynamic_shared`], in fewer instructions than a pointer takes.
 ///
 /// # Safety

@@ -1,5 +1,6 @@
 //! The CPU back end: it runs a program over strips of rows, on all threads.
 
+mod bands;
 mod chain;
 mod compile;
 mod folds;
@@ -7,11 +8,14 @@ mod kept;
 mod loops;
 mod order;
 mod reduce;
+mod sweep;
 mod worker;
 
+pub(super) use bands::{Bands, likely_seconds};
 pub(super) use folds::merge;
 pub(super) use kept::Kept;
 pub(super) use reduce::{AXIS_PARTS, exact_sum, fold_axis, fold_blocks};
+pub(super) use sweep::Sweep;
 
 use compile::Routine;
 use order::StripOrder;

@@ -67,6 +67,13 @@ impl<'a> Worker<'a> {
         }
     }
 
+    /// Gives each tap another origin.
+    pub(super) fn move_taps(&mut self, origin: impl Fn(usize) -> usize) {
+        for (number, tap) in self.taps.iter_mut().enumerate() {
+            tap.origin = origin(number);
+        }
+    }
+
     /// The strip of one word of the terms, as the last run left it.
     pub(super) fn term(&self, word: usize) -> *mut u64 {
         self.strips[self.routine.terms[word]].cast()

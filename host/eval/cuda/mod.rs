@@ -6,11 +6,15 @@ mod assign;
 mod kept;
 mod plan;
 mod reduce;
+mod sweep;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod variants;
 
 pub(super) use assign::assign;
 pub(super) use kept::{Kept, keep_exact_sum, keep_fold, keep_rounding};
 pub(super) use plan::AXIS_PARTS;
 pub(super) use reduce::{exact_sum, fold_axis, fold_blocks};
+pub(super) use sweep::Sweep;
+pub(super) use tiles::{Machine, Tiles};

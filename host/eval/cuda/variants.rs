@@ -2,7 +2,7 @@
 
 use super::arranged::{Arranged, Variant, reuse};
 use crate::expr::Role;
-use crate::launch::{MAX_LANES, VECTOR, cost};
+use crate::launch::{MAX_LANES, VECTOR};
 
 /// The most work in one tile, in simple operations. Beyond it, registers run out and compilation
 /// drags.
@@ -40,7 +40,7 @@ fn lanes(arranged: &Arranged<'_>, bytes: usize) -> u32 {
 fn fitted(arranged: &Arranged<'_>, mut variant: Variant, most_points: u32, work: usize) -> Variant {
     let (shape, points) = (arranged.lowered.bindings.shape, arranged.lowered.points());
     let most_points =
-        most_points.min((work / cost(&arranged.lowered.program).max(1)).max(1) as u32);
+        most_points.min((work / arranged.lowered.program.work().max(1)).max(1) as u32);
     let size = |variant: &Variant| variant.tile.iter().product::<u32>();
     for axis in [2, 1, 0] {
         while variant.tile[axis] > 1

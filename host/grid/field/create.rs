@@ -56,17 +56,7 @@ impl<const N: usize> Grid<N> {
 
     #[track_caller]
     fn allocate<T: Element>(&self, patch: Option<Arc<(Patch, T)>>) -> Result<Field<T, N>> {
-        let builder = |shape: &[usize]| {
-            Tensor::builder(self.device(), leading(shape)).memory(self.common.memory)
-        };
-        let storage = match patch.as_deref() {
-            None => builder(&self.lattice().storage_shape())
-                .align_rows(self.lattice().ghosts(0))
-                .zeros(),
-            Some((patch, outside)) => builder(&patch.storage_shape())
-                .zeros()
-                .and_then(|mut all| all.view_mut().assign_as_is(*outside).map(|()| all)),
-        };
+        let storage = self.storage(patch.as_deref());
         Ok(Field {
             grid: self.clone(),
             storage: self.world().agree(storage)?,
@@ -76,6 +66,21 @@ impl<const N: usize> Grid<N> {
             stale_since: None,
             origin: Location::caller(),
         })
+    }
+
+    /// This rank's memory for a field of the whole grid, or of a box.
+    pub(super) fn storage<T: Element>(&self, patch: Option<&(Patch, T)>) -> Result<Tensor<T, N>> {
+        let builder = |shape: &[usize]| {
+            Tensor::builder(self.device(), leading(shape)).memory(self.common.memory)
+        };
+        match patch {
+            None => builder(&self.lattice().storage_shape())
+                .align_rows(self.lattice().ghosts(0))
+                .zeros(),
+            Some((patch, outside)) => builder(&patch.storage_shape())
+                .zeros()
+                .and_then(|mut all| all.view_mut().assign_as_is(*outside).map(|()| all)),
+        }
     }
 
     /// `K` fields of zeros, as in `let [mut u, mut v] = grid.fields::<f64, _>()?`. Collective.

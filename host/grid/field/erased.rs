@@ -12,7 +12,7 @@ use crate::device::Buffer;
 use crate::eval::Output;
 use crate::expr::{Node, Value};
 use crate::grid::expression::Caller;
-use crate::grid::wall::{Stroke, Walls};
+use crate::grid::wall::{InlineLayer, Stroke, Walls};
 use crate::grid::{Grid, Lattice, Side};
 use crate::tensor::{Block, Layout, Order, leading};
 use crate::{Element, Result, Tensor};
@@ -72,7 +72,7 @@ pub(crate) trait AnyField: Any + Send + Sync {
 
     fn buffer(&self) -> &Arc<Buffer>;
 
-    /// A buffer for a field that is stored like it. Collective.
+    /// A buffer for a field that is stored like it.
     fn new_buffer(&self) -> Result<Arc<Buffer>>;
 
     /// Its value at each point of the frame.
@@ -106,6 +106,9 @@ pub(crate) trait AnyField: Any + Send + Sync {
     ///
     /// Nothing else touches the field while they are painted.
     unsafe fn strokes(&self, axis: usize, time: &Node, rounds: &mut [Vec<Stroke>; 2]);
+
+    /// The same rounds as formulas of its [value](Self::value).
+    fn inline_layers(&self, axis: usize, time: &Node) -> [Vec<InlineLayer>; 2];
 
     /// What carries the kept exchanges of its grid.
     fn courier(&self) -> Courier;
@@ -251,7 +254,7 @@ impl<T: Element, const N: usize> AnyField for Field<T, N> {
     }
 
     fn new_buffer(&self) -> Result<Arc<Buffer>> {
-        Ok(self.blank_copy()?.buffer().clone())
+        Ok(self.grid.storage(self.patch.as_deref())?.buffer().clone())
     }
 
     fn value(&self) -> Value {
@@ -283,6 +286,15 @@ impl<T: Element, const N: usize> AnyField for Field<T, N> {
     unsafe fn strokes(&self, axis: usize, time: &Node, rounds: &mut [Vec<Stroke>; 2]) {
         self.walls
             .strokes(self.lattice(), axis, &self.storage, time, rounds);
+    }
+
+    fn inline_layers(&self, axis: usize, time: &Node) -> [Vec<InlineLayer>; 2] {
+        self.walls.inline(
+            self.lattice(),
+            axis,
+            &Vec::from_iter(self.value().parts()),
+            time,
+        )
     }
 
     fn courier(&self) -> Courier {

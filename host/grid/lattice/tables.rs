@@ -104,6 +104,15 @@ impl Lattice {
         )
     }
 
+    /// The global index along `axis` of a point that is written. It holds at the ghosts that other ranks
+    /// own too, where a sweep may compute their points again.
+    pub(crate) fn written_index(&self, axis: usize) -> Node {
+        match self.parts()[axis] {
+            1 => Node::index_along(axis, 0),
+            _ => self.index(axis),
+        }
+    }
+
     /// Replaces the index of a ghost past a periodic end by that of the point that it copies.
     fn wrapped(&self, axis: usize, index: Node) -> Node {
         if !self.is_periodic(axis) {

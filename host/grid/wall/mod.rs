@@ -2,6 +2,7 @@
 
 mod boundary;
 mod formulas;
+mod inline;
 mod prepared;
 mod stroke;
 mod values;
@@ -9,6 +10,7 @@ mod walls;
 
 pub use boundary::{Boundary, Ghost};
 
+pub(crate) use inline::InlineLayer;
 pub(crate) use stroke::{Stroke, paint};
 
 pub(super) use prepared::Wall;

@@ -4,8 +4,8 @@ use std::array;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::Wall;
 use super::stroke::{Canvas, Stroke, paint};
+use super::{InlineLayer, Wall};
 use crate::expr::Node;
 use crate::grid::expression::Caller;
 use crate::grid::{Lattice, Side};
@@ -142,6 +142,23 @@ impl<const N: usize> Walls<N> {
             early.extend(canvas.strokes(side, wall, &wall.layers[..pins]));
             rest.extend(canvas.strokes(side, wall, &wall.layers[pins..]));
         }
+    }
+
+    /// The layers of the walls of `axis` at `time`, as formulas of `inside`. The second round reads the first.
+    pub fn inline(
+        &self,
+        lattice: &Lattice,
+        axis: usize,
+        inside: &[Node],
+        time: &Node,
+    ) -> [Vec<InlineLayer>; 2] {
+        let mut rounds = [Vec::new(), Vec::new()];
+        for side in Side::BOTH {
+            if let Some(wall) = self.get(axis, side) {
+                wall.inline(lattice, (axis, side), (inside, time), &mut rounds);
+            }
+        }
+        rounds
     }
 
     /// Notes that the conditions of `axis` have written its ghosts.

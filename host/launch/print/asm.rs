@@ -7,7 +7,7 @@ use crate::tensor::Type;
 
 /// A register of the block. A `u8` lives in 32 bits, zero-extended.
 #[derive(Clone, Copy)]
-pub(super) struct Reg {
+pub(in crate::launch) struct Reg {
     class: usize,
     number: usize,
 }
@@ -21,13 +21,18 @@ impl fmt::Display for Reg {
     }
 }
 
-pub(super) fn list(registers: &[Reg]) -> String {
+pub(in crate::launch) fn list(registers: &[Reg]) -> String {
     Vec::from_iter(registers.iter().map(Reg::to_string)).join(", ")
 }
 
 /// The untyped PTX type of a register that holds `ty`.
-pub(super) fn bits(ty: Type) -> &'static str {
+pub(in crate::launch) fn bits(ty: Type) -> &'static str {
     CLASSES[ty.size() / 8].0
+}
+
+/// The PTX type by which a `ty` is loaded and stored.
+pub(in crate::launch) fn stored_bits(ty: Type) -> &'static str {
+    if ty == Type::U8 { "u8" } else { bits(ty) }
 }
 
 /// The PTX type that computes with `ty`.
@@ -41,7 +46,7 @@ fn typed(ty: Type) -> &'static str {
 }
 
 #[derive(Default)]
-pub(super) struct Asm {
+pub(in crate::launch) struct Asm {
     text: String,
     counts: [usize; 3],
 }
@@ -52,10 +57,10 @@ macro_rules! emit {
         $asm.line(format_args!($($format)+))
     };
 }
-pub(super) use emit;
+pub(in crate::launch) use emit;
 
 impl Asm {
-    pub(super) fn line(&mut self, line: fmt::Arguments<'_>) {
+    pub(in crate::launch) fn line(&mut self, line: fmt::Arguments<'_>) {
         writeln!(self.text, "  {line};").expect("a string takes any text");
     }
 
@@ -67,12 +72,12 @@ impl Asm {
         }
     }
 
-    pub(super) fn reg(&mut self, ty: Type) -> Reg {
+    pub(in crate::launch) fn reg(&mut self, ty: Type) -> Reg {
         self.fresh(ty.size() / 8)
     }
 
     /// A new register, set by `instruction` from `operands`.
-    pub(super) fn set(
+    pub(in crate::launch) fn set(
         &mut self,
         ty: Type,
         instruction: impl fmt::Display,
@@ -84,7 +89,7 @@ impl Asm {
     }
 
     /// A new predicate, set by `instruction` from `operands`.
-    pub(super) fn test(
+    pub(in crate::launch) fn test(
         &mut self,
         instruction: impl fmt::Display,
         operands: impl fmt::Display,
@@ -95,15 +100,15 @@ impl Asm {
     }
 
     /// A new predicate that holds where both do.
-    pub(super) fn both(&mut self, a: Reg, b: Reg) -> Reg {
+    pub(in crate::launch) fn both(&mut self, a: Reg, b: Reg) -> Reg {
         self.test("and.pred", format_args!("{a}, {b}"))
     }
 
-    pub(super) fn copy(&mut self, ty: Type, from: impl fmt::Display) -> Reg {
+    pub(in crate::launch) fn copy(&mut self, ty: Type, from: impl fmt::Display) -> Reg {
         self.set(ty, format_args!("mov.{}", bits(ty)), from)
     }
 
-    pub(super) fn choose(
+    pub(in crate::launch) fn choose(
         &mut self,
         ty: Type,
         test: Reg,
@@ -118,7 +123,7 @@ impl Asm {
     }
 
     /// The block, with its registers declared.
-    pub(super) fn finish(self) -> String {
+    pub(in crate::launch) fn finish(self) -> String {
         let declare = |((ty, name), count): (&(&str, &str), usize)| {
             format!("  .reg .{ty} {name}<{}>;\n", count + 1)
         };
@@ -128,7 +133,13 @@ impl Asm {
 
     /// `op`, whose last operand has type `from`. What is one instruction is printed, with explicit
     /// rounding so that nothing is fused. All else calls the Rust function that the CPU runs.
-    pub(super) fn apply(&mut self, op: Op, from: Type, to: Type, operands: &[Reg]) -> Reg {
+    pub(in crate::launch) fn apply(
+        &mut self,
+        op: Op,
+        from: Type,
+        to: Type,
+        operands: &[Reg],
+    ) -> Reg {
         let list = list(operands);
         let (name, ty, float) = (op.name(), typed(from), from.is_float());
         match op {
@@ -151,7 +162,7 @@ impl Asm {
             Op::Fetch => {
                 let test = self.test("setp.ne.u32", format_args!("{}, 0", operands[0]));
                 let result = self.copy(to, operands[2]);
-                let width = if to == Type::U8 { "u8" } else { bits(to) };
+                let width = stored_bits(to);
                 emit!(
                     self,
                     "@{test} ld.global.{width} {result}, [{}]",
@@ -219,7 +230,12 @@ impl Asm {
     }
 
     /// Merges `other` into `state`; both hold the words of all `folds`.
-    pub(super) fn merge(&mut self, folds: &[Fold], state: &[Reg], other: &[Reg]) -> Vec<Reg> {
+    pub(in crate::launch) fn merge(
+        &mut self,
+        folds: &[Fold],
+        state: &[Reg],
+        other: &[Reg],
+    ) -> Vec<Reg> {
         let mut merged = Vec::new();
         for (fold, first) in Fold::spread(folds) {
             let (ty, last) = (fold.ty(), first + fold.words() - 1);

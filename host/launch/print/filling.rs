@@ -2,7 +2,7 @@
 
 use ferrogrid_kernels::holes::Entry;
 
-use crate::expr::{Code, Inst, Op, Program};
+use crate::expr::{Code, Inst, Program};
 use crate::tensor::Strides;
 
 /// The widest access, in bytes.
@@ -68,15 +68,4 @@ impl ProgramFilling<'_> {
     pub(super) fn staged(&self) -> &[usize] {
         self.special.map_or(&[], |special| &special.staged)
     }
-}
-
-/// The work of one point, in simple operations.
-pub(crate) fn cost(program: &Program) -> usize {
-    let cost = |inst: &Inst| match inst.code {
-        Code::Address(_) | Code::Scalar(_) | Code::State(_) | Code::Apply(Op::StoreIf, _) => 0,
-        Code::Apply(Op::Div, _) => 15,
-        Code::Apply(Op::Rem | Op::Unary(_) | Op::Binary(_) | Op::Uniform | Op::Normal, _) => 100,
-        _ => 1,
-    };
-    program.insts.iter().map(cost).sum()
 }

@@ -4,7 +4,7 @@ use ferrogrid_kernels::expression::{RANK, WORDS};
 use ferrogrid_kernels::holes::{Entry, ProgramConstant, ProgramPart};
 
 use super::asm::{Asm, Reg, emit};
-use super::filling::{ProgramFilling, cost};
+use super::filling::ProgramFilling;
 use super::footprint::points;
 use super::memory::{ARGUMENTS, Memory, Outgoing, argument};
 use crate::Result;
@@ -66,7 +66,7 @@ impl ProgramFilling<'_> {
             ProgramConstant::Marches => tiling.marches.into(),
             ProgramConstant::Banded => tiling.banded.into(),
             ProgramConstant::Edges => tiling.edges.into(),
-            ProgramConstant::Unrolls => (cost(self.program) < 100).into(),
+            ProgramConstant::Unrolls => (self.program.work() < 100).into(),
             ProgramConstant::Words => match self.entry {
                 Entry::ExactSum => tiling.tile.iter().product(),
                 Entry::AssignCrossed => self.staged().len() as u32,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
-use super::asm::{Asm, Reg, bits, emit, list};
+use super::asm::{Asm, Reg, bits, emit, list, stored_bits};
 use super::filling::ProgramFilling;
 use super::footprint::Footprint;
 use crate::expr::Role;
@@ -12,7 +12,7 @@ use crate::tensor::Type;
 
 /// The added parameter: the scalars, then the origin of each source if the kernel is specialised,
 /// or else the origin of each tap and the strides of each walk.
-pub(super) const ARGUMENTS: &str = "fg_arguments";
+pub(in crate::launch) const ARGUMENTS: &str = "fg_arguments";
 
 /// A tap that has an address, and an offset from it in elements.
 type TapOffset = (usize, isize);
@@ -57,7 +57,7 @@ fn access_type(ty: Type, len: isize) -> String {
     } else {
         String::new()
     };
-    format!("{vector}.{}", if ty == Type::U8 { "u8" } else { bits(ty) })
+    format!("{vector}.{}", stored_bits(ty))
 }
 
 fn vector_of(registers: &[Reg]) -> String {
@@ -389,7 +389,7 @@ impl<'a> Memory<'a> {
 }
 
 /// Reads one word of the program's arguments.
-pub(super) fn argument(asm: &mut Asm, ty: Type, word: usize) -> Reg {
+pub(in crate::launch) fn argument(asm: &mut Asm, ty: Type, word: usize) -> Reg {
     asm.set(
         ty,
         format_args!("ld.param.{}", bits(ty)),

@@ -7,4 +7,7 @@ mod footprint;
 mod holes;
 mod memory;
 
-pub(crate) use filling::{MAX_LANES, ProgramFilling, Specialisation, Tiling, VECTOR, cost};
+pub(crate) use filling::{MAX_LANES, ProgramFilling, Specialisation, Tiling, VECTOR};
+
+pub(super) use asm::{Asm, Reg, bits, emit, stored_bits};
+pub(super) use memory::{ARGUMENTS, argument};

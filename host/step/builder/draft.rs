@@ -54,6 +54,7 @@ pub struct StepBuilder {
     pub(super) stage: Option<f64>,
     /// How many repeats are open.
     pub(super) depth: usize,
+    pub(super) saves_memory: bool,
     pub(super) error: Option<Error>,
 }
 
@@ -72,6 +73,7 @@ impl Step {
             histories: Vec::new(),
             stage: None,
             depth: 0,
+            saves_memory: false,
             error: None,
         }
     }
@@ -94,6 +96,12 @@ impl StepBuilder {
                 .extend(once.iter().cycle().take(once.len() * times).cloned());
             Ok(())
         });
+    }
+
+    /// Keeps the step to the buffers that its statements need, though [plans](Step::plans) with more
+    /// may be faster. A field then has one buffer, unless a statement that sets it reads its neighbours.
+    pub fn save_memory(&mut self) {
+        self.saves_memory = true;
     }
 
     /// What `state` gives, unless it or an earlier statement has failed. Its error is kept as one of

@@ -131,11 +131,8 @@ impl StepBuilder {
         let (old, integer) = (self.script.field(field.number), |n: u64| {
             Node::scalar(Type::I64, n)
         });
-        let first = old.lattice().own().start.iter().sum::<usize>();
-        let sum = Node::index(
-            first as isize,
-            std::array::from_fn(|axis| (axis < N).into()),
-        );
+        let indices = (0..N).map(|axis| old.lattice().written_index(axis));
+        let sum = indices.reduce(|a, b| &a + &b).expect("a grid has an axis");
         let has_colour = sum
             .binary(Op::Rem, integer(2))
             .compare(Op::Equal, integer(colour as u64));

@@ -87,12 +87,13 @@ impl StepBuilder {
             rows: self.rows,
             histories: self.histories,
             drained_at: 0,
-            replay: None,
+            pilot: None,
+            saves_memory: self.saves_memory,
             is_touched: true,
             edits: 0,
             progress: None,
         };
-        step.replay = Some(step.new_replay()?);
+        step.pilot = Some(step.new_pilot()?);
         Ok(step)
     }
 

@@ -106,12 +106,14 @@ impl Allocator<'_> {
                 renamed.push([write.field, source]);
                 false
             });
-            ending.retain(|&field| !statement.shifts(field));
-            homeless.retain(|field| ending.extract_if(.., |other| other == field).count() == 0);
+        } else if let Action::Sweep(_) = statement.action {
+            ending.extend(homeless.iter().filter(|&&field| before[field].is_some()));
         } else {
             ending.clear();
             homeless.retain(|&field| before[field].is_none());
         }
+        ending.retain(|&field| !statement.shifts(field));
+        homeless.retain(|field| ending.extract_if(.., |other| other == field).count() == 0);
         for field in homeless {
             let heir = ending
                 .iter()

@@ -104,7 +104,8 @@ fn fill_for(script: &Script, reads: &[Read], share: f64) -> Option<Fill> {
     let (field, lattice) = (script.field(number), script.field(number).lattice());
     // From a face on a high wall, the centre of the same index is already a ghost.
     let leaves = |read: &Read, axis: usize| {
-        read.shift[axis] != 0 || (read.is_staggered[axis] && !lattice.is_periodic(axis))
+        !read.needs_no_ghosts[axis]
+            && (read.shift[axis] != 0 || (read.is_staggered[axis] && !lattice.is_periodic(axis)))
     };
     let has = |axis: usize, kind: WallKind| {
         Side::BOTH
@@ -115,10 +116,14 @@ fn fill_for(script: &Script, reads: &[Read], share: f64) -> Option<Fill> {
         (has(axis, WallKind::Ghosts) || has(axis, WallKind::Pinned))
             && reads.iter().any(|read| leaves(read, axis))
     };
+    let needs_pins = |axis: usize| {
+        has(axis, WallKind::Pinned) && reads.iter().any(|read| !read.needs_no_ghosts[axis])
+    };
     let depths = |axis: usize| {
         let depth = |side: Side| {
             reads
                 .iter()
+                .filter(|read| leaves(read, axis))
                 .map(|read| side.outward() * read.shift[axis])
                 .fold(0, isize::max)
         };
@@ -142,7 +147,7 @@ fn fill_for(script: &Script, reads: &[Read], share: f64) -> Option<Fill> {
         field: number,
         walls: lattice
             .axes()
-            .filter(|&axis| needs_walls(axis) || has(axis, WallKind::Pinned))
+            .filter(|&axis| needs_walls(axis) || needs_pins(axis))
             .collect(),
         halo: lattice.axes().any(is_copied).then_some(halo),
         share,

@@ -18,7 +18,7 @@ pub(super) fn find(script: &Script, buffers: &Buffers) -> Vec<bool> {
             .zip(&buffers.places)
             .skip(number + 1);
         let (next, next_place) = later.find(|(next, _)| !is_idle(&next.action))?;
-        let (Action::Set(_) | Action::Kernel { .. }, Action::Fill(fills)) =
+        let (Action::Set(_) | Action::Sweep(_) | Action::Kernel { .. }, Action::Fill(fills)) =
             (&statement.action, &next.action)
         else {
             return None;

@@ -3,7 +3,7 @@
 //! A field whose neighbours are read cannot be written where it lies. It can move only if it is
 //! written whole, and has no manual wall.
 
-use crate::expr::{Node, Op, Value};
+use crate::expr::{Op, Value};
 use crate::step::script::{Action, Script, Write};
 
 pub(super) fn separate(script: &mut Script) {
@@ -51,11 +51,11 @@ pub(super) fn separate(script: &mut Script) {
 }
 
 /// Makes `write` cover its field, with the old values outside its region.
-fn widen(script: &Script, write: &mut Write) {
+pub(super) fn widen(script: &Script, write: &mut Write) {
     let (field, region) = (script.field(write.field), write.region);
     let lattice = field.lattice();
     let along = |axis: usize| {
-        let index = Node::index_along(axis, lattice.own().start[axis] as isize);
+        let index = lattice.written_index(axis);
         index.lies_in(region.start[axis] as isize..region.end(axis) as isize)
     };
     let is_inside = lattice

@@ -11,16 +11,7 @@ pub(super) fn resolve(script: &mut Script) {
             Action::Retime(only) => only
                 .map_or(0..shares.len(), |field| field..field + 1)
                 .filter(|&field| script.field(field).is_timed() && shares[field] != share)
-                .map(|field| {
-                    Statement::new(
-                        Action::Patch {
-                            assignments: Vec::new(),
-                            field: Some(field),
-                        },
-                        at,
-                        share,
-                    )
-                })
+                .map(|field| Statement::retiming(field, at, share))
                 .collect(),
             _ => vec![statement],
         };

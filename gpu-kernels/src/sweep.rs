@@ -1,0 +1,96 @@
+//! The kernel that sweeps a flow of several stages over a box.
+//!
+//! A block takes a *tile* of each plane in a chunk of z, and a thread takes a few rows of one column.
+//! In each *turn* every stage computes one plane, each a fixed number of planes ahead of the outputs.
+//! A thread keeps its own earlier planes in registers, and finds its neighbours' in shared memory, of
+//! which one half is read while the other is written. So a turn needs one barrier. Each stage leaves a
+//! wider *rim* of the tile wrong, and only the *core* within is stored.
+
+/// The name of the entry.
+pub const ENTRY: &str = "sweep";
+
+/// The parameter of the kernel.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Sweep {
+    /// The first position that is stored.
+    pub start: [i32; 3],
+    /// The one after the last.
+    pub end: [i32; 3],
+    /// The points of a block's core along x and y, and its planes.
+    pub core: [i32; 3],
+    /// The points of a tile before its core, and the turns before its first plane.
+    pub rim: [i32; 3],
+    /// Along each axis, the first and the last position of a thread at which it meets no wall.
+    pub clear: [[i32; 2]; 3],
+    /// The address of a [`Clock`](crate::clock::Clock) that can halt it, or 0.
+    pub clock: usize,
+}
+
+#[cfg(all(target_arch = "nvptx64", feature = "entries"))]
+mod entry {
+    use super::Sweep;
+    use crate::clock::Clock;
+    use crate::holes::{SweepConstant, SweepPart, constant, hole_marker};
+    use crate::{arch, entry};
+
+    /// Runs a [`SweepPart`].
+    macro_rules! part {
+        ($name:ident, $thread:expr, $at:expr, $rows:expr) => {{
+            const _: SweepPart = SweepPart::$name;
+            core::arch::asm!(
+                concat!(hole_marker!(), " ", stringify!($name), " {} {} {} {} {} {};"),
+                in(reg32) $thread,
+                in(reg32) $at[0],
+                in(reg32) $at[1],
+                in(reg32) $at[2],
+                in(reg32) $rows[0],
+                in(reg32) $rows[1],
+                options(nostack),
+            )
+        }};
+    }
+
+    entry!(sweep, |sweep: &Sweep| {
+        // SAFETY: the host gives the address of a clock, or 0.
+        if unsafe { Clock::is_halted(sweep.clock) } {
+            return;
+        }
+        let (block, thread) = (arch::block_idx(), arch::thread_idx()[0]);
+        let first = |axis: usize| sweep.start[axis] + block[axis] as i32 * sweep.core[axis];
+        let end = |axis: usize| (first(axis) + sweep.core[axis]).min(sweep.end[axis]);
+        let width = constant!(SweepConstant::Width);
+        // SAFETY: a tile has a column.
+        unsafe { core::hint::assert_unchecked(width > 0) };
+        let x = first(0) - sweep.rim[0] + (thread % width) as i32;
+        let y = first(1) - sweep.rim[1] + (thread / width * constant!(SweepConstant::Rows)) as i32;
+        let mut z = first(2) - sweep.rim[2];
+
+        let is_in_core = first(0) <= x && x < end(0);
+        let rows_end = if is_in_core { end(1) - y } else { 0 };
+        let is_clear =
+            |axis: usize, at: i32| sweep.clear[axis][0] <= at && at <= sweep.clear[axis][1];
+        let is_warp_clear = arch::in_whole_warp(is_clear(0, x) && is_clear(1, y));
+        // SAFETY: the host prints loads that are valid at any position, and stores to the rows that
+        // it is given. Those lie in the box, and are this thread's alone. Shared memory is read only
+        // in the turn after it was written.
+        unsafe {
+            part!(Prime, thread, [x, y, z], [0, 0]);
+            loop {
+                let rows = [first(1) - y, if z < first(2) { 0 } else { rows_end }];
+                if constant!(SweepConstant::HasWalls) == 0 || (is_warp_clear && is_clear(2, z)) {
+                    part!(Turn, thread, [x, y, z], rows);
+                } else {
+                    part!(TurnAtWalls, thread, [x, y, z], rows);
+                }
+                z += 1;
+                if z >= end(2) {
+                    break;
+                }
+                if constant!(SweepConstant::Shares) != 0 {
+                    arch::barrier();
+                }
+            }
+        }
+    });
+}

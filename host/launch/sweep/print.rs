@@ -1,0 +1,329 @@
+//! The text of the sweep kernel's holes.
+
+use std::collections::BTreeMap;
+
+use ferrogrid_kernels::holes::{SweepConstant, SweepEntry, SweepPart};
+use ferrogrid_kernels::sweep::ENTRY;
+
+use super::addresses::{Addresses, Offset};
+use super::schedule::{Holding, Schedule, Spot, ahead, register_bytes};
+use crate::Result;
+use crate::expr::{Body, Code, Flow, Port, Shift};
+use crate::launch::print::{ARGUMENTS, Asm, Reg, argument, bits, emit, stored_bits};
+use crate::launch::ptx::{Additions, Library, Printed};
+use crate::tensor::Type;
+
+/// So many loads all go first, to be in flight together. More wait for their use, to spare registers.
+const EAGER_LOADS: usize = 32;
+
+/// A flow in the sweep kernel. Its added parameter holds the scalars, and then each array's origin.
+#[derive(Hash)]
+pub(crate) struct SweepFilling<'a> {
+    pub flow: &'a Flow,
+    pub holding: Holding,
+    /// The threads along x in a tile, and all those of a block.
+    pub width: usize,
+    pub threads: usize,
+    pub max_registers: u32,
+}
+
+/// What a register holds from hole to hole.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Lasting {
+    Value(Spot),
+    Offset(Offset),
+}
+
+/// What all holes of a kernel share.
+struct Kernel<'a> {
+    filling: &'a SweepFilling<'a>,
+    schedule: Schedule,
+    /// The name and the type of each such register.
+    lasting: BTreeMap<Lasting, (String, Type)>,
+}
+
+/// One hole, while it is printed.
+struct Hole<'a> {
+    kernel: &'a Kernel<'a>,
+    flow: &'a Flow,
+    schedule: &'a Schedule,
+    asm: Asm,
+    /// The registers of the thread's number, of its position, and of the range of rows to store.
+    thread: &'a str,
+    at: &'a [&'a str],
+    rows: &'a [&'a str],
+    values: BTreeMap<Spot, Reg>,
+    addresses: Addresses,
+}
+
+impl SweepFilling<'_> {
+    pub(in crate::launch) fn print(&self) -> Result<Printed> {
+        let (kernel, flow) = (Kernel::new(self), self.flow);
+        let bytes = 8 * (flow.scalars.len() + flow.arrays.len());
+        let declare = |(name, ty): &(String, Type)| format!("\n.reg .{} {name};", bits(*ty));
+        let additions = Additions {
+            parameter: Some(format!(".param .align 8 .b8 {ARGUMENTS}[{bytes}]")),
+            declarations: kernel.lasting.values().map(declare).collect(),
+            ..Additions::default()
+        };
+        let printed = Library::builtin().fill(ENTRY, &additions, |name, registers| {
+            Some(match SweepConstant::find(SweepEntry::Sweep, name) {
+                Some(hole) => format!("mov.u32 {}, {};", registers[0], kernel.constant(hole)),
+                None => kernel.part(SweepPart::find(SweepEntry::Sweep, name)?, registers),
+            })
+        })?;
+        Ok(Printed {
+            max_registers: Some(self.max_registers),
+            ..printed
+        })
+    }
+}
+
+impl<'a> Kernel<'a> {
+    fn new(filling: &'a SweepFilling<'a>) -> Self {
+        let (flow, schedule) = (filling.flow, Schedule::new(filling.flow, filling.holding));
+        let uniforms = flow.uniforms.stores().map(|(port, _)| (port, [0; 3]));
+        let values = schedule.carried.iter().copied().chain(uniforms);
+        let values = values.map(|spot| (Lasting::Value(spot), flow.type_of(spot.0)));
+        let offsets = schedule.fetched.iter().flat_map(|&(port, way)| match port {
+            Port::Array(array) => Vec::from_iter(Offset::all(&flow.arrays[array], way)),
+            _ => Vec::new(),
+        });
+        let offsets = offsets.filter(|offset| offset.axis < 2);
+        let all = values.chain(offsets.map(|offset| (Lasting::Offset(offset), offset.ty())));
+        let named = |(number, (what, ty))| (what, (format!("%fg_lasting{number}"), ty));
+        Self {
+            filling,
+            lasting: all.enumerate().map(named).collect(),
+            schedule,
+        }
+    }
+
+    fn has_walls(&self) -> bool {
+        (self.filling.flow.levels.iter()).any(|level| level.at_walls.is_some())
+    }
+
+    fn constant(&self, hole: SweepConstant) -> usize {
+        match hole {
+            SweepConstant::Width => self.filling.width,
+            SweepConstant::Rows => self.filling.holding.rows,
+            SweepConstant::Shares => (self.schedule.slot_bytes > 0).into(),
+            SweepConstant::HasWalls => self.has_walls().into(),
+        }
+    }
+
+    fn part(&self, part: SweepPart, registers: &[&str]) -> String {
+        let mut hole = Hole {
+            kernel: self,
+            flow: self.filling.flow,
+            schedule: &self.schedule,
+            asm: Asm::default(),
+            thread: registers[0],
+            at: &registers[1..4],
+            rows: &registers[4..],
+            values: BTreeMap::new(),
+            addresses: Addresses::default(),
+        };
+        match part {
+            SweepPart::Prime => hole.prime(),
+            SweepPart::TurnAtWalls if !self.has_walls() => {}
+            _ => hole.turn(part == SweepPart::TurnAtWalls),
+        }
+        hole.asm.finish()
+    }
+
+    /// An offset at the position in these registers.
+    fn offset(&self, asm: &mut Asm, at: &[&str], offset: Offset) -> Reg {
+        let SweepFilling { width, threads, .. } = *self.filling;
+        let tile = [
+            width,
+            threads.div_ceil(width) * self.schedule.holding.rows,
+            self.schedule.warm_up,
+        ];
+        let (points, axis) = (self.filling.flow.points(), offset.axis);
+        // A box starts before an array only by its ghosts, and ends as far after it.
+        let overshoot = tile[axis] as isize - points.low[axis].min(0);
+        offset.print(asm, at[axis], overshoot)
+    }
+}
+
+impl Hole<'_> {
+    /// Gives every lasting register its first value.
+    fn prime(&mut self) {
+        let (kernel, uniforms) = (self.kernel, &self.flow.uniforms);
+        let values = self.evaluate(uniforms, 0, 0);
+        (self.values).extend(
+            uniforms
+                .stores()
+                .map(|(port, value)| ((port, [0; 3]), values[value])),
+        );
+        // The offsets go first, since the loads use them.
+        for (&what, (name, ty)) in kernel.lasting.iter().rev() {
+            let value = match what {
+                Lasting::Offset(offset) => kernel.offset(&mut self.asm, self.at, offset),
+                Lasting::Value((Port::Array(array), way)) => self.load(array, way),
+                // No result depends on it, but the compiler must not take it for undefined.
+                Lasting::Value((Port::Stage(_), _)) => self.asm.copy(*ty, 0),
+                Lasting::Value(spot) => self.values[&spot],
+            };
+            emit!(self.asm, "mov.{} {name}, {value}", bits(*ty));
+        }
+    }
+
+    fn turn(&mut self, is_at_walls: bool) {
+        let (flow, schedule) = (self.flow, self.schedule);
+        let loads = schedule
+            .fetched
+            .iter()
+            .filter(|(port, _)| matches!(port, Port::Array(_)));
+        let are_few = loads.clone().count() <= EAGER_LOADS;
+        for &(port, [x, y, z]) in loads {
+            if are_few || schedule.carried.contains(&(port, [x, y, z - 1])) {
+                self.value((port, [x, y, z]));
+            }
+        }
+        let mut outputs = Vec::new();
+        for (number, level) in flow.levels.iter().enumerate().rev() {
+            let body = level.at_walls.as_ref().filter(|_| is_at_walls);
+            let body = body.unwrap_or(&level.body);
+            for row in 0..schedule.holding.rows {
+                let values = self.evaluate(body, number, row);
+                for (port, value) in body.stores() {
+                    let way = [0, row as isize, schedule.leads[number]];
+                    match port {
+                        Port::Array(array) => outputs.push((array, way, values[value])),
+                        _ => _ = self.values.insert((port, way), values[value]),
+                    }
+                }
+            }
+            self.publish(number);
+        }
+        for (array, way, value) in outputs {
+            self.store(array, way, value);
+        }
+        // All are read before any is written.
+        let next = |&(port, way): &Spot| ((port, way), self.value((port, ahead(way))));
+        for (spot, value) in Vec::from_iter(schedule.carried.iter().map(next)) {
+            let (name, ty) = &self.kernel.lasting[&Lasting::Value(spot)];
+            emit!(self.asm, "mov.{} {name}, {value}", bits(*ty));
+        }
+    }
+
+    /// All values of a body of a level, at one of the thread's rows.
+    fn evaluate(&mut self, body: &Body, level: usize, row: usize) -> Vec<Reg> {
+        let (insts, mut values) = (&body.program.insts, Vec::new());
+        for inst in insts {
+            values.push(match inst.code {
+                Code::Read(tap) => self.value(self.schedule.spot(
+                    self.flow,
+                    level,
+                    row,
+                    body.taps[usize::from(tap)],
+                )),
+                Code::Scalar(slot) => argument(&mut self.asm, inst.ty, slot.into()),
+                Code::Apply(op, operands) => {
+                    let from = insts[usize::from(operands[op.arity() - 1])].ty;
+                    let operands = Vec::from_iter(inst.operands().map(|value| values[value]));
+                    self.asm.apply(op, from, inst.ty, &operands)
+                }
+                Code::Address(_) | Code::State(_) => unreachable!("a flow has neither"),
+            });
+        }
+        values
+    }
+
+    fn value(&mut self, spot: Spot) -> Reg {
+        if let Some(&value) = self.values.get(&spot) {
+            return value;
+        }
+        let value = match (self.kernel.lasting.get(&Lasting::Value(spot)), spot) {
+            (Some((name, ty)), _) => self.asm.copy(*ty, name),
+            (_, (Port::Array(array), way)) => self.load(array, way),
+            (_, (Port::Stage(stage), way)) => {
+                let (ty, operand) = (self.flow.stages[stage].1, self.shared(stage, way, 1));
+                self.asm
+                    .set(ty, format_args!("ld.shared.{}", bits(ty)), operand)
+            }
+            (_, (Port::IsAt(axis, index), way)) => {
+                let (position, own) = (self.at[axis], index - way[axis]);
+                let is_at = self
+                    .asm
+                    .test("setp.eq.s32", format_args!("{position}, {own}"));
+                self.asm.choose(Type::U8, is_at, 1, 0)
+            }
+            (_, (Port::Uniform(_), _)) => unreachable!("a uniform value lasts"),
+        };
+        *self.values.entry(spot).or_insert(value)
+    }
+
+    fn address(&mut self, array: usize, way: Shift) -> Reg {
+        let (kernel, at) = (self.kernel, self.at);
+        let term = |asm: &mut Asm, offset| match kernel.lasting.get(&Lasting::Offset(offset)) {
+            Some((name, ty)) => asm.copy(*ty, name),
+            None => kernel.offset(asm, at, offset),
+        };
+        self.addresses
+            .of(&mut self.asm, (self.flow, array), way, term)
+    }
+
+    fn load(&mut self, number: usize, way: Shift) -> Reg {
+        let (array, address) = (self.flow.arrays[number], self.address(number, way));
+        let read_only = if array.may_be_overwritten() {
+            ""
+        } else {
+            ".nc"
+        };
+        let load = format_args!("ld.global{read_only}.{}", stored_bits(array.ty));
+        match array.is_memory {
+            true => self.asm.set(array.ty, load, format_args!("[{address}]")),
+            false => address,
+        }
+    }
+
+    fn store(&mut self, array: usize, way: Shift, value: Reg) {
+        let (address, [first, end]) = (self.address(array, way), [0, 1].map(|k| self.rows[k]));
+        let (asm, row) = (&mut self.asm, way[1]);
+        let started = asm.test("setp.le.s32", format_args!("{first}, {row}"));
+        let is_stored = asm.test("setp.gt.and.s32", format_args!("{end}, {row}, {started}"));
+        let ty = stored_bits(self.flow.arrays[array].ty);
+        emit!(asm, "@{is_stored} st.global.{ty} [{address}], {value}");
+    }
+
+    /// Leaves the stages of a level for the neighbours' next turn.
+    fn publish(&mut self, level: usize) {
+        for (&(stage, row), slot) in &self.schedule.slots {
+            let ((own, ty), way) = (self.flow.stages[stage], [0, row, slot.plane + 1]);
+            if own == level {
+                let (value, operand) = (
+                    self.value((Port::Stage(stage), way)),
+                    self.shared(stage, way, 0),
+                );
+                emit!(self.asm, "st.shared.{} {operand}, {value}", bits(ty));
+            }
+        }
+    }
+
+    /// The operand by which a stage is found in shared memory, if it is written `age` turns ago.
+    fn shared(&mut self, stage: usize, way: Shift, age: usize) -> String {
+        let (&SweepFilling { width, threads, .. }, schedule) = (self.kernel.filling, self.schedule);
+        let (size, half) = (
+            register_bytes(self.flow.stages[stage].1),
+            schedule.shared_bytes(width, threads) / 2,
+        );
+        let mut set = |instruction, operands: std::fmt::Arguments<'_>| {
+            self.asm.set(Type::I32, instruction, operands)
+        };
+        let first = set("mov.u32", format_args!("ferrogrid_dynamic_shared"));
+        let own = set(
+            "mad.lo.u32",
+            format_args!("{}, {size}, {first}", self.thread),
+        );
+        let turn = set("sub.s32", format_args!("{}, {age}", self.at[2]));
+        let parity = set("and.b32", format_args!("{turn}, 1"));
+        let address = set("mad.lo.u32", format_args!("{parity}, {half}, {own}"));
+        let slot =
+            schedule.margin(width) + schedule.slots[&schedule.slot_of(stage, way)].start * threads;
+        let bytes = slot as isize + schedule.threads_to(way, width) * size as isize;
+        format!("[{address}+{bytes}]")
+    }
+}

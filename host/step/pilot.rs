@@ -1,0 +1,273 @@
+//! Picks the course by which the next steps run: first by the model, and then by timing real steps.
+//!
+//! Every choice follows from numbers that all ranks share, so all take the same.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::garage::Garage;
+use super::replay::Replay;
+use super::survey::{Course, Survey, slowest};
+use crate::device::Buffer;
+use crate::{ErrorKind, Result};
+
+/// Other plans are looked for once the steps that have been asked for would take this many seconds.
+const SURVEY_AFTER: f64 = 3e-3;
+
+/// They are timed after this many seconds, and this many steps.
+const TUNE_AFTER: (f64, usize) = (20e-3, 16);
+
+/// The most that are timed of those with one step a pass, and of the others.
+const TRIALS: [usize; 2] = [6, 10];
+
+/// The timings of each, of which the best counts. The first may include its preparation.
+const SAMPLES: usize = 3;
+
+/// A timing takes about this many seconds, and at most this many passes.
+const SAMPLE: (f64, usize) = (1e-3, 256);
+
+/// One that is likely to take this many times as long as the best is not timed.
+const HOPELESS: f64 = 2.0;
+
+pub(super) struct Candidate {
+    pub course: Course,
+    /// The least seconds that a step has taken.
+    pub timed: Option<f64>,
+    /// The timings that are still to come.
+    samples: usize,
+    pub lacks_memory: bool,
+}
+
+pub(super) struct Pilot {
+    survey: Survey,
+    /// The first is the plain one. After a survey the others follow, the likely fastest first.
+    pub candidates: Vec<Candidate>,
+    is_surveyed: bool,
+    is_compiled: bool,
+    /// The one that the user has chosen.
+    pub fixed: Option<usize>,
+    /// The steps so far, and those that are being asked for.
+    taken: usize,
+    asked: usize,
+    /// Whether a diagnostic needs to see each statement.
+    is_observed: bool,
+    garage: Garage,
+    /// Whether the last run was timed, and if so what it took.
+    trial: Option<f64>,
+    /// Its first phase, and its steps.
+    last_run: (usize, usize),
+}
+
+impl Candidate {
+    fn new(course: Course) -> Self {
+        Self {
+            course,
+            timed: None,
+            samples: 0,
+            lacks_memory: false,
+        }
+    }
+
+    fn steps(&self) -> usize {
+        self.course.plan.steps
+    }
+}
+
+impl Pilot {
+    /// Plans the statements as they are, and allocates what that needs. Collective.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Garage::new`].
+    pub unsafe fn new(
+        survey: Survey,
+        homes: &[Option<Arc<Buffer>>],
+        memory: Arc<Buffer>,
+    ) -> Result<Self> {
+        let plain = survey.plain()?;
+        // SAFETY: the caller's promise.
+        let garage = unsafe { Garage::new(&survey.world, &plain, homes, memory, survey.can_halt) }?;
+        Ok(Self {
+            survey,
+            candidates: vec![Candidate::new(plain)],
+            is_surveyed: false,
+            is_compiled: false,
+            fixed: None,
+            taken: 0,
+            asked: 0,
+            is_observed: false,
+            garage,
+            trial: None,
+            last_run: (0, 0),
+        })
+    }
+
+    /// The number of the candidate that ran last.
+    pub fn current(&self) -> usize {
+        self.garage.current().0
+    }
+
+    pub fn replay(&self) -> &Replay {
+        &self.garage.current().1
+    }
+
+    /// The statement whose command has failed, if one has.
+    pub fn failed_at(&mut self) -> &mut Option<usize> {
+        &mut self.garage.replay().failed_at
+    }
+
+    pub fn is_tuned(&self) -> bool {
+        self.fixed.is_some()
+            || (self.is_surveyed && self.candidates.iter().all(|one| one.samples == 0))
+    }
+
+    /// Lists the other candidates, unless that is done. Collective.
+    pub fn survey(&mut self) -> Result<()> {
+        if self.is_surveyed {
+            return Ok(());
+        }
+        let fused = self.survey.fused(&self.candidates[0].course.plan)?;
+        self.candidates
+            .extend(fused.into_iter().map(Candidate::new));
+        let (mut room, mut best) = (TRIALS, self.candidates[0].course.likely);
+        let mut best_of_one = best;
+        for one in &mut self.candidates[1..] {
+            let (kind, likely) = (usize::from(one.steps() > 1), one.course.likely);
+            (best, best_of_one) = (
+                best.min(likely),
+                if kind == 0 {
+                    best_of_one.min(likely)
+                } else {
+                    best_of_one
+                },
+            );
+            if room[kind] > 0 && likely < HOPELESS * [best_of_one, best][kind] {
+                (one.samples, room[kind]) = (SAMPLES, room[kind] - 1);
+            }
+        }
+        self.candidates[0].samples = SAMPLES * usize::from(room != TRIALS);
+        self.is_surveyed = true;
+        Ok(())
+    }
+
+    /// Starts a call.
+    pub fn begin(&mut self, is_observed: bool) {
+        self.is_observed = is_observed;
+    }
+
+    fn asked_seconds(&self) -> f64 {
+        self.asked as f64 * self.candidates[0].course.likely
+    }
+
+    /// The candidate for the next of `steps` steps, and whether to time it.
+    fn pick(&self, steps: usize) -> (usize, bool) {
+        let all = self.candidates.iter().enumerate();
+        let possible = all.filter(|(_, one)| one.steps() <= steps && !one.lacks_memory);
+        let is_due = self.asked_seconds() >= TUNE_AFTER.0
+            && self.asked >= TUNE_AFTER.1
+            && self.fixed.is_none();
+        let trial = possible
+            .clone()
+            .filter(|(_, one)| is_due && one.samples > 0)
+            .min_by_key(|&(number, _)| number == 0);
+        let rank = |number: usize, one: &Candidate| {
+            (
+                Some(number) != self.fixed,
+                one.timed.is_none(),
+                one.timed.unwrap_or(one.course.likely).to_bits(),
+            )
+        };
+        let best = possible.min_by_key(|&(number, one)| rank(number, one));
+        match trial.or(best).filter(|_| !self.is_observed) {
+            Some((number, _)) => (number, trial.is_some()),
+            None => (0, false),
+        }
+    }
+
+    /// Moves to the candidate that it picks, and tells whether to time it. Collective.
+    fn switch(&mut self, steps: usize) -> Result<bool> {
+        if !self.is_observed && self.asked_seconds() >= SURVEY_AFTER {
+            self.survey()?;
+        }
+        loop {
+            let (number, is_trial) = self.pick(steps);
+            if is_trial && !std::mem::replace(&mut self.is_compiled, true) {
+                let due = self
+                    .candidates
+                    .iter()
+                    .filter(|one| one.samples > 0)
+                    .map(|one| &one.course);
+                self.survey
+                    .world
+                    .agree(Course::compile(&Vec::from_iter(due), &self.survey.device))?;
+            }
+            let one = &mut self.candidates[number];
+            match self.garage.switch(number, &one.course) {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory && number > 0 => {
+                    (one.lacks_memory, one.samples) = (true, 0);
+                }
+                outcome => return outcome.map(|()| is_trial),
+            }
+        }
+    }
+
+    /// Queues at least one step and at most `most`, and tells how many it has queued whole. Collective.
+    pub fn run(&mut self, most: usize) -> (usize, Result<()>) {
+        let mut taken = 0;
+        self.asked = self.taken.saturating_add(most);
+        self.last_run = (self.replay().phase, 0);
+        let outcome = self.run_counting(most, &mut taken);
+        (taken, outcome)
+    }
+
+    fn run_counting(&mut self, most: usize, taken: &mut usize) -> Result<()> {
+        let is_trial = self.switch(most)?;
+        if self.trial.take().is_some() && !is_trial {
+            self.garage.clear_out();
+        }
+        let (one, stream) = (&self.candidates[self.current()], || {
+            self.survey.device.current_stream()
+        });
+        let mut passes = most / one.steps();
+        if is_trial {
+            // A power of two fills whole graphs, and an even number comes back to its first phase.
+            let enough = (SAMPLE.0 / one.course.likely) as usize / one.steps();
+            passes = passes.min(enough.next_power_of_two().clamp(2, SAMPLE.1));
+            stream()
+                .synchronize()
+                .and_then(|()| self.survey.world.barrier())?;
+        }
+        let start = Instant::now();
+        self.last_run = (self.replay().phase, passes * one.steps());
+        let (queued, outcome) = self.garage.run(passes);
+        *taken = queued * one.steps();
+        outcome?;
+        if is_trial {
+            stream().synchronize()?;
+            self.trial = Some(slowest(&self.survey.world, &[start.elapsed().as_secs_f64()])?[0]);
+        }
+        Ok(())
+    }
+
+    /// Learns how many steps of the last run were taken before the clock halted.
+    pub fn confirm(&mut self, taken: usize) {
+        let ((phase, queued), current) = (self.last_run, self.current());
+        let (one, replay) = (&mut self.candidates[current], self.garage.replay());
+        self.taken += taken;
+        if taken < queued {
+            replay.phase = replay.after(phase, taken / one.steps());
+        } else if let Some(seconds) = self.trial.filter(|_| taken > 0) {
+            one.timed = Some(
+                one.timed
+                    .unwrap_or(f64::INFINITY)
+                    .min(seconds / taken as f64),
+            );
+            one.samples -= 1;
+        }
+    }
+
+    /// Fills the ghosts that the steps have left out.
+    pub fn close(&mut self) -> Result<()> {
+        self.garage.close()
+    }
+}
