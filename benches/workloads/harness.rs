@@ -19,6 +19,7 @@ pub struct Bench {
     filters: Vec<String>,
     /// Bytes read plus written a second.
     copy: Option<f64>,
+    shows_plans: bool,
     rows: Vec<Row>,
 }
 
@@ -39,7 +40,7 @@ pub fn time_host(mut work: impl FnMut()) -> f64 {
 }
 
 impl Bench {
-    pub fn new(filters: Vec<String>) -> Outcome<Self> {
+    pub fn new(filters: Vec<String>, shows_plans: bool) -> Outcome<Self> {
         let device = Device::auto()?;
         println!(
             "{}; kernels by {}",
@@ -51,6 +52,7 @@ impl Bench {
             device,
             filters,
             copy: None,
+            shows_plans,
             rows: Vec::new(),
         })
     }
@@ -120,24 +122,46 @@ impl Bench {
     /// The median wall-clock seconds of a step on so many points, over calls that take many.
     pub fn steps(&self, step: &mut Step, points: usize) -> Outcome<f64> {
         let steps = self.pick(if points > 1 << 22 { 48 } else { 1920 }, 12);
-        let mut call = || {
+        let call = |step: &mut Step| {
             let start = Instant::now();
             step.advance(steps)?;
             self.device
                 .synchronize()
                 .map(|()| start.elapsed().as_secs_f64() / steps as f64)
         };
+        if std::env::var("FG_MANY").is_ok() {
+            //TEMP
+            while !step.is_tuned() {
+                step.advance(48)?;
+            }
+            step.plans()?
+                .into_iter()
+                .enumerate()
+                .for_each(|(number, plan)| println!("  plan {number}: {plan}"));
+            println!("A done");
+            return Ok(1.0);
+        }
         // Tuning has settled once two calls in a row, and the time of a warm-up, have seen none.
         let (mut quiet_since, mut quiet_calls) = (Instant::now(), 0);
-        while quiet_calls < 2 || quiet_since.elapsed() < WARM_UP {
+        while !step.is_tuned() || quiet_calls < 2 || quiet_since.elapsed() < WARM_UP {
             let before = self.device.kernel_stats();
-            call()?;
+            let was_tuned = step.is_tuned();
+            call(step)?;
             quiet_calls += 1;
-            if before != self.device.kernel_stats() {
+            if !was_tuned || before != self.device.kernel_stats() {
                 (quiet_since, quiet_calls) = (Instant::now(), 0);
             }
         }
-        Ok(median((0..5).map(|_| call()).collect::<Result<_, _>>()?))
+        let seconds = median((0..5).map(|_| call(step)).collect::<Result<_, _>>()?);
+        if self.shows_plans {
+            let timed = step
+                .plans()?
+                .into_iter()
+                .enumerate()
+                .filter(|(_, plan)| plan.contains("timed"));
+            timed.for_each(|(number, plan)| println!("  plan {number}: {plan}"));
+        }
+        Ok(seconds)
     }
 
     /// The bandwidth of a copy: the driver's own of 2 GiB, or on the CPU a threaded one.

@@ -26,6 +26,9 @@ struct Flags {
     /// Also write the table to this file.
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// List the plans that each step has timed.
+    #[arg(long)]
+    plans: bool,
     /// Passed by `cargo bench`.
     #[arg(long, hide = true)]
     bench: bool,
@@ -35,7 +38,7 @@ fn main() -> Outcome {
     let flags = Flags::parse();
     // SAFETY: no other thread runs yet. The driver's disk cache would hide the cost of compiling.
     unsafe { std::env::set_var("CUDA_CACHE_DISABLE", "1") };
-    let mut bench = Bench::new(flags.filters)?;
+    let mut bench = Bench::new(flags.filters, flags.plans)?;
     latency::first_evaluation(&mut bench)?;
     stencils::run(&mut bench)?;
     reductions::run(&mut bench)?;

@@ -158,6 +158,10 @@ table! {
     SweepConstant of SweepEntry {
         /// The points of a tile along x.
         Width in Sweep;
+        /// Those of its core if their threads come first, and else 0.
+        Core in Sweep;
+        /// The threads of a tile along y.
+        Height in Sweep;
         /// The points of a thread along y.
         Rows in Sweep;
         /// Whether threads read each other's stages.
@@ -166,8 +170,8 @@ table! {
         HasWalls in Sweep;
     }
 
-    /// The loads, arithmetic and stores of a sweep. Its registers are the thread's number, its
-    /// position, and the range of its rows that are stored.
+    /// The loads, arithmetic and stores of a sweep. Its registers are the thread's place in its tile, its
+    /// position, the turns that are left, and the range of its rows that are stored.
     SweepPart of SweepEntry {
         /// Sets the registers that turns hand on.
         Prime in Sweep;
@@ -183,6 +187,8 @@ table! {
         Update in Direct Stretched Tiled;
         /// Whether the time and the time step come from a clock.
         Clocked in Direct Stretched Tiled;
+        /// Whether each result is stored to its periodic images too.
+        Images in Direct Stretched Tiled;
         /// Whether the strides are compiled in.
         FixedStrides in Direct Stretched;
         /// The stride along y if so, an `isize`.

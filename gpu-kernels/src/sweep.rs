@@ -6,6 +6,8 @@
 //! which one half is read while the other is written. So a turn needs one barrier. Each stage leaves a
 //! wider *rim* of the tile wrong, and only the *core* within is stored.
 
+use crate::expression::Divisor;
+
 /// The name of the entry.
 pub const ENTRY: &str = "sweep";
 
@@ -23,6 +25,11 @@ pub struct Sweep {
     pub rim: [i32; 3],
     /// Along each axis, the first and the last position of a thread at which it meets no wall.
     pub clear: [[i32; 2]; 3],
+    /// The tiles along x.
+    pub tiles_x: Divisor,
+    /// The tiles along y of a band. Blocks take all chunks of one band before the next, so that they
+    /// find the planes which they share in the cache.
+    pub band: u32,
     /// The address of a [`Clock`](crate::clock::Clock) that can halt it, or 0.
     pub clock: usize,
 }
@@ -36,14 +43,15 @@ mod entry {
 
     /// Runs a [`SweepPart`].
     macro_rules! part {
-        ($name:ident, $thread:expr, $at:expr, $rows:expr) => {{
+        ($name:ident, $thread:expr, $at:expr, $left:expr, $rows:expr) => {{
             const _: SweepPart = SweepPart::$name;
             core::arch::asm!(
-                concat!(hole_marker!(), " ", stringify!($name), " {} {} {} {} {} {};"),
+                concat!(hole_marker!(), " ", stringify!($name), " {} {} {} {} {} {} {};"),
                 in(reg32) $thread,
                 in(reg32) $at[0],
                 in(reg32) $at[1],
                 in(reg32) $at[2],
+                in(reg32) $left,
                 in(reg32) $rows[0],
                 in(reg32) $rows[1],
                 options(nostack),
@@ -51,19 +59,51 @@ mod entry {
         }};
     }
 
+    /// The column of this thread, and its place along y. The first threads may take the columns of the
+    /// core, so that a warp stores whole lines. The other columns follow, and then threads that only fill a warp.
+    #[inline(always)]
+    fn place_in_tile(sweep: &Sweep) -> [u32; 2] {
+        let (width, height) = (
+            constant!(SweepConstant::Width),
+            constant!(SweepConstant::Height),
+        );
+        let (core, thread) = (constant!(SweepConstant::Core), arch::thread_idx()[0]);
+        let split = |number: u32, len: u32| [number % len.max(1), number / len.max(1)];
+        let before = sweep.rim[0] as u32;
+        if thread < core * height {
+            let [column, row] = split(thread, core);
+            [before + column, row]
+        } else if thread < width * height {
+            let [column, row] = split(thread - core * height, width - core);
+            [
+                if column < before {
+                    column
+                } else {
+                    column + core
+                },
+                row,
+            ]
+        } else {
+            split(thread, width)
+        }
+    }
+
     entry!(sweep, |sweep: &Sweep| {
         // SAFETY: the host gives the address of a clock, or 0.
         if unsafe { Clock::is_halted(sweep.clock) } {
             return;
         }
-        let (block, thread) = (arch::block_idx(), arch::thread_idx()[0]);
+        let ([in_band, chunk, band], [column, row]) = (arch::block_idx(), place_in_tile(sweep));
+        let (tile_y, tile_x) = sweep.tiles_x.split(in_band);
+        let block = [tile_x, band * sweep.band + tile_y, chunk];
         let first = |axis: usize| sweep.start[axis] + block[axis] as i32 * sweep.core[axis];
         let end = |axis: usize| (first(axis) + sweep.core[axis]).min(sweep.end[axis]);
-        let width = constant!(SweepConstant::Width);
-        // SAFETY: a tile has a column.
-        unsafe { core::hint::assert_unchecked(width > 0) };
-        let x = first(0) - sweep.rim[0] + (thread % width) as i32;
-        let y = first(1) - sweep.rim[1] + (thread / width * constant!(SweepConstant::Rows)) as i32;
+        if first(1) >= sweep.end[1] {
+            return;
+        }
+        let thread = row * constant!(SweepConstant::Width) + column;
+        let x = first(0) - sweep.rim[0] + column as i32;
+        let y = first(1) - sweep.rim[1] + (row * constant!(SweepConstant::Rows)) as i32;
         let mut z = first(2) - sweep.rim[2];
 
         let is_in_core = first(0) <= x && x < end(0);
@@ -75,13 +115,13 @@ mod entry {
         // it is given. Those lie in the box, and are this thread's alone. Shared memory is read only
         // in the turn after it was written.
         unsafe {
-            part!(Prime, thread, [x, y, z], [0, 0]);
+            part!(Prime, thread, [x, y, z], 0, [0, 0]);
             loop {
                 let rows = [first(1) - y, if z < first(2) { 0 } else { rows_end }];
                 if constant!(SweepConstant::HasWalls) == 0 || (is_warp_clear && is_clear(2, z)) {
-                    part!(Turn, thread, [x, y, z], rows);
+                    part!(Turn, thread, [x, y, z], end(2) - z, rows);
                 } else {
-                    part!(TurnAtWalls, thread, [x, y, z], rows);
+                    part!(TurnAtWalls, thread, [x, y, z], end(2) - z, rows);
                 }
                 z += 1;
                 if z >= end(2) {

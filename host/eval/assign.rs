@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::cuda;
 use super::deferred::Assignment;
 use super::dispatch::CallSite;
 use super::numerics::check_finite;
@@ -133,8 +134,40 @@ pub(crate) fn assign_terms(
     terms: &mut dyn Iterator<Item = Result<Term>>,
     at: &'static Location<'static>,
 ) -> Result<()> {
+    with_work(outputs, terms, at, |site, work| {
+        match Assignment::defer(work, at) {
+            true => Ok(()),
+            false => site.observe(work, || site.assign(work)),
+        }
+    })
+}
+
+/// As [`assign_terms`] for outputs that cover a periodic grid, and so many of their ghosts. It does
+/// nothing unless that is faster than an assignment and an exchange, and tells whether it was.
+pub(crate) fn assign_wrapped(
+    outputs: &[Output],
+    terms: &mut dyn Iterator<Item = Result<Term>>,
+    ghosts: &Dims,
+    at: &'static Location<'static>,
+) -> Result<bool> {
+    if outputs.iter().all(|output| output.device().is_cpu()) {
+        return Ok(false);
+    }
+    with_work(outputs, terms, at, |site, work| {
+        cuda::assign_wrapped(&site.stream, work, ghosts)
+    })
+}
+
+/// Gives `run` the work of storing each term to its output, unless there are no points.
+#[inline]
+fn with_work<R: Default>(
+    outputs: &[Output],
+    terms: &mut dyn Iterator<Item = Result<Term>>,
+    at: &'static Location<'static>,
+    run: impl FnOnce(&CallSite, Work<'_>) -> Result<R>,
+) -> Result<R> {
     let Some(first) = outputs.first() else {
-        return Ok(());
+        return Ok(R::default());
     };
     let stream = first.device().current_stream();
     let (site, shape, rank) = (CallSite { stream, at }, first.shape, first.rank);
@@ -154,7 +187,7 @@ pub(crate) fn assign_terms(
         stores.extend(output.leaves.iter().cloned().zip(value.parts()));
     }
     if shape.contains(&0) {
-        return Ok(());
+        return Ok(R::default());
     }
     let work = Work {
         shape,
@@ -163,10 +196,7 @@ pub(crate) fn assign_terms(
         terms: &[],
         axis: None,
     };
-    if Assignment::defer(work, at) {
-        return Ok(());
-    }
-    site.observe(work, || site.assign(work))
+    run(&site, work)
 }
 
 /// Applies the numerics check to what the line `at` has written. On a grid, `firsts` has the global

@@ -2,6 +2,7 @@
 
 use std::panic::Location;
 
+use super::flowing::Flowing;
 use super::{cpu, cuda};
 use crate::Result;
 use crate::device::{Device, Stream};
@@ -57,8 +58,23 @@ impl CallSite {
     /// a lowering, so there a form of work is lowered only once.
     pub(super) fn assign(&self, work: Work<'_>) -> Result<()> {
         match self.device().is_cpu() {
-            true => cpu::assign(lower(work)?),
+            true => self.assign_on_cpu(work),
             false => cuda::assign(&self.stream, work),
         }
+    }
+
+    fn assign_on_cpu(&self, work: Work<'_>) -> Result<()> {
+        // The CPU keeps nothing from call to call, so this many seconds must repay the search for a flow.
+        const LONG: f64 = 3e-3;
+        let plain = lower(work)?;
+        let found = Flowing::sharing(work, &plain, LONG)?;
+        let Some((flow, cover)) =
+            found.and_then(|(flowing, covers)| Some((flowing.flow(work)?, covers[0])))
+        else {
+            return cpu::assign(plain);
+        };
+        let points = flow.points();
+        // SAFETY: the promise to `assign`, and the flow reads nothing that it has overwritten.
+        unsafe { cover.keep(self.device(), flow, points, 0) }?(&self.stream)
     }
 }

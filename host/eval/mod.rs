@@ -6,6 +6,7 @@ mod cpu;
 mod cuda;
 mod deferred;
 mod dispatch;
+mod flowing;
 mod fold;
 mod kept;
 mod kept_reduction;
@@ -24,9 +25,11 @@ pub use reduce::{Reduce, ReduceAxis};
 pub use reduction::Reduction;
 pub use several::{Reductions, reduce_all};
 
-pub(crate) use assign::{Output, assign_terms, check_outputs};
+pub(crate) use assign::{Output, assign_terms, assign_wrapped, check_outputs};
 pub(crate) use deferred::Assignment;
 pub(crate) use kept::{Task, keep};
 pub(crate) use kept_reduction::Partial;
 pub(crate) use numerics::check_finite;
+#[cfg(test)]
+pub(crate) use sweep::assemble_sweeps;
 pub(crate) use sweep::{Cover, likely_seconds};

@@ -22,6 +22,36 @@ impl Cover {
     /// none if the flow is too large for the device.
     pub fn all(device: &Device, flow: &Flow, points: Span) -> Result<Vec<(f64, Self)>> {
         let mut all: Vec<(f64, Self)> = if device.is_cpu() {
+            if let Ok(dir) = std::env::var("FG_DUMP") {
+                //TEMP
+                let m = cuda::Machine {
+                    multiprocessors: 132,
+                    hertz: 1.98e9,
+                    bandwidth: 3.0e12,
+                    cache_bytes: 50 << 20,
+                    shared_bytes: 227 << 10,
+                };
+                let s = std::env::var("FG_SCALE").map_or(1, |s| s.parse().unwrap());
+                let big = Span {
+                    low: points.low,
+                    high: points.high.map(|h| (h + 1) * s - 1),
+                };
+                for (k, (t, tiles)) in cuda::Tiles::all(flow, big, &m)
+                    .into_iter()
+                    .enumerate()
+                    .take(8)
+                {
+                    let name = format!(
+                        "{:08.1}us-l{}-s{}-{k}",
+                        t * 1e6,
+                        flow.levels.len(),
+                        flow.stages.len()
+                    );
+                    tiles
+                        .blueprint(flow)
+                        .dump(&format!("{dir}/{name}.ptx"), &tiles.to_string());
+                }
+            }
             let all = cpu::Bands::all(flow, points, device.multiprocessors() as usize);
             all.map(|(seconds, bands)| (seconds, Self::Bands(bands)))
                 .collect()
@@ -30,7 +60,9 @@ impl Cover {
             all.map(|(seconds, tiles)| (seconds, Self::Tiles(tiles)))
                 .collect()
         };
-        all.sort_by(|a, b| a.0.total_cmp(&b.0));
+        if std::env::var("FG_RANDOM").is_err() {
+            all.sort_by(|a, b| a.0.total_cmp(&b.0));
+        } //TEMP
         Ok(all)
     }
 
@@ -39,14 +71,6 @@ impl Cover {
         let all = Self::all(device, flow, points)?;
         let found = all.get(place).or(all.last()).map(|&(_, cover)| cover);
         found.ok_or_else(|| err!(Limit, "no tile of the sweep fits {device}"))
-    }
-
-    /// Compiles its kernel ahead of time, if it has one.
-    pub fn compile(self, device: &Device, flow: &Flow) -> Result<()> {
-        match self {
-            Self::Bands(_) => Ok(()),
-            Self::Tiles(tiles) => tiles.blueprint(flow).kernel(device).map(drop),
-        }
     }
 
     /// The task that sweeps `flow` over some of its `points`, for which this cover was made, unless the
@@ -100,4 +124,19 @@ pub(crate) fn likely_seconds(device: &Device, bytes: usize, work: usize) -> Resu
         true => cpu::likely_seconds(bytes as f64, work as f64, device.multiprocessors() as usize),
         false => cuda::Machine::of(device)?.likely_seconds(bytes as f64, work as f64),
     })
+}
+
+/// Prints each sweep of `flow` that an H100 would be offered, and panics if `ptxas` refuses one.
+#[cfg(test)]
+pub(crate) fn assemble_sweeps(flow: &Flow) {
+    let h100 = cuda::Machine {
+        multiprocessors: 132,
+        hertz: 1.98e9,
+        bandwidth: 3e12,
+        cache_bytes: 50 << 20,
+        shared_bytes: 227 << 10,
+    };
+    for (_, tiles) in cuda::Tiles::all(flow, flow.points(), &h100) {
+        tiles.blueprint(flow).assemble(&tiles.to_string());
+    }
 }

@@ -30,5 +30,5 @@ pub(crate) use point::{PointCode, PointFilling};
 pub(crate) use print::{MAX_LANES, Specialisation, Tiling, VECTOR};
 pub(crate) use recording::{record, tune};
 pub(crate) use store::{stored, stored_by_spelling};
-pub(crate) use sweep::{Holding, Schedule, SweepFilling};
+pub(crate) use sweep::{Holding, Inputs, Schedule, SweepFilling};
 pub(crate) use tuner::Candidates;

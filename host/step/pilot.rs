@@ -11,14 +11,21 @@ use super::survey::{Course, Survey, slowest};
 use crate::device::Buffer;
 use crate::{ErrorKind, Result};
 
-/// Other plans are looked for once the steps that have been asked for would take this many seconds.
-const SURVEY_AFTER: f64 = 3e-3;
+/// Other plans are looked for once the steps that have been asked for would take this many seconds,
+/// and are this many.
+const SURVEY_AFTER: (f64, usize) = (3e-3, 4);
 
-/// They are timed after this many seconds, and this many steps.
+/// The same for timing them.
 const TUNE_AFTER: (f64, usize) = (20e-3, 16);
 
 /// The most that are timed of those with one step a pass, and of the others.
-const TRIALS: [usize; 2] = [6, 10];
+const TRIALS: [usize; 2] = [8, 12];
+
+/// The most covers of one plan that are timed.
+const TRIALS_OF_A_PLAN: usize = 4;
+
+/// Of either kind, no more are timed once their sweeps are this long in all. That compiles in seconds.
+const MOST_INSTRUCTIONS: usize = 7_000;
 
 /// The timings of each, of which the best counts. The first may include its preparation.
 const SAMPLES: usize = 3;
@@ -27,7 +34,7 @@ const SAMPLES: usize = 3;
 const SAMPLE: (f64, usize) = (1e-3, 256);
 
 /// One that is likely to take this many times as long as the best is not timed.
-const HOPELESS: f64 = 2.0;
+const HOPELESS: f64 = 1.6;
 
 pub(super) struct Candidate {
     pub course: Course,
@@ -43,7 +50,7 @@ pub(super) struct Pilot {
     /// The first is the plain one. After a survey the others follow, the likely fastest first.
     pub candidates: Vec<Candidate>,
     is_surveyed: bool,
-    is_compiled: bool,
+
     /// The one that the user has chosen.
     pub fixed: Option<usize>,
     /// The steps so far, and those that are being asked for.
@@ -91,7 +98,7 @@ impl Pilot {
             survey,
             candidates: vec![Candidate::new(plain)],
             is_surveyed: false,
-            is_compiled: false,
+
             fixed: None,
             taken: 0,
             asked: 0,
@@ -129,25 +136,39 @@ impl Pilot {
         let fused = self.survey.fused(&self.candidates[0].course.plan)?;
         self.candidates
             .extend(fused.into_iter().map(Candidate::new));
-        let (mut room, mut best) = (TRIALS, self.candidates[0].course.likely);
-        let mut best_of_one = best;
-        for one in &mut self.candidates[1..] {
-            let (kind, likely) = (usize::from(one.steps() > 1), one.course.likely);
-            (best, best_of_one) = (
-                best.min(likely),
-                if kind == 0 {
-                    best_of_one.min(likely)
-                } else {
-                    best_of_one
-                },
-            );
-            if room[kind] > 0 && likely < HOPELESS * [best_of_one, best][kind] {
-                (one.samples, room[kind]) = (SAMPLES, room[kind] - 1);
-            }
-        }
-        self.candidates[0].samples = SAMPLES * usize::from(room != TRIALS);
+        self.enrol();
         self.is_surveyed = true;
         Ok(())
+    }
+
+    /// Picks those to be timed: the likely fastest, a few of each plan, as long as compiling them is cheap.
+    fn enrol(&mut self) {
+        let many = std::env::var("FG_MANY").is_ok(); //TEMP
+        let mut enrolled: Vec<&Course> = Vec::new();
+        let plain = self.candidates[0].course.likely;
+        for one in &mut self.candidates[1..] {
+            let course = &one.course;
+            // A call of few steps needs a plan of one, however slow.
+            let is_single = course.plan.steps == 1;
+            let rivals = || {
+                enrolled
+                    .iter()
+                    .filter(|other| !is_single || other.plan.steps == 1)
+            };
+            let best = rivals().map(|other| other.likely).fold(plain, f64::min);
+            let alike = || rivals().filter(|other| (other.plan.steps == 1) == is_single);
+            let siblings = alike().filter(|other| Arc::ptr_eq(&other.plan, &course.plan));
+            if many
+                || course.likely < HOPELESS * best
+                    && alike().count() < TRIALS[usize::from(!is_single)]
+                    && siblings.count() < TRIALS_OF_A_PLAN
+                    && alike().map(|other| other.instructions()).sum::<usize>() < MOST_INSTRUCTIONS
+            {
+                one.samples = SAMPLES;
+                enrolled.push(course);
+            }
+        }
+        self.candidates[0].samples = SAMPLES * usize::from(!enrolled.is_empty() && !many);
     }
 
     /// Starts a call.
@@ -155,17 +176,15 @@ impl Pilot {
         self.is_observed = is_observed;
     }
 
-    fn asked_seconds(&self) -> f64 {
-        self.asked as f64 * self.candidates[0].course.likely
+    fn is_past(&self, (seconds, steps): (f64, usize)) -> bool {
+        self.asked >= steps && self.asked as f64 * self.candidates[0].course.likely >= seconds
     }
 
     /// The candidate for the next of `steps` steps, and whether to time it.
     fn pick(&self, steps: usize) -> (usize, bool) {
         let all = self.candidates.iter().enumerate();
         let possible = all.filter(|(_, one)| one.steps() <= steps && !one.lacks_memory);
-        let is_due = self.asked_seconds() >= TUNE_AFTER.0
-            && self.asked >= TUNE_AFTER.1
-            && self.fixed.is_none();
+        let is_due = self.is_past(TUNE_AFTER) && self.fixed.is_none();
         let trial = possible
             .clone()
             .filter(|(_, one)| is_due && one.samples > 0)
@@ -186,21 +205,11 @@ impl Pilot {
 
     /// Moves to the candidate that it picks, and tells whether to time it. Collective.
     fn switch(&mut self, steps: usize) -> Result<bool> {
-        if !self.is_observed && self.asked_seconds() >= SURVEY_AFTER {
+        if !self.is_observed && self.is_past(SURVEY_AFTER) {
             self.survey()?;
         }
         loop {
             let (number, is_trial) = self.pick(steps);
-            if is_trial && !std::mem::replace(&mut self.is_compiled, true) {
-                let due = self
-                    .candidates
-                    .iter()
-                    .filter(|one| one.samples > 0)
-                    .map(|one| &one.course);
-                self.survey
-                    .world
-                    .agree(Course::compile(&Vec::from_iter(due), &self.survey.device))?;
-            }
             let one = &mut self.candidates[number];
             match self.garage.switch(number, &one.course) {
                 Err(error) if error.kind() == ErrorKind::OutOfMemory && number > 0 => {

@@ -3,23 +3,21 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHasher};
 
 use super::plan::{Fusion, Plan};
 use super::script::{Action, Script, Statement, Sweep};
 use crate::device::Device;
 use crate::eval::{Cover, likely_seconds};
-use crate::expr::{Node, Sharing, Work, lower};
+use crate::expr::{Level, Node, Sharing, Work, lower};
 use crate::{Result, World};
 
-/// The steps in a pass, the statements in a sweep, and the prices of a stage that are tried.
+/// The steps in a pass, and the statements in a sweep, that are tried.
 const STEPS: [usize; 5] = [1, 2, 3, 4, 6];
 const SPANS: [usize; 6] = [1, 2, 3, 4, 6, 12];
-const PRICES: [usize; 2] = [80, 8];
 
 /// The most covers of one plan.
-const COVERS: usize = 6;
+const COVERS: usize = 200; //TEMP
 
 /// A longer step is left as it is.
 const MOST_STATEMENTS: usize = 200;
@@ -114,9 +112,8 @@ impl Survey {
         let shapes = spans
             .map(|&span| (1, span))
             .chain(passes.map(|&steps| (steps, usize::MAX)));
-        let sharings = [false, true].map(|inputs| PRICES.map(|price| Sharing { price, inputs }));
         let fusions = shapes.flat_map(|(steps, span)| {
-            sharings.into_iter().flatten().map(move |sharing| Fusion {
+            Sharing::ALL.into_iter().map(move |sharing| Fusion {
                 steps,
                 span,
                 sharing,
@@ -203,17 +200,13 @@ impl Course {
         })
     }
 
-    /// Compiles the sweeps of several, on all threads.
-    pub fn compile(courses: &[&Self], device: &Device) -> Result<()> {
-        let sweeps = courses
-            .iter()
-            .flat_map(|course| course.sweeps().map(|sweep| (&sweep.flow, course.cover)));
-        Device::cpu().start_workers()?;
-        Vec::from_iter(sweeps)
-            .into_par_iter()
-            .try_for_each(|(flow, cover)| {
-                Cover::numbered(device, flow, flow.points(), cover)?.compile(device, flow)
-            })
+    /// Those of all its sweeps.
+    pub fn instructions(&self) -> usize {
+        let levels = self.sweeps().flat_map(|sweep| &sweep.flow.levels);
+        levels
+            .flat_map(Level::bodies)
+            .map(|body| body.program.insts.len())
+            .sum()
     }
 }
 

@@ -20,6 +20,7 @@ mod npy;
 mod property;
 mod reduce;
 mod repeats;
+mod sharing;
 mod stencils;
 mod sums;
 mod support;

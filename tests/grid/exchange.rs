@@ -187,6 +187,22 @@ fn steps_give_the_bits_of_one_cpu(world: &World) -> Result<()> {
     Ok(())
 }
 
+/// After a hundred launches, a GPU that has the whole grid stores the ghosts along with the points.
+fn a_long_loop_keeps_periodic_ghosts_right(world: &World) -> Result<()> {
+    let grid = Grid::builder([ring(13), ring(2), ring(9)])
+        .ghosts_by_axis([2, 3, 1])
+        .process_grid([1, 1, world.size()])
+        .build(world, &world.device()?)?;
+    let [mut now, mut next] = [grid.field_from(labels(&grid))?, grid.field()?];
+    for _ in 0..250 {
+        next.assign_and_exchange(now.shift(0, -2).shift(1, 3).shift(2, 1) + 1.0)?;
+        std::mem::swap(&mut now, &mut next);
+    }
+    expect(&now, |[i, j, k]| {
+        label(image(&grid, [i - 500, j + 750, k + 250]).unwrap()) + 250.0
+    })
+}
+
 cases!(exchange:
     one_rank_wraps_onto_itself,
     edges_and_corners_are_right_on_every_process_grid,
@@ -199,4 +215,5 @@ cases!(exchange:
     an_abandoned_exchange_leaves_the_ghosts_stale,
     a_slow_producer_never_leaves_an_old_value,
     steps_give_the_bits_of_one_cpu,
+    a_long_loop_keeps_periodic_ghosts_right,
 );

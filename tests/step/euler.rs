@@ -9,7 +9,7 @@ use ferrogrid::prelude::*;
 use crate::support::{assert_order, grid};
 use solver::{GAMMA, GHOSTS};
 
-cases!(euler: sod_s_tube_matches_the_exact_solution, a_smooth_wave_converges_at_the_order_of_the_scheme);
+cases!(euler: sod_s_tube_matches_the_exact_solution, a_smooth_wave_converges_at_the_order_of_the_scheme, shared_fluxes_have_the_bits_of_plain_ones);
 
 /// The density in Sod's tube where `(x − 0.5) / t` is `speed`: a rarefaction, a contact and a shock.
 fn exact(speed: f64) -> f64 {
@@ -85,5 +85,37 @@ fn a_smooth_wave_converges_at_the_order_of_the_scheme(world: &World) -> Result<(
         (step.field(density) - wave(0.05)).abs().mean()
     };
     assert_order([error(16)?, error(32)?], 5, "WENO5");
+    Ok(())
+}
+
+fn shared_fluxes_have_the_bits_of_plain_ones(world: &World) -> Result<()> {
+    let run = |is_shared: bool| {
+        let grid = grid(
+            world,
+            [Axis::cells(40, 0.0..1.0), Axis::periodic(24, 0.0..1.0)],
+            GHOSTS,
+        )?;
+        // Half of the gas is at rest, so that some dividends are 0.
+        let push = grid.coords::<f64>()[0]
+            .less(0.5)
+            .select(grid.uniform::<f64>(1), 0.0);
+        let state =
+            solver::conserved::<2, 4>(1.0 + &push, [push, 0.0.into_expr()], 1.0.into_expr());
+        let [a, b, c, d] = state.map(|values| {
+            grid.field_from(values)?
+                .with_boundaries(Boundary::symmetric())
+        });
+        let (mut step, q) = solver::step([a?, b?, c?, d?])?;
+        let plan = step
+            .plans()?
+            .iter()
+            .position(|plan| plan.contains("sweep") == is_shared);
+        step.fix_plan(plan.unwrap())?;
+        step.advance(3)?;
+        q.map(|q| crate::bits(step.field(q)))
+            .into_iter()
+            .collect::<Result<Vec<_>>>()
+    };
+    assert!(run(true)? == run(false)?);
     Ok(())
 }

@@ -22,6 +22,7 @@ mod euler;
 mod kernels;
 mod lbm;
 mod mistakes;
+mod plans;
 mod property;
 mod random;
 mod replay;
@@ -39,6 +40,7 @@ fn bits<T: Real, const N: usize>(field: &Field<T, N>) -> ferrogrid::Result<Vec<u
 fn main() {
     let modules = [
         property::CASES,
+        plans::CASES,
         scalars::CASES,
         clock::CASES,
         schemes::CASES,

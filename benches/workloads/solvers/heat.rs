@@ -13,7 +13,7 @@ const DT: f64 = 0.1;
 pub fn run(scene: &Scene<'_>) -> Outcome<Timing> {
     let grid = scene.centres(1)?;
     let mut b = Step::builder(grid.world());
-    let t = b.field(random::<f64>(&grid, 0, [0.0, 1.0])?);
+    let t = b.field(random::<f64, _>(&grid, 0, [0.0, 1.0])?);
     let dt = b.time_step(DT);
     b.set(t, t + dt * t.laplacian(Accuracy::Second));
     let (mut step, timing) = scene.time(b)?;

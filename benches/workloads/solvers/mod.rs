@@ -1,8 +1,9 @@
-//! A1 to A6: whole solvers, as steps.
+//! A1 to A6 and C2: whole solvers, as steps.
 
 mod euler;
 mod heat;
 mod lbm;
+mod others;
 mod samples;
 mod scene;
 mod waves;
@@ -22,6 +23,8 @@ struct Solver {
     bytes: usize,
     /// In milliseconds, at that size and on 64³.
     targets: (f64, Option<f64>),
+    /// C2: on 256³ on the CPU, as a multiple of the time with a kernel for each statement.
+    on_cpu: Option<f64>,
 }
 
 const SOLVERS: [Solver; 5] = [
@@ -32,6 +35,7 @@ const SOLVERS: [Solver; 5] = [
         side: 512,
         bytes: 16,
         targets: (0.47, Some(0.0025)),
+        on_cpu: Some(0.7),
     },
     Solver {
         id: "A2",
@@ -40,6 +44,7 @@ const SOLVERS: [Solver; 5] = [
         side: 512,
         bytes: 64,
         targets: (3.05, Some(0.006)),
+        on_cpu: Some(0.85),
     },
     Solver {
         id: "A3",
@@ -48,6 +53,7 @@ const SOLVERS: [Solver; 5] = [
         side: 512,
         bytes: 84,
         targets: (5.5, Some(0.014)),
+        on_cpu: Some(1.0),
     },
     Solver {
         id: "A4",
@@ -56,6 +62,7 @@ const SOLVERS: [Solver; 5] = [
         side: 256,
         bytes: 152,
         targets: (0.86, None),
+        on_cpu: None,
     },
     Solver {
         id: "A5",
@@ -64,25 +71,42 @@ const SOLVERS: [Solver; 5] = [
         side: 256,
         bytes: 80,
         targets: (5.5, None),
+        on_cpu: None,
     },
 ];
 
 impl Solver {
     fn row(&self, bench: &Bench, id: &str, side: usize, domain: Domain) -> Outcome<Row> {
-        let Timing { seconds, first } = (self.run)(&Scene {
+        let Timing {
+            seconds,
+            first,
+            plain,
+        } = (self.run)(&Scene {
             bench,
             side,
             domain,
         })?;
         let row = Row::new(id, format!("{}, {side}³", self.what), seconds)
             .bytes(self.bytes * side.pow(3));
-        Ok(row.note(format!("built and stepped in {first:.2} s")))
+        let row = row.note(format!("built and stepped in {first:.2} s"));
+        let Some(seconds) = plain else { return Ok(row) };
+        let target = self
+            .on_cpu
+            .filter(|_| id == self.id)
+            .map(|times| Target::Beside { times, seconds });
+        Ok(row.beside("plan 0", seconds).target(target))
     }
 }
 
 pub fn run(bench: &mut Bench) -> Outcome {
     for solver in &SOLVERS {
-        let (id, side) = (solver.id, bench.pick(solver.side, solver.side / 4));
+        let (id, side) = (
+            solver.id,
+            bench.pick(
+                solver.side,
+                solver.side / if solver.on_cpu.is_some() { 2 } else { 4 },
+            ),
+        );
         let variants = [
             ("walls", side, Domain::Walls),
             ("odd", side - 3, Domain::Periodic),
@@ -115,5 +139,5 @@ pub fn run(bench: &mut Bench) -> Outcome {
             bench.report(row.target(bench.on_gpu(Target::Milliseconds(target))))?;
         }
     }
-    Ok(())
+    others::run(bench)
 }

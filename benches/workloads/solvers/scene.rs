@@ -27,6 +27,8 @@ pub struct Timing {
     pub seconds: f64,
     /// Of building it and taking the first.
     pub first: f64,
+    /// Of a step by plan 0, on the CPU.
+    pub plain: Option<f64>,
 }
 
 impl Scene<'_> {
@@ -56,15 +58,31 @@ impl Scene<'_> {
         self.bench.device.synchronize()?;
         let first = start.elapsed().as_secs_f64();
         let seconds = self.bench.steps(&mut step, self.side.pow(3))?;
-        Ok((step, Timing { seconds, first }))
+        let mut plain = None;
+        if self.bench.device.is_cpu() {
+            step.fix_plan(0)?;
+            plain = Some(self.bench.steps(&mut step, self.side.pow(3))?);
+        }
+        Ok((
+            step,
+            Timing {
+                seconds,
+                first,
+                plain,
+            },
+        ))
     }
 }
 
 /// Values from `least` to `least + range` between rigid, slippery walls: odd about those on which the
 /// field has points, and even about the others.
-pub fn random<T: Real>(grid: &Grid<3>, seed: u64, [least, range]: [f64; 2]) -> Result<Field<T, 3>> {
+pub fn random<T: Real, const N: usize>(
+    grid: &Grid<N>,
+    seed: u64,
+    [least, range]: [f64; 2],
+) -> Result<Field<T, N>> {
     let mut field = grid.field_from(grid.uniform::<T>(seed).scale(range) + T::from_f64(least))?;
-    for axis in (0..3).filter(|&axis| !grid.axes()[axis].is_periodic()) {
+    for axis in (0..N).filter(|&axis| !grid.axes()[axis].is_periodic()) {
         for side in [Side::Low, Side::High] {
             let is_odd = grid.location()[axis] == Face;
             field = field.with_boundary(

@@ -23,7 +23,7 @@ fn three<T: Real>(
 pub fn acoustic(scene: &Scene<'_>) -> Outcome<Timing> {
     let grid = scene.centres(1)?;
     let mut b = Step::builder(grid.world());
-    let p = b.field(random::<f64>(&grid, 0, [0.0, 1.0])?);
+    let p = b.field(random::<f64, _>(&grid, 0, [0.0, 1.0])?);
     let v = three::<f64>(&mut b, grid.staggered().each_ref(), 1)?;
     let dt = b.time_step(DT);
     b.set_all(v, from_fn(|a| v[a] - dt * p.d_staggered(a, Second)));

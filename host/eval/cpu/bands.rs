@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::order::{STRIP, TASK};
-use crate::expr::{AXES, Flow, Span};
+use crate::expr::{AXES, Flow, Port, Span};
 
 /// The seconds that one thread takes for a simple operation, and for a byte of memory.
 const OPERATION: f64 = 4e-11;
@@ -15,6 +15,10 @@ const SATURATING: usize = 8;
 /// The seconds to start a kernel, and the operations that starting a row of a level is worth.
 const START: f64 = 1e-6;
 const ROW: usize = 1500;
+
+/// The points that the end of a row is worth, and that a point of a column is.
+const TAIL: usize = 24;
+const COLUMN: usize = 10;
 
 /// What a thread can count on of the second-level cache, and of the third.
 const CACHES: [usize; 2] = [512 << 10, 4 << 20];
@@ -63,7 +67,23 @@ impl Bands {
         let tasks = points.points() as f64 / core.points() as f64;
         let work = flow.levels.iter().map(|level| {
             let [width, rows, planes] = core.widened(level.halo).shape();
-            (width * level.body.program.work() + ROW) * rows * planes
+            // The ends of rows at which an input wraps round go column by column.
+            let shifts = level
+                .body
+                .reads()
+                .filter(|(port, _)| matches!(port, Port::Array(_)));
+            let ends = shifts
+                .fold(level.halo, |all, (_, shift)| {
+                    all.hull(level.halo.moved(shift))
+                })
+                .shape()[0]
+                - 1;
+            let is_fed = level
+                .body
+                .reads()
+                .any(|(port, _)| matches!(port, Port::Array(_)));
+            let points = width + TAIL + COLUMN * ends * usize::from(is_fed);
+            (points * level.body.program.work() + ROW) * rows * planes
         });
         let [read, written] = flow.bytes();
         let [width, rows, planes] = core.widened(flow.halo()).shape();

@@ -49,6 +49,8 @@ trait Float: Pod {
     type Lanes<S: Simd>: Pod;
 
     fn splat<S: Simd>(simd: S, bits: u64) -> Self::Lanes<S>;
+    fn load<S: Simd>(simd: S, first: &[Self]) -> Self::Lanes<S>;
+    fn store<S: Simd>(simd: S, first: &mut [Self], a: Self::Lanes<S>);
     fn sqrt<S: Simd>(simd: S, a: Self::Lanes<S>) -> Self::Lanes<S>;
     fn add<S: Simd>(simd: S, a: Self::Lanes<S>, b: Self::Lanes<S>) -> Self::Lanes<S>;
     fn sub<S: Simd>(simd: S, a: Self::Lanes<S>, b: Self::Lanes<S>) -> Self::Lanes<S>;
@@ -57,13 +59,23 @@ trait Float: Pod {
 }
 
 macro_rules! float {
-    ($float:ty, $vector:ident, $splat:ident, $sqrt:ident; $($name:ident = $method:ident),*) => {
+    ($float:ty, $vector:ident, $splat:ident, $sqrt:ident, $load:ident, $store:ident; $($name:ident = $method:ident),*) => {
         impl Float for $float {
             type Lanes<S: Simd> = S::$vector;
 
             #[inline(always)]
             fn splat<S: Simd>(simd: S, bits: u64) -> S::$vector {
                 simd.$splat(Self::from_bits(bits as _))
+            }
+
+            #[inline(always)]
+            fn load<S: Simd>(simd: S, first: &[Self]) -> S::$vector {
+                simd.$load(first)
+            }
+
+            #[inline(always)]
+            fn store<S: Simd>(simd: S, first: &mut [Self], a: S::$vector) {
+                simd.$store(first, a)
             }
 
             #[inline(always)]
@@ -78,9 +90,9 @@ macro_rules! float {
         }
     };
 }
-float!(f32, f32s, splat_f32s, sqrt_f32s;
+float!(f32, f32s, splat_f32s, sqrt_f32s, partial_load_f32s, partial_store_f32s;
     add = add_f32s, sub = sub_f32s, mul = mul_f32s, div = div_f32s);
-float!(f64, f64s, splat_f64s, sqrt_f64s;
+float!(f64, f64s, splat_f64s, sqrt_f64s, partial_load_f64s, partial_store_f64s;
     add = add_f64s, sub = sub_f64s, mul = mul_f64s, div = div_f64s);
 
 struct Chain<'a> {
@@ -120,16 +132,26 @@ impl WithSimd for Chain<'_> {
 impl Chain<'_> {
     #[inline(always)]
     fn all_blocks<T: Float, S: Simd>(&self, simd: S) {
-        let done = self.blocks::<T, S, 8>(simd, 0);
-        let done = self.blocks::<T, S, 3>(simd, done);
-        let done = self.blocks::<T, S, 1>(simd, done);
-        self.blocks::<T, _, 1>(pulp::Scalar::new(), done);
+        let done = self.blocks::<T, S, 8, false>(simd, 0);
+        let done = self.blocks::<T, S, 3, false>(simd, done);
+        let done = self.blocks::<T, S, 1, false>(simd, done);
+        self.blocks::<T, S, 1, true>(simd, done);
     }
 
-    /// Runs as many blocks of `K` vectors as fit behind point `start`, and returns where they end.
+    /// Runs as many blocks of `K` vectors as fit behind point `start`, and returns where they end. If
+    /// `PARTIAL`, it runs the rest, which is less than one vector.
     #[inline(always)]
-    fn blocks<T: Float, S: Simd, const K: usize>(&self, simd: S, mut start: usize) -> usize {
-        let width = K * size_of::<T::Lanes<S>>() / size_of::<T>();
+    fn blocks<T: Float, S: Simd, const K: usize, const PARTIAL: bool>(
+        &self,
+        simd: S,
+        mut start: usize,
+    ) -> usize {
+        let whole = K * size_of::<T::Lanes<S>>() / size_of::<T>();
+        let width = if PARTIAL {
+            (self.len - start).max(1)
+        } else {
+            whole
+        };
         while start + width <= self.len {
             let mut running: [T::Lanes<S>; K] = bytemuck::Zeroable::zeroed();
             let vectors = |p: StripIndex| {
@@ -138,12 +160,20 @@ impl Chain<'_> {
                     .wrapping_add(start)
                     .cast::<T::Lanes<S>>()
             };
+            macro_rules! read {
+                ($vector:expr) => {
+                    match PARTIAL {
+                        true => T::load(simd, std::slice::from_raw_parts($vector.cast(), width)),
+                        false => $vector.read_unaligned(),
+                    }
+                };
+            }
             macro_rules! with_strip {
                 ($p:expr, |$a:pat_param, $b:ident| $new:expr) => {{
                     let vectors = vectors($p);
                     for k in 0..K {
                         // SAFETY: the block lies within the strip, as `run` was promised.
-                        let ($a, $b) = (running[k], unsafe { vectors.add(k).read_unaligned() });
+                        let ($a, $b) = (running[k], unsafe { read!(vectors.add(k)) });
                         running[k] = $new;
                     }
                 }};
@@ -162,7 +192,7 @@ impl Chain<'_> {
                     let (c, $($p),+) = (T::splat(simd, $c), $(vectors($p)),+);
                     for k in 0..K {
                         // SAFETY: the block lies within the strips, as `run` was promised.
-                        let [$($p),+] = unsafe { [$($p.add(k).read_unaligned()),+] };
+                        let [$($p),+] = unsafe { [$(read!($p.add(k))),+] };
                         running[k] = T::add(simd, running[k], T::mul(simd, c, $term));
                     }
                 }};
@@ -174,7 +204,16 @@ impl Chain<'_> {
                         let vectors = vectors(p);
                         for (k, value) in running.into_iter().enumerate() {
                             // SAFETY: the block lies within the strip, as `run` was promised.
-                            unsafe { vectors.add(k).write_unaligned(value) };
+                            unsafe {
+                                match PARTIAL {
+                                    true => T::store(
+                                        simd,
+                                        std::slice::from_raw_parts_mut(vectors.cast(), width),
+                                        value,
+                                    ),
+                                    false => vectors.add(k).write_unaligned(value),
+                                }
+                            }
                         }
                     }
                     ChainLink::Add(p) => with_strip!(p, |a, b| T::add(simd, a, b)),

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use crate::device::Buffer;
 use crate::expr::{Lowered, Signature};
 
 pub(super) type ArgumentWords = SmallVec<[u64; 64]>;
@@ -39,20 +40,35 @@ pub(super) struct Template {
 impl Template {
     /// `lowered` and `signature` are of one assignment.
     pub(super) fn new(lowered: &Lowered<'_>, specialised: bool, signature: &Signature<'_>) -> Self {
-        const SAME: &str = "a lowering has only the operands of its graph";
-        let (bindings, mut words) = (&lowered.bindings, words(lowered, specialised));
+        let taps = addressed(lowered, specialised);
+        let buffers = taps.map(|tap| lowered.bindings.buffers[lowered.program.taps[tap]]);
+        Self::of(
+            words(lowered, specialised),
+            &lowered.bindings.scalars,
+            buffers,
+            signature,
+        )
+    }
+
+    /// `words` start with the `scalars`, and go on with an origin for each of `buffers`.
+    pub(super) fn of<'b>(
+        mut words: ArgumentWords,
+        scalars: &[u64],
+        buffers: impl Iterator<Item = Option<&'b Buffer>>,
+        signature: &Signature<'_>,
+    ) -> Self {
+        const SAME: &str = "a program has only the operands of its graph";
         let slot = |bits| signature.scalars.iter().position(|other| other == bits);
         let mut addresses = Vec::new();
-        for (word, tap) in (bindings.scalars.len()..).zip(addressed(lowered, specialised)) {
-            if let Some(buffer) = bindings.buffers[lowered.program.taps[tap]] {
+        for (word, buffer) in (scalars.len()..).zip(buffers) {
+            if let Some(buffer) = buffer {
                 words[word] = words[word].wrapping_sub(buffer.ptr().addr() as u64);
                 addresses.push((word, signature.place_of(buffer).expect(SAME)));
             }
         }
-        let scalars = bindings.scalars.iter();
         Self {
             words: words[..].into(),
-            scalars: scalars.map(|bits| slot(bits).expect(SAME)).collect(),
+            scalars: scalars.iter().map(|bits| slot(bits).expect(SAME)).collect(),
             addresses: addresses.into(),
         }
     }

@@ -7,9 +7,11 @@ use ferrogrid_kernels::expression::Traversal;
 
 use super::arguments::{ArgumentWords, Template};
 use super::arranged::{Arranged, Variant};
+use super::swept::Swept;
 use super::{plan, variants};
 use crate::Result;
 use crate::device::{Device, Stream};
+use crate::eval::flowing::Flowing;
 use crate::expr::{Signature, Work, lower};
 use crate::launch::{Blueprint, Candidates, Prepared, stored, stored_by_spelling};
 
@@ -49,6 +51,8 @@ struct Recipe {
     generic: Option<(Prepared<Traversal>, Template)>,
     /// Absent if there are few points.
     special: Option<(Arc<Specialised>, Template)>,
+    /// What takes the place of the specialised kernel, if the assignment has much to share.
+    swept: Option<Swept>,
 }
 
 /// Queues `work`. It is lowered only when its form is new, or a kernel is to be compiled.
@@ -65,6 +69,9 @@ pub(in crate::eval) fn assign(stream: &Stream, work: Work<'_>) -> Result<()> {
         && (recipe.generic.is_none()
             || special.launches.fetch_add(1, Ordering::Relaxed) >= special.generic_launches)
     {
+        if let Some(swept) = &recipe.swept {
+            return swept.submit(stream, work, signature);
+        }
         template.fill(signature, &mut words);
         let prepare = |variant| prepare(device, &Arranged::new(lower(work)?).specialise(), variant);
         // SAFETY: as below, for each candidate.
@@ -85,8 +92,10 @@ pub(in crate::eval) fn assign(stream: &Stream, work: Work<'_>) -> Result<()> {
 impl Recipe {
     fn new(device: &Device, work: Work<'_>, signature: &Signature<'_>) -> Result<Self> {
         let arranged = Arranged::new(lower(work)?);
-        let (mut special, mut is_new) = (None, true);
+        let (mut special, mut swept, mut is_new) = (None, None, true);
         if arranged.lowered.points() >= FEW_POINTS {
+            swept = Flowing::sharing(work, &arranged.lowered, 0.0)?
+                .map(|found| Swept::new(work, signature, found));
             let folded = arranged.clone().specialise();
             let kernels = specialised(device, &folded)?;
             is_new = kernels.launches.load(Ordering::Relaxed) < kernels.generic_launches;
@@ -95,7 +104,11 @@ impl Recipe {
         let generic = is_new.then(|| prepare(device, &arranged, Variant::GENERIC));
         let template = || Template::new(&arranged.lowered, false, signature);
         let generic = generic.transpose()?.map(|prepared| (prepared, template()));
-        Ok(Self { generic, special })
+        Ok(Self {
+            generic,
+            special,
+            swept,
+        })
     }
 }
 

@@ -7,6 +7,7 @@ mod kept;
 mod plan;
 mod reduce;
 mod sweep;
+mod swept;
 #[cfg(test)]
 mod tests;
 mod tiles;
@@ -17,4 +18,5 @@ pub(super) use kept::{Kept, keep_exact_sum, keep_fold, keep_rounding};
 pub(super) use plan::AXIS_PARTS;
 pub(super) use reduce::{exact_sum, fold_axis, fold_blocks};
 pub(super) use sweep::Sweep;
+pub(super) use swept::assign_wrapped;
 pub(super) use tiles::{Machine, Tiles};

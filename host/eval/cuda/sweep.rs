@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ferrogrid_kernels::expression::Divisor;
 use ferrogrid_kernels::sweep::Sweep as Parameter;
 
 use super::arguments::ArgumentWords;
@@ -65,8 +66,10 @@ pub(super) fn prepare(
 ) -> Result<Prepared<Parameter>> {
     let schedule = Schedule::new(flow, tiles.holding);
     let (core, [[x, _], [y, _]]) = (tiles.core(&schedule), schedule.rim);
+    let [tiles_x, tiles_y, chunks] =
+        std::array::from_fn(|axis| points.shape()[axis].div_ceil(core[axis]));
     let shape = LaunchShape {
-        grid: std::array::from_fn(|axis| points.shape()[axis].div_ceil(core[axis]) as u32),
+        grid: [tiles_x * tiles.band, chunks, tiles_y.div_ceil(tiles.band)].map(|len| len as u32),
         block: [tiles.threads() as u32, 1, 1],
         shared_bytes: schedule.shared_bytes(tiles.width, tiles.threads()) as u32,
     };
@@ -75,30 +78,13 @@ pub(super) fn prepare(
         end: points.high.map(|last| last as i32 + 1),
         core: core.map(|len| len as i32),
         rim: [x, y, schedule.warm_up].map(|len| len as i32),
-        clear: std::array::from_fn(|axis| clear_of_walls(flow, &schedule, axis)),
+        clear: std::array::from_fn(|axis| schedule.clear(flow, axis).map(|end| end as i32)),
+        tiles_x: Divisor::new(tiles_x as u32),
+        band: tiles.band as u32,
         clock: 0,
     };
     Ok(Prepared::new(
         tiles.blueprint(flow).kernel(device)?,
         (shape, parameter),
     ))
-}
-
-/// The first and the last position of the run round the middle in which a thread meets no wall.
-fn clear_of_walls(flow: &Flow, schedule: &Schedule, axis: usize) -> [i32; 2] {
-    let middle = flow.points().low[axis].midpoint(flow.points().high[axis]);
-    let [mut first, mut last] = [i32::MIN, i32::MAX];
-    for (level, &lead) in flow.levels.iter().zip(&schedule.leads) {
-        let ahead = [0..=0, 0..=schedule.holding.rows as isize - 1, lead..=lead];
-        for position in level
-            .walls(axis)
-            .flat_map(|wall| ahead[axis].clone().map(move |by| wall - by))
-        {
-            match position < middle {
-                true => first = first.max(position as i32 + 1),
-                false => last = last.min(position as i32 - 1),
-            }
-        }
-    }
-    [first, last]
 }

@@ -8,7 +8,7 @@ use std::fmt;
 use crate::Result;
 use crate::device::Device;
 use crate::expr::{Code, Flow, Level, Op, Program, Span};
-use crate::launch::{Blueprint, Holding, Schedule, SweepFilling, stored};
+use crate::launch::{Blueprint, Holding, Inputs, Schedule, SweepFilling, stored};
 use crate::tensor::{SECTOR_BYTES, Type};
 
 const WARP: usize = 32;
@@ -25,6 +25,9 @@ const LONGEST_TURN: usize = 16_000;
 
 /// The seconds between two kernels of a graph.
 const LAUNCH: f64 = 1.2e-6;
+
+/// The most planes of a chunk that needs no warming up.
+const SHORT_CHUNK: usize = 4;
 
 /// How many tiles are offered for one flow.
 const OFFERED: usize = 6;
@@ -83,6 +86,8 @@ pub(crate) struct Tiles {
     planes: usize,
     /// The most that a thread may have.
     registers: usize,
+    /// The tiles along y whose chunks follow each other.
+    pub(super) band: usize,
 }
 
 /// What a thread does in a turn.
@@ -93,11 +98,16 @@ struct Turn {
     busy: f64,
     /// Those that it would take with the multiprocessor to itself.
     alone: f64,
+    /// Those for which all warps of a block wait for memory.
+    waiting: f64,
 }
 
 impl Tiles {
     /// The best of each kind, with its likely seconds. The fastest come first.
     pub(in crate::eval) fn all(flow: &Flow, points: Span, machine: &Machine) -> Vec<(f64, Self)> {
+        if let Ok(spec) = std::env::var("FG_RANDOM") {
+            return Self::random(flow, points, machine, &spec);
+        } //TEMP
         let [nx, ny, _] = points.shape();
         let sector = SECTOR_BYTES / flow.arrays[flow.first_output].ty.size();
         let mut cores = Vec::from_iter(
@@ -106,21 +116,82 @@ impl Tiles {
         );
         cores.dedup();
         let holdings = ([1, 2, 3, 4, 6].into_iter().filter(|&rows| rows <= ny))
-            .flat_map(|rows| [true, false].map(|keeps_inputs| Holding { rows, keeps_inputs }));
+            .flat_map(|rows| Inputs::ALL.map(|inputs| Holding { rows, inputs }));
         let mut all = Vec::new();
         for turn in holdings.filter_map(|holding| Turn::new(flow, holding)) {
-            for threads in [[128, 256], [384, 512], [768, 1024]] {
-                let shapes = threads
-                    .into_iter()
-                    .flat_map(|threads| cores.iter().map(move |&core| (threads, core)));
-                let fitted = shapes
-                    .filter_map(|(threads, core)| turn.fit(flow, points, machine, threads, core));
-                all.extend(fitted.min_by(|a, b| a.0.total_cmp(&b.0)));
-            }
+            let shapes = [128, 256, 384, 512, 768, 1024]
+                .into_iter()
+                .flat_map(|threads| cores.iter().map(move |&core| (threads, core)));
+            let fitted =
+                shapes.filter_map(|(threads, core)| turn.fit(flow, points, machine, threads, core));
+            all.extend(fitted.min_by(|a, b| a.0.total_cmp(&b.0)));
         }
         all.sort_by(|a, b| a.0.total_cmp(&b.0));
         all.dedup_by(|a, b| a.0 == b.0);
         all.truncate(OFFERED);
+        all
+    }
+
+    //TEMP
+    fn random(flow: &Flow, points: Span, machine: &Machine, spec: &str) -> Vec<(f64, Self)> {
+        // count; stages; rows; threads; cores; planes; resident; keeps; prefetch
+        let l: Vec<Vec<usize>> = spec
+            .split(';')
+            .map(|p| p.split(',').map(|n| n.parse().unwrap()).collect())
+            .collect();
+        if !l[1].contains(&flow.stages.len()) {
+            return Vec::new();
+        }
+        let mut seed = 12345u64;
+        let mut pick = |v: &Vec<usize>| {
+            seed = seed
+                .wrapping_mul(6364136223846793005)
+                .wrapping_add(1442695040888963407);
+            v[(seed >> 33) as usize % v.len()]
+        };
+        let mut all: Vec<(f64, Self)> = Vec::new();
+        let mut turns = std::collections::HashMap::new();
+        for _ in 0..l[0][0] * 30 {
+            let holding = Holding {
+                rows: pick(&l[2]),
+                inputs: Inputs::ALL[pick(&l[7])],
+            };
+            let (threads, core, planes, resident) =
+                (pick(&l[3]), pick(&l[4]), pick(&l[5]), pick(&l[6]));
+            let Some(turn) = turns
+                .entry(holding)
+                .or_insert_with(|| Turn::new(flow, holding))
+            else {
+                continue;
+            };
+            let Some((s, mut t)) = turn.fit(flow, points, machine, threads, core) else {
+                continue;
+            };
+            if planes > 0 {
+                t.planes = planes;
+            }
+            if resident > 0 {
+                t.registers =
+                    (REGISTERS / (resident * t.threads()).next_multiple_of(128) / 8 * 8).min(255);
+            }
+            let c = t.core(&turn.schedule);
+            let band = pick(&l[8]);
+            if band > 0 {
+                t.band = band.div_ceil(c[1]);
+            }
+            if t.registers * 10 < turn.registers * l[9][0]
+                || c[0] * c[1] * 100 < t.threads() * holding.rows * l[9][1]
+            {
+                continue;
+            }
+            if all.iter().any(|(_, o)| o.to_string() == t.to_string()) {
+                continue;
+            }
+            all.push((s, t));
+            if all.len() == l[0][0] {
+                break;
+            }
+        }
         all
     }
 
@@ -143,6 +214,7 @@ impl Tiles {
             flow,
             holding: self.holding,
             width: self.width,
+            height: self.height,
             threads: self.threads(),
             max_registers: self.registers as u32,
         })
@@ -179,9 +251,15 @@ impl Turn {
         let accesses = 1.5 * (global + stored) as f64 + (shared + published) as f64;
         let live = programs().map(live_words).max().unwrap_or(0);
         Some(Self {
-            registers: 24 + carried + stored + global.min(40) + live,
+            registers: 24
+                + carried
+                + stored.min(16)
+                + global.min(32)
+                + live
+                + live.saturating_sub(40),
             busy: overlapped([instructions / 4.0, doubles as f64 / 2.0, accesses]),
-            alone: 3.0 * instructions + if holding.keeps_inputs { 300.0 } else { 700.0 },
+            alone: 3.0 * instructions + 300.0,
+            waiting: if schedule.waits() { 500.0 } else { 0.0 },
             schedule,
         })
     }
@@ -208,6 +286,7 @@ impl Turn {
             height: (ny.div_ceil(tiles_y) + rim_y).div_ceil(rows),
             planes: nz,
             registers: 0,
+            band: tiles_y,
         };
         let threads = tiles.threads();
         // Each of the four parts of a multiprocessor has registers of its own.
@@ -222,9 +301,17 @@ impl Turn {
         if tiles_y > MOST_BLOCKS {
             return None;
         }
-        let spills = (self.registers as f64 / tiles.registers as f64).max(1.0);
+        // The count of registers is a little high, and each that is really lacking costs dearly.
+        let spills = 1.0 + 3.0 * (self.registers as f64 / tiles.registers as f64 - 1.05).max(0.0);
 
         let (columns, [read, written]) = (nx.div_ceil(core) * tiles_y, flow.bytes());
+        let read_at = flow
+            .arrays
+            .iter()
+            .fold(Span::default(), |all, array| all.hull(array.halo));
+        let mut halo = read_at.shape().map(|len| len - 1);
+        halo[0] =
+            halo[0].next_multiple_of(2 * SECTOR_BYTES / flow.arrays[flow.first_output].ty.size());
         let seconds = |planes: usize| {
             let (blocks, turns) = (columns * nz.div_ceil(planes), planes + schedule.warm_up);
             let each = blocks as f64 / machine.multiprocessors as f64;
@@ -233,22 +320,27 @@ impl Turn {
                 .ceil()
                 .midpoint(each / together + 0.25)
                 .max(1.0);
-            let turn = overlapped([
-                together * (threads / WARP) as f64 * self.busy * spills,
-                self.alone,
-            ]);
-            let visited = (blocks * turns * width * tiles.height * rows) as f64;
-            // Neighbours read each other's rims, mostly from the cache.
-            let loaded = 0.7 * points.points() as f64 + 0.3 * visited;
+            let turn = overlapped([together * (threads / WARP) as f64 * self.busy, self.alone])
+                + self.waiting / together;
+            // Rims come mostly from the cache, where a neighbour has put them.
+            let visited = blocks
+                * (planes + halo[2])
+                * (core + halo[0])
+                * (tiles.height * rows - rim_y + halo[1]);
+            let loaded = 0.65 * points.points() as f64 + 0.35 * visited as f64;
             let bytes = loaded * read as f64 + (points.points() * written) as f64;
             let cycles = waves * (turns as f64 * turn + 700.0);
-            LAUNCH + overlapped([cycles / machine.hertz, machine.memory_seconds(bytes)])
+            LAUNCH + spills * overlapped([cycles / machine.hertz, machine.memory_seconds(bytes)])
         };
         let chunks =
             std::iter::successors(Some(1), |&chunks: &usize| Some(chunks + chunks.div_ceil(8)));
         let planes = chunks
             .take_while(|&chunks| chunks <= MOST_BLOCKS.min(2 * nz))
             .map(|chunks| nz.div_ceil(chunks));
+        // With no turns to warm up, short chunks cost little, and keep all blocks close together in memory.
+        let planes = planes.filter(|&planes| {
+            schedule.warm_up > 0 || planes <= SHORT_CHUNK.max(nz.div_ceil(MOST_BLOCKS / 2))
+        });
         let (seconds, planes) = planes
             .map(|planes| (seconds(planes), planes))
             .min_by(|a, b| a.0.total_cmp(&b.0))?;
@@ -283,15 +375,16 @@ impl fmt::Display for Tiles {
             height,
             planes,
             registers,
+            band,
         } = self;
-        let keeping = if holding.keeps_inputs {
-            ", keeping inputs"
-        } else {
-            ""
+        let keeping = match holding.inputs {
+            Inputs::Reloaded => "",
+            Inputs::Kept => ", keeping inputs",
+            Inputs::Early => ", loading early",
         };
         write!(
             f,
-            "{width} × {height} threads of {} row(s) and {registers} registers{keeping}, {planes} plane(s) a block",
+            "{width} × {height} threads of {} row(s) and {registers} registers{keeping}, {planes} plane(s) a block, bands of {band}",
             holding.rows
         )
     }

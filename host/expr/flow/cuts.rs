@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::shifts::{Rule, ShiftGraph, Shifted};
 use super::span::{AXES, Shift};
@@ -14,9 +14,24 @@ const MOST_READINGS: usize = 256;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Sharing {
     /// The least work that is worth a stage, in simple operations.
-    pub price: usize,
+    price: usize,
     /// Whether each input that is read at several shifts within a plane is a stage too.
-    pub inputs: bool,
+    inputs: bool,
+}
+
+impl Sharing {
+    /// Those that are worth trying. A stage costs registers, shared memory and a wider rim, so the few
+    /// costliest are often best.
+    pub const ALL: [Self; 4] = [
+        Self::new(48, false),
+        Self::new(8, false),
+        Self::new(48, true),
+        Self::new(8, true),
+    ];
+
+    const fn new(price: usize, inputs: bool) -> Self {
+        Self { price, inputs }
+    }
 }
 
 /// A stage is computed by the level after the last that reads it. Level 0 computes the outputs.
@@ -33,6 +48,7 @@ pub(super) fn choose(graph: &ShiftGraph, roots: &[Shifted], sharing: Sharing) ->
     let mut cuts = vec![None; graph.vertices.len()];
     // The levels that read each vertex, and at which shifts.
     let mut readings: Vec<Vec<(usize, Shift)>> = vec![Vec::new(); cuts.len()];
+    let users = users(graph, roots);
     for root in roots {
         readings[root.vertex].push((0, root.shift));
     }
@@ -46,7 +62,7 @@ pub(super) fn choose(graph: &ShiftGraph, roots: &[Shifted], sharing: Sharing) ->
         let is_cut = match vertex.rule {
             Rule::Result(_) => own.len() > 1 || shift != [0; AXES],
             Rule::Apply(_) if own.len() > MOST_READINGS => true,
-            Rule::Apply(_) => own.len() > 1 && is_costly(graph, number, sharing.price),
+            Rule::Apply(_) => own.len() > 1 && is_costly(graph, &users, number, sharing.price),
             Rule::Input(input) if sharing.inputs && graph.inputs[input].is_memory => {
                 vertex.varies[0]
                     && vertex.varies[2]
@@ -74,20 +90,34 @@ pub(super) fn choose(graph: &ShiftGraph, roots: &[Shifted], sharing: Sharing) ->
     cuts
 }
 
-/// Whether a vertex takes this much work, from the results of earlier statements.
-fn is_costly(graph: &ShiftGraph, vertex: usize, price: usize) -> bool {
-    let shift = [0; AXES];
-    let (mut pending, mut seen, mut work) =
-        (vec![Shifted { vertex, shift }], FxHashSet::default(), 0);
-    while let Some(value) = pending.pop().filter(|_| work < price) {
-        let vertex = &graph.vertices[value.vertex];
-        if let Rule::Apply(op) = vertex.rule
-            && !vertex.is_uniform()
-            && seen.insert(value)
-        {
+/// How often each vertex is an operand, away from the walls.
+fn users(graph: &ShiftGraph, roots: &[Shifted]) -> Vec<usize> {
+    let mut users = vec![0; graph.vertices.len()];
+    roots.iter().for_each(|root| users[root.vertex] += 1);
+    for (number, vertex) in graph.vertices.iter().enumerate().rev() {
+        if users[number] > 0 {
+            vertex
+                .usual_operands()
+                .iter()
+                .for_each(|operand| users[operand.vertex] += 1);
+        }
+    }
+    users
+}
+
+/// Whether a vertex takes this much work, with those that only it needs. What others need too would be
+/// computed all the same.
+fn is_costly(graph: &ShiftGraph, users: &[usize], vertex: usize, price: usize) -> bool {
+    let (mut pending, mut met, mut work) = (vec![vertex], FxHashMap::<usize, usize>::default(), 0);
+    while let Some(number) = pending.pop().filter(|_| work < price) {
+        let vertex = &graph.vertices[number];
+        if let (Rule::Apply(op), false) = (vertex.rule, vertex.is_uniform()) {
             work += op.work();
-            pending
-                .extend((vertex.operands.iter()).map(|&operand| graph.moved(operand, value.shift)));
+            for operand in &vertex.operands {
+                let count = met.entry(operand.vertex).or_default();
+                *count += 1;
+                pending.extend((*count == users[operand.vertex]).then_some(operand.vertex));
+            }
         }
     }
     work >= price

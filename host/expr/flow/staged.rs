@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::span::{AXES, Edge, Shift, Span};
 use crate::device::Buffer;
-use crate::expr::{Leaf, Program};
+use crate::expr::{Code, Leaf, Program};
 use crate::tensor::Type;
 
 /// What a program of a flow reads or writes.
@@ -94,6 +94,14 @@ impl Array {
 impl Body {
     pub fn reads(&self) -> impl Iterator<Item = (Port, Shift)> {
         self.program.reads().map(|tap| self.taps[tap])
+    }
+
+    /// Whether a value is plainly the same at all points.
+    pub fn is_uniform(&self, value: usize) -> bool {
+        match self.program.insts[value].code {
+            Code::Read(tap) => matches!(self.taps[usize::from(tap)].0, Port::Uniform(_)),
+            code => matches!(code, Code::Scalar(_)),
+        }
     }
 
     /// Where each result goes, and which value it is.

@@ -4,11 +4,11 @@ use std::array;
 use std::panic::Location;
 
 use super::{Field, Ghosts};
-use crate::eval::{Output, assign_terms, check_outputs};
+use crate::eval::{Output, assign_terms, assign_wrapped, check_outputs};
 use crate::expr::Term;
 use crate::grid::expression::{Caller, Reach, Site};
 use crate::grid::{FieldExpr, Grid, OnGrid};
-use crate::tensor::Block;
+use crate::tensor::{Block, padded};
 use crate::{Diagnostics, Element, Expr, Operand, Result};
 
 impl<T: Element, const N: usize> Field<T, N> {
@@ -187,7 +187,7 @@ impl<const N: usize> Grid<N> {
         for (field, source) in fields.iter().zip(sources) {
             let region = field.region_among(source, sources, at)?;
             let leeway = match ghosts {
-                Ghosts::GoStale => [region; 2],
+                Ghosts::GoStale | Ghosts::AreStored => [region; 2],
                 Ghosts::AreExchanged => field.walls.leeway(field.lattice(), region),
             };
             regions.push(self.lattice().share_of(region));
@@ -197,6 +197,9 @@ impl<const N: usize> Grid<N> {
             ));
         }
 
+        if ghosts == Ghosts::AreExchanged && self.write_with_ghosts(fields, outputs, &parts, at)? {
+            return self.write_blocks(fields, Ghosts::AreStored, |_, _| Ok(()));
+        }
         self.write_blocks(fields, ghosts, |_, block| {
             write_block(outputs, &parts, block, at)
         })?;
@@ -213,6 +216,31 @@ impl<const N: usize> Grid<N> {
             .zip(&regions)
             .map(|(output, region)| output.block(region));
         check_outputs(&Vec::from_iter(written), Some(&Vec::from_iter(firsts)), at)
+    }
+
+    /// Writes the points and the ghosts of whole fields in one kernel, if a GPU has all of a periodic grid
+    /// and that pays. Tells whether it has.
+    fn write_with_ghosts<T: Element>(
+        &self,
+        fields: &[&mut Field<T, N>],
+        outputs: &[Output],
+        parts: &[(Term, [Block; 2])],
+        at: Caller,
+    ) -> Result<bool> {
+        let lattice = self.lattice();
+        let is_possible = lattice.world.size() == 1
+            && lattice.axes().all(|axis| lattice.is_periodic(axis))
+            && !Diagnostics::possibly_on()
+            && !fields.iter().any(|field| field.is_boxed())
+            && parts.iter().all(|(_, [must, _])| *must == lattice.frame());
+        let ghosts = padded::<usize>(&array::from_fn::<_, N, _>(|axis| lattice.ghosts(axis)), 0);
+        Ok(is_possible
+            && assign_wrapped(
+                outputs,
+                &mut parts.iter().map(|(term, _)| Ok(term.clone())),
+                &ghosts,
+                at,
+            )?)
     }
 }
 

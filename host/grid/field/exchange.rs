@@ -22,6 +22,8 @@ const LINE_BYTES: usize = 128;
 pub(in crate::grid) enum Ghosts {
     GoStale,
     AreExchanged,
+    /// The kernel that writes the points stores them too.
+    AreStored,
 }
 
 /// An exchange in flight, from [`Grid::begin_exchange`]. If it is dropped, the ghosts stay as they
@@ -145,8 +147,14 @@ impl<const N: usize> Grid<N> {
             field.invalidate_ghosts();
         }
         let frame = self.lattice().frame();
-        if ghosts == Ghosts::GoStale {
-            return write(outputs, frame);
+        if ghosts != Ghosts::AreExchanged {
+            write(outputs, frame)?;
+            if ghosts == Ghosts::AreStored {
+                outputs
+                    .iter_mut()
+                    .for_each(|field| field.stale_since = None);
+            }
+            return Ok(());
         }
         let (slabs, core) = slabs(self.lattice(), size_of::<T>());
         if slabs.is_empty() {

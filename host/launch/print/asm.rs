@@ -6,7 +6,7 @@ use crate::expr::{Fold, Op};
 use crate::tensor::Type;
 
 /// A register of the block. A `u8` lives in 32 bits, zero-extended.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(in crate::launch) struct Reg {
     class: usize,
     number: usize,
@@ -49,6 +49,7 @@ fn typed(ty: Type) -> &'static str {
 pub(in crate::launch) struct Asm {
     text: String,
     counts: [usize; 3],
+    labels: usize,
 }
 
 /// Appends one instruction.
@@ -62,6 +63,16 @@ pub(in crate::launch) use emit;
 impl Asm {
     pub(in crate::launch) fn line(&mut self, line: fmt::Arguments<'_>) {
         writeln!(self.text, "  {line};").expect("a string takes any text");
+    }
+
+    /// A new label, which is yet to be [placed](Self::place).
+    pub(in crate::launch) fn label(&mut self) -> String {
+        self.labels += 1;
+        format!("fg_label{}", self.labels)
+    }
+
+    pub(in crate::launch) fn place(&mut self, label: String) {
+        self.text += &(label + ":\n");
     }
 
     fn fresh(&mut self, class: usize) -> Reg {

@@ -83,7 +83,7 @@ impl Offset {
 }
 
 /// The indices of one hole.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Addresses {
     /// By their terms, from the first on.
     sums: BTreeMap<Vec<Offset>, Reg>,

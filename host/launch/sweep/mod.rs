@@ -1,8 +1,9 @@
 //! Fits a flow into the sweep kernel of `ferrogrid_kernels::sweep`.
 
 mod addresses;
+mod division;
 mod print;
 mod schedule;
 
 pub(crate) use print::SweepFilling;
-pub(crate) use schedule::{Holding, Schedule};
+pub(crate) use schedule::{Holding, Inputs, Schedule};

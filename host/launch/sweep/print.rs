@@ -6,7 +6,8 @@ use ferrogrid_kernels::holes::{SweepConstant, SweepEntry, SweepPart};
 use ferrogrid_kernels::sweep::ENTRY;
 
 use super::addresses::{Addresses, Offset};
-use super::schedule::{Holding, Schedule, Spot, ahead, register_bytes};
+use super::division::{self, Divisions};
+use super::schedule::{Holding, Inputs, Schedule, Spot, ahead, register_bytes};
 use crate::Result;
 use crate::expr::{Body, Code, Flow, Port, Shift};
 use crate::launch::print::{ARGUMENTS, Asm, Reg, argument, bits, emit, stored_bits};
@@ -14,15 +15,19 @@ use crate::launch::ptx::{Additions, Library, Printed};
 use crate::tensor::Type;
 
 /// So many loads all go first, to be in flight together. More wait for their use, to spare registers.
-const EAGER_LOADS: usize = 32;
+const EAGER_LOADS: usize = 48;
+
+/// Arrays of more points than this do not stay in the cache from one kernel to the next.
+const STREAMING_POINTS: usize = 1 << 23;
 
 /// A flow in the sweep kernel. Its added parameter holds the scalars, and then each array's origin.
 #[derive(Hash)]
 pub(crate) struct SweepFilling<'a> {
     pub flow: &'a Flow,
     pub holding: Holding,
-    /// The threads along x in a tile, and all those of a block.
+    /// The threads of a tile along x and along y, and all those of a block.
     pub width: usize,
+    pub height: usize,
     pub threads: usize,
     pub max_registers: u32,
 }
@@ -48,12 +53,15 @@ struct Hole<'a> {
     flow: &'a Flow,
     schedule: &'a Schedule,
     asm: Asm,
-    /// The registers of the thread's number, of its position, and of the range of rows to store.
+    /// The registers of the thread's place in its tile, of its position, of the turns that are left, and of the range of rows to store.
     thread: &'a str,
     at: &'a [&'a str],
+    turns_left: &'a str,
     rows: &'a [&'a str],
     values: BTreeMap<Spot, Reg>,
     addresses: Addresses,
+    /// Present while divisions do not branch.
+    divisions: Option<Divisions>,
 }
 
 impl SweepFilling<'_> {
@@ -103,9 +111,21 @@ impl<'a> Kernel<'a> {
         (self.filling.flow.levels.iter()).any(|level| level.at_walls.is_some())
     }
 
+    /// The width of the core if that is whole lines, and else 0. Threads that skip the rim of another
+    /// core would meet in the banks of shared memory.
+    fn aligned_core(&self) -> usize {
+        let (flow, core) = (
+            self.filling.flow,
+            self.filling.width - self.schedule.rim[0].iter().sum::<usize>(),
+        );
+        core * usize::from((core * flow.arrays[flow.first_output].ty.size()).is_multiple_of(128))
+    }
+
     fn constant(&self, hole: SweepConstant) -> usize {
         match hole {
             SweepConstant::Width => self.filling.width,
+            SweepConstant::Core => self.aligned_core(),
+            SweepConstant::Height => self.filling.height,
             SweepConstant::Rows => self.filling.holding.rows,
             SweepConstant::Shares => (self.schedule.slot_bytes > 0).into(),
             SweepConstant::HasWalls => self.has_walls().into(),
@@ -120,8 +140,11 @@ impl<'a> Kernel<'a> {
             asm: Asm::default(),
             thread: registers[0],
             at: &registers[1..4],
-            rows: &registers[4..],
+            turns_left: registers[4],
+            rows: &registers[5..],
             values: BTreeMap::new(),
+            divisions: None,
+
             addresses: Addresses::default(),
         };
         match part {
@@ -151,12 +174,7 @@ impl Hole<'_> {
     /// Gives every lasting register its first value.
     fn prime(&mut self) {
         let (kernel, uniforms) = (self.kernel, &self.flow.uniforms);
-        let values = self.evaluate(uniforms, 0, 0);
-        (self.values).extend(
-            uniforms
-                .stores()
-                .map(|(port, value)| ((port, [0; 3]), values[value])),
-        );
+        self.compute(uniforms, 0, 0);
         // The offsets go first, since the loads use them.
         for (&what, (name, ty)) in kernel.lasting.iter().rev() {
             let value = match what {
@@ -172,34 +190,30 @@ impl Hole<'_> {
 
     fn turn(&mut self, is_at_walls: bool) {
         let (flow, schedule) = (self.flow, self.schedule);
-        let loads = schedule
-            .fetched
-            .iter()
-            .filter(|(port, _)| matches!(port, Port::Array(_)));
-        let are_few = loads.clone().count() <= EAGER_LOADS;
-        for &(port, [x, y, z]) in loads {
-            if are_few || schedule.carried.contains(&(port, [x, y, z - 1])) {
-                self.value((port, [x, y, z]));
-            }
-        }
-        let mut outputs = Vec::new();
-        for (number, level) in flow.levels.iter().enumerate().rev() {
-            let body = level.at_walls.as_ref().filter(|_| is_at_walls);
-            let body = body.unwrap_or(&level.body);
-            for row in 0..schedule.holding.rows {
-                let values = self.evaluate(body, number, row);
-                for (port, value) in body.stores() {
-                    let way = [0, row as isize, schedule.leads[number]];
-                    match port {
-                        Port::Array(array) => outputs.push((array, way, values[value])),
-                        _ => _ = self.values.insert((port, way), values[value]),
+        self.load_first();
+        for number in schedule.order(flow) {
+            let level = &flow.levels[number];
+            let body = level
+                .at_walls
+                .as_ref()
+                .filter(|_| is_at_walls)
+                .unwrap_or(&level.body);
+            let compute = if division::are_many(body) {
+                Self::compute_hopefully
+            } else {
+                Self::compute
+            };
+            // All rows are computed before any is stored, which may be over an input.
+            let rows = Vec::from_iter(
+                (0..schedule.holding.rows).map(|row| compute(self, body, number, row)),
+            );
+            for (row, results) in rows.into_iter().enumerate() {
+                for ((port, _), value) in body.stores().zip(results) {
+                    if let Port::Array(array) = port {
+                        self.store(array, [0, row as isize, 0], value);
                     }
                 }
             }
-            self.publish(number);
-        }
-        for (array, way, value) in outputs {
-            self.store(array, way, value);
         }
         // All are read before any is written.
         let next = |&(port, way): &Spot| ((port, way), self.value((port, ahead(way))));
@@ -209,10 +223,37 @@ impl Hole<'_> {
         }
     }
 
-    /// All values of a body of a level, at one of the thread's rows.
-    fn evaluate(&mut self, body: &Body, level: usize, row: usize) -> Vec<Reg> {
+    /// Starts the loads of a turn, and then those for the next one.
+    fn load_first(&mut self) {
+        let schedule = self.schedule;
+        let loads = schedule
+            .fetched
+            .iter()
+            .filter(|(port, _)| matches!(port, Port::Array(_)));
+        let (kept, mut others): (Vec<_>, Vec<_>) = loads
+            .partition(|&&(port, [x, y, z])| schedule.carried.contains(&(port, [x, y, z - 1])));
+        if others.len() > EAGER_LOADS {
+            others.clear();
+        }
+        others
+            .iter()
+            .chain(&kept)
+            .for_each(|&&spot| _ = self.value(spot));
+        for (array, way) in schedule.prefetched(self.flow) {
+            let address = self.address(array, way);
+            emit!(self.asm, "prefetch.global.L2 [{address}]");
+        }
+        // The compiler would sink a load to the end of the turn, where nothing hides its latency. It moves
+        // none across this, but for those that it knows to be read-only.
+        if schedule.holding.inputs == Inputs::Early {
+            emit!(self.asm, "bar.warp.sync 0xffffffff");
+        }
+    }
+
+    /// The results of a body of a level, at one of the thread's rows.
+    fn compute(&mut self, body: &Body, level: usize, row: usize) -> Vec<Reg> {
         let (insts, mut values) = (&body.program.insts, Vec::new());
-        for inst in insts {
+        for (number, inst) in insts.iter().enumerate() {
             values.push(match inst.code {
                 Code::Read(tap) => self.value(self.schedule.spot(
                     self.flow,
@@ -223,13 +264,96 @@ impl Hole<'_> {
                 Code::Scalar(slot) => argument(&mut self.asm, inst.ty, slot.into()),
                 Code::Apply(op, operands) => {
                     let from = insts[usize::from(operands[op.arity() - 1])].ty;
+                    let is_uniform = body.is_uniform(operands[0].into());
                     let operands = Vec::from_iter(inst.operands().map(|value| values[value]));
-                    self.asm.apply(op, from, inst.ty, &operands)
+                    match self
+                        .divisions
+                        .as_mut()
+                        .filter(|_| division::is_division(inst.code, inst.ty))
+                    {
+                        Some(divisions) => {
+                            divisions.divide(&mut self.asm, operands[0], is_uniform, operands[1])
+                        }
+                        None => self.asm.apply(op, from, inst.ty, &operands),
+                    }
                 }
                 Code::Address(_) | Code::State(_) => unreachable!("a flow has neither"),
             });
+            for (port, _) in body.stores().filter(|&(_, value)| value == number) {
+                self.hand_on(
+                    port,
+                    [0, row as isize, self.schedule.leads[level]],
+                    values[number],
+                );
+                if let Some(divisions) = &mut self.divisions {
+                    divisions.check_now_and_then(&mut self.asm);
+                }
+            }
         }
-        values
+        body.stores().map(|(_, value)| values[value]).collect()
+    }
+
+    /// Notes a new value, and leaves its stage for the neighbours' next turn if they read it.
+    fn hand_on(&mut self, port: Port, way: Shift, value: Reg) {
+        self.values.insert((port, way), value);
+        if let Port::Stage(stage) = port
+            && let Some(slot) = self.schedule.slots.get(&(stage, way[1]))
+        {
+            let way = [0, way[1], slot.plane + 1];
+            let (value, operand) = (self.value((port, way)), self.shared(stage, way, 0));
+            emit!(
+                self.asm,
+                "st.shared.{} {operand}, {value}",
+                bits(self.flow.type_of(port))
+            );
+        }
+    }
+
+    /// First with divisions that do not branch, and again with ordinary ones if one of those has failed.
+    fn compute_hopefully(&mut self, body: &Body, level: usize, row: usize) -> Vec<Reg> {
+        let results = Vec::from_iter(
+            body.stores()
+                .map(|(port, _)| self.asm.copy(self.flow.type_of(port), 0)),
+        );
+        let known = (self.values.clone(), self.addresses.clone());
+        let attempt = |this: &mut Self| {
+            for (((port, _), result), value) in body
+                .stores()
+                .zip(&results)
+                .zip(this.compute(body, level, row))
+            {
+                emit!(
+                    this.asm,
+                    "mov.{} {result}, {value}",
+                    bits(this.flow.type_of(port))
+                );
+            }
+            (this.values, this.addresses) = known.clone();
+        };
+        // So long a level is worth skipping in the last turn, if it has run past all that is read of it.
+        let (end, spare) = (
+            self.asm.label(),
+            self.schedule.leads[level] - self.flow.levels[level].halo.high[2],
+        );
+        let is_done = self.asm.test(
+            "setp.le.s32",
+            format_args!("{}, {}", self.turns_left, spare.min(1)),
+        );
+        emit!(self.asm, "@{is_done} bra {end}");
+        self.divisions = Some(Divisions::new(&mut self.asm));
+        attempt(self);
+        if let Some(divisions) = self.divisions.take() {
+            divisions.finish(&mut self.asm, &end);
+            attempt(self);
+        }
+        self.asm.place(end);
+        let way = [0, row as isize, self.schedule.leads[level]];
+        self.values.extend(
+            body.stores()
+                .zip(&results)
+                .map(|((port, _), &result)| ((port, way), result)),
+        );
+        results
     }
 
     fn value(&mut self, spot: Spot) -> Reg {
@@ -268,11 +392,12 @@ impl Hole<'_> {
 
     fn load(&mut self, number: usize, way: Shift) -> Reg {
         let (array, address) = (self.flow.arrays[number], self.address(number, way));
-        let read_only = if array.may_be_overwritten() {
-            ""
-        } else {
-            ".nc"
-        };
+        let read_only =
+            if array.may_be_overwritten() || self.schedule.holding.inputs == Inputs::Early {
+                ""
+            } else {
+                ".nc"
+            };
         let load = format_args!("ld.global{read_only}.{}", stored_bits(array.ty));
         match array.is_memory {
             true => self.asm.set(array.ty, load, format_args!("[{address}]")),
@@ -285,22 +410,18 @@ impl Hole<'_> {
         let (asm, row) = (&mut self.asm, way[1]);
         let started = asm.test("setp.le.s32", format_args!("{first}, {row}"));
         let is_stored = asm.test("setp.gt.and.s32", format_args!("{end}, {row}, {started}"));
-        let ty = stored_bits(self.flow.arrays[array].ty);
-        emit!(asm, "@{is_stored} st.global.{ty} [{address}], {value}");
-    }
 
-    /// Leaves the stages of a level for the neighbours' next turn.
-    fn publish(&mut self, level: usize) {
-        for (&(stage, row), slot) in &self.schedule.slots {
-            let ((own, ty), way) = (self.flow.stages[stage], [0, row, slot.plane + 1]);
-            if own == level {
-                let (value, operand) = (
-                    self.value((Port::Stage(stage), way)),
-                    self.shared(stage, way, 0),
-                );
-                emit!(self.asm, "st.shared.{} {operand}, {value}", bits(ty));
-            }
-        }
+        // What is written once and not soon read should not push what neighbours share out of the cache.
+        let hint = if self.flow.points().points() > STREAMING_POINTS {
+            ".cs"
+        } else {
+            ""
+        };
+        let ty = stored_bits(self.flow.arrays[array].ty);
+        emit!(
+            asm,
+            "@{is_stored} st.global{hint}.{ty} [{address}], {value}"
+        );
     }
 
     /// The operand by which a stage is found in shared memory, if it is written `age` turns ago.

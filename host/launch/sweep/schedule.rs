@@ -5,14 +5,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::expr::{AXES, Flow, Port, Shift};
 use crate::tensor::Type;
 
+/// With this much work, in simple operations, too few warps fit to hide each other's loads.
+const LONG_TURN: usize = 2000;
+
 /// What a thread holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Holding {
     /// Its points in each plane, which are neighbours along y.
     pub rows: usize,
-    /// Whether it keeps inputs from turn to turn, and loads each a turn early. If not, it loads them
-    /// whenever they are read, which spares registers.
-    pub keeps_inputs: bool,
+    pub inputs: Inputs,
+}
+
+/// When a thread loads its inputs. Each way takes more registers than the one before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Inputs {
+    /// In each turn that reads them. It then reads its own stages back from shared memory too.
+    Reloaded,
+    /// In the first turn that does.
+    Kept,
+    /// In the turn before that.
+    Early,
+}
+
+impl Inputs {
+    pub const ALL: [Self; 3] = [Self::Reloaded, Self::Kept, Self::Early];
 }
 
 /// A value, by its way from the thread's first row in the plane of the turn's outputs.
@@ -58,6 +74,7 @@ impl Schedule {
             slots: BTreeMap::new(),
             slot_bytes: 0,
             fetched: BTreeSet::new(),
+
             rim: [0, 1].map(|axis| [halo.low[axis], halo.high[axis]].map(isize::unsigned_abs)),
         };
         let (stages, inputs) = this.reads(flow);
@@ -86,7 +103,7 @@ impl Schedule {
     }
 
     /// Whether the thread itself computes a stage there.
-    pub(super) fn is_own(&self, way: Shift) -> bool {
+    fn is_own(&self, way: Shift) -> bool {
         way[0] == 0 && (0..self.holding.rows as isize).contains(&way[1])
     }
 
@@ -132,26 +149,53 @@ impl Schedule {
             self.slot_bytes += register_bytes(flow.stages[stage].1);
         }
         for &(stage, way) in reads {
-            let newest = match self.is_own(way) {
-                true => self.leads[flow.stages[stage].0],
-                false => planes[&self.slot_of(stage, way)],
-            };
+            let shared = planes
+                .get(&self.slot_of(stage, way))
+                .copied()
+                .filter(|&plane| {
+                    !self.is_own(way)
+                        || (way[2] <= plane && self.holding.inputs == Inputs::Reloaded)
+                });
+            let newest = shared.unwrap_or(self.leads[flow.stages[stage].0]);
             let spot = |plane| (Port::Stage(stage), [way[0], way[1], plane]);
             self.carried.extend((way[2]..newest).map(spot));
-            self.fetched
-                .extend((!self.is_own(way)).then(|| spot(newest)));
+            self.fetched.extend(shared.map(spot));
         }
+    }
+
+    /// The levels in the order of a turn. Each comes as early as it can, and so lets go of the values
+    /// of earlier turns before new ones are made.
+    pub(super) fn order(&self, flow: &Flow) -> Vec<usize> {
+        fn add(schedule: &Schedule, flow: &Flow, level: usize, order: &mut Vec<usize>) {
+            if order.contains(&level) {
+                return;
+            }
+            for (port, shift) in flow.levels[level].reads() {
+                if let Port::Stage(stage) = port
+                    && schedule.leads[level] + shift[2] == schedule.leads[flow.stages[stage].0]
+                {
+                    add(schedule, flow, flow.stages[stage].0, order);
+                }
+            }
+            order.push(level);
+        }
+        let mut order = Vec::new();
+        (0..flow.levels.len()).for_each(|level| add(self, flow, level, &mut order));
+        order
     }
 
     /// A value is kept over a gap of one plane. Over a longer one it is loaded again, from a cache.
     fn place_inputs(&mut self, flow: &Flow, reads: BTreeSet<(usize, Shift)>) {
         let mut held = reads.clone();
-        let is_kept =
-            |input: usize| self.holding.keeps_inputs && flow.arrays[input].strides[2] != 0;
+        let is_kept = |input: usize| {
+            self.holding.inputs != Inputs::Reloaded && flow.arrays[input].strides[2] != 0
+        };
         for &(input, way) in reads.iter().filter(|(input, _)| is_kept(*input)) {
             let others = reads.range((input, [isize::MIN; AXES])..(input, [isize::MAX; AXES]));
             let is_first = { others }.all(|(_, other)| other[2] <= way[2]);
-            if is_first || reads.contains(&(input, ahead(ahead(way)))) {
+            if (is_first && self.holding.inputs == Inputs::Early)
+                || reads.contains(&(input, ahead(ahead(way))))
+            {
                 held.insert((input, ahead(way)));
             }
         }
@@ -161,6 +205,54 @@ impl Schedule {
                 false => self.fetched.insert((Port::Array(input), way)),
             };
         }
+    }
+
+    /// The first and the last position along `axis` of the run round the middle in which a thread meets no wall.
+    pub fn clear(&self, flow: &Flow, axis: usize) -> [isize; 2] {
+        let middle = flow.points().low[axis].midpoint(flow.points().high[axis]);
+        let [mut first, mut last] = [i32::MIN as isize, i32::MAX as isize];
+        for (level, &lead) in flow.levels.iter().zip(&self.leads) {
+            let ahead = [0..=0, 0..=self.holding.rows as isize - 1, lead..=lead];
+            for position in level
+                .walls(axis)
+                .flat_map(|wall| ahead[axis].clone().map(move |by| wall - by))
+            {
+                match position < middle {
+                    true => first = first.max(position + 1),
+                    false => last = last.min(position - 1),
+                }
+            }
+        }
+        [first, last]
+    }
+
+    /// What a long turn that keeps no inputs brings into the cache for the next.
+    pub(super) fn prefetched(&self, flow: &Flow) -> Vec<(usize, Shift)> {
+        let work: usize = flow
+            .levels
+            .iter()
+            .map(|level| level.body.program.work())
+            .sum();
+        let inputs = (0..flow.first_output).filter(|&input| flow.arrays[input].strides[2] != 0);
+        let next = inputs.filter_map(|input| {
+            let ways = self
+                .fetched
+                .iter()
+                .filter(|&&(port, _)| port == Port::Array(input));
+            Some((input, ahead(ways.max_by_key(|(_, way)| way[2])?.1)))
+        });
+        next.filter(|_| self.holding.inputs == Inputs::Reloaded && work > LONG_TURN)
+            .collect()
+    }
+
+    /// Whether a turn waits for some input that it loads itself.
+    pub fn waits(&self) -> bool {
+        let is_early = |&(port, [x, y, z]): &Spot| self.carried.contains(&(port, [x, y, z - 1]));
+        let mut loads = self
+            .fetched
+            .iter()
+            .filter(|(port, _)| matches!(port, Port::Array(_)));
+        self.holding.inputs != Inputs::Early || !loads.all(is_early)
     }
 
     /// The 32-bit registers that a thread hands from turn to turn.

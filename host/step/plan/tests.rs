@@ -1,24 +1,66 @@
 //! What the passes make of some common steps.
 
-use super::Plan;
+use super::{Fusion, Plan};
+use crate::expr::{Flow, Sharing};
 use crate::prelude::{Accuracy::Second, *};
+use crate::step::clock::Clock;
 use crate::step::script::Action;
 
 type Handle = StepField<f64, 2>;
 
 /// The plan of a step on a periodic square, with a field on centres and one on each kind of face.
 fn plan(state: impl FnOnce(&mut StepBuilder, [Handle; 3])) -> Plan {
+    step(Axis::periodic(8, 0.0..1.0), state).plan()
+}
+
+/// The same step on a square of this axis, whose walls are symmetric.
+fn step(axis: Axis, state: impl FnOnce(&mut StepBuilder, [Handle; 3])) -> Step {
     let world = World::single();
-    let grid = Grid::builder([Axis::periodic(8, 0.0..1.0); 2])
+    let grid = Grid::builder([axis; 2])
         .ghosts(2)
         .build(&world, &Device::cpu())
         .unwrap();
     let mut b = Step::builder(&world);
     let fields = b.fields(
-        [[Centre, Centre], [Face, Centre], [Centre, Face]].map(|at| grid.at(at).field().unwrap()),
+        [[Centre, Centre], [Face, Centre], [Centre, Face]].map(|at| {
+            grid.at(at)
+                .field()
+                .unwrap()
+                .with_boundaries(Boundary::symmetric())
+                .unwrap()
+        }),
     );
     state(&mut b, fields);
-    b.build().unwrap().plan()
+    b.build().unwrap()
+}
+
+fn fused(step: &Step, steps: usize, span: usize) -> Option<Plan> {
+    let sharing = Sharing::ALL[0];
+    Plan::fused(
+        step.script.clone(),
+        Clock::tick(step.origin),
+        Fusion {
+            steps,
+            span,
+            sharing,
+        },
+    )
+}
+
+fn flows(plan: &Plan) -> impl Iterator<Item = &Flow> {
+    plan.script
+        .statements
+        .iter()
+        .filter_map(|statement| match &statement.action {
+            Action::Sweep(sweep) => Some(&sweep.flow),
+            _ => None,
+        })
+}
+
+fn waves(b: &mut StepBuilder, [p, vx, vy]: [Handle; 3]) {
+    b.set(vx, vx - p.d_staggered(0, Second));
+    b.set(vy, vy - p.d_staggered(1, Second));
+    b.set(p, p - divergence_staggered([vx, vy], Second));
 }
 
 /// A word for each statement that does something.
@@ -26,6 +68,7 @@ fn outline(plan: &Plan) -> String {
     let word = |action: &Action| match action {
         Action::Set(writes) if writes.is_empty() => None,
         Action::Set(_) => Some("set".to_owned()),
+        Action::Sweep(_) => Some("sweep".into()),
         Action::Scalars(_) => Some("scalars".into()),
         Action::Reduce(..) => Some("reduce".into()),
         Action::Fill(fills) => Some(format!(
@@ -61,11 +104,7 @@ fn halos(plan: &Plan) -> Vec<(Vec<[usize; 2]>, bool)> {
 
 #[test]
 fn staggered_waves_stay_in_place_and_exchange_one_side_of_what_they_read() {
-    let plan = plan(|b, [p, vx, vy]| {
-        b.set(vx, vx - p.d_staggered(0, Second));
-        b.set(vy, vy - p.d_staggered(1, Second));
-        b.set(p, p - divergence_staggered([vx, vy], Second));
-    });
+    let plan = plan(waves);
     assert_eq!(outline(&plan), "set set fill[1, 2] set fill[0]");
     let wanted = [
         vec![[0, 1], [0, 0]],
@@ -140,4 +179,57 @@ fn the_clock_ticks_on_the_device_only_if_it_is_read_and_scalars_merge() {
         b.set(p, p + dt);
     });
     assert_eq!(outline(&computed), "reduce scalars set scalars");
+}
+
+#[test]
+fn one_rank_sweeps_several_steps_with_no_fill_between_walls_too() {
+    for axis in [Axis::periodic(8, 0.0..1.0), Axis::cells(8, 0.0..1.0)] {
+        let step = step(axis, waves);
+        assert_eq!(outline(&fused(&step, 1, 2).unwrap()), "sweep sweep");
+        let plan = fused(&step, 3, usize::MAX).unwrap();
+        assert_eq!(
+            (outline(&plan), plan.buffers.kinds.len()),
+            ("sweep".into(), 6)
+        );
+        // Each step reaches one point further, and a wall takes no more.
+        let reaches = flows(&plan)
+            .flat_map(|flow| &flow.arrays)
+            .map(|array| array.halo.shape()[0]);
+        assert_eq!(reaches.max(), Some(7));
+    }
+}
+
+#[test]
+fn a_reduction_ends_a_sweep_and_scalars_do_not() {
+    let step = step(Axis::periodic(8, 0.0..1.0), |b, [p, ..]| {
+        let weight = b.parameter(0.5);
+        b.set(p, weight * p.shift(0, 1));
+        b.set_scalar(weight, 1.0 - weight);
+        b.set(p, weight * p.shift(1, 1));
+        let largest = b.reduce(Reduction::max(p));
+        b.set(p, p / largest);
+    });
+    assert_eq!(
+        outline(&fused(&step, 1, 9).unwrap()),
+        "sweep scalars reduce scalars sweep"
+    );
+    assert!(fused(&step, 2, usize::MAX).is_none());
+}
+
+#[test]
+#[ignore = "needs the cuda feature and ptxas"]
+fn every_kind_of_sweep_assembles_with_ptxas() {
+    let step = step(Axis::cells(70, 0.0..1.0), |b, fields @ [p, ..]| {
+        let x = b.time() + 2.0;
+        b.set(
+            p,
+            (0..9)
+                .fold(p.expr(), |sum, _| 1.0 / (sum + &x))
+                .laplacian(Second),
+        );
+        waves(b, fields);
+    });
+    for steps in [1, 2] {
+        flows(&fused(&step, steps, usize::MAX).unwrap()).for_each(crate::eval::assemble_sweeps);
+    }
 }
