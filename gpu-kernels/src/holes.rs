@@ -166,12 +166,15 @@ table! {
         Rows in Sweep;
         /// Whether threads read each other's stages.
         Shares in Sweep;
+        /// The turns that are written out in a loop, from 1 to 3.
+        Copies in Sweep;
         /// Whether some turns meet a wall.
         HasWalls in Sweep;
     }
 
     /// The loads, arithmetic and stores of a sweep. Its registers are the thread's place in its tile, its
-    /// position, the turns that are left, and the range of its rows that are stored.
+    /// position, the turns that are left, and the range of its rows that are stored. The number of its copy
+    /// in a loop follows them.
     SweepPart of SweepEntry {
         /// Sets the registers that turns hand on.
         Prime in Sweep;
@@ -187,8 +190,6 @@ table! {
         Update in Direct Stretched Tiled;
         /// Whether the time and the time step come from a clock.
         Clocked in Direct Stretched Tiled;
-        /// Whether each result is stored to its periodic images too.
-        Images in Direct Stretched Tiled;
         /// Whether the strides are compiled in.
         FixedStrides in Direct Stretched;
         /// The stride along y if so, an `isize`.

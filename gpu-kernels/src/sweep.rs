@@ -43,10 +43,10 @@ mod entry {
 
     /// Runs a [`SweepPart`].
     macro_rules! part {
-        ($name:ident, $thread:expr, $at:expr, $left:expr, $rows:expr) => {{
+        ($name:ident, $copy:literal, $thread:expr, $at:expr, $left:expr, $rows:expr) => {{
             const _: SweepPart = SweepPart::$name;
             core::arch::asm!(
-                concat!(hole_marker!(), " ", stringify!($name), " {} {} {} {} {} {} {};"),
+                concat!(hole_marker!(), " ", stringify!($name), " {} {} {} {} {} {} {} ", $copy, ";"),
                 in(reg32) $thread,
                 in(reg32) $at[0],
                 in(reg32) $at[1],
@@ -111,24 +111,48 @@ mod entry {
         let is_clear =
             |axis: usize, at: i32| sweep.clear[axis][0] <= at && at <= sweep.clear[axis][1];
         let is_warp_clear = arch::in_whole_warp(is_clear(0, x) && is_clear(1, y));
+        let (has_walls, [first_clear, last_clear]) =
+            (constant!(SweepConstant::HasWalls) != 0, sweep.clear[2]);
+        // Takes turns up to the plane `until`. Registers pass from one turn to the next by their names
+        // alone if the loop has several. One loop that chose between two kinds would copy them all.
+        macro_rules! turns {
+            ($name:ident, $until:expr) => {{
+                let until = $until;
+                loop {
+                    turns!($name, until, 1);
+                    turns!($name, until, 2);
+                    turns!($name, until, 3);
+                }
+            }};
+            ($name:ident, $until:expr, $copy:literal) => {
+                if $copy <= constant!(SweepConstant::Copies) {
+                    let rows = [first(1) - y, if z < first(2) { 0 } else { rows_end }];
+                    part!($name, $copy, thread, [x, y, z], end(2) - z, rows);
+                    z += 1;
+                    // With a branch before it, the barrier does not wait for the loads of the next turn.
+                    if z >= end(2) {
+                        return;
+                    }
+                    if constant!(SweepConstant::Shares) != 0 {
+                        arch::barrier_of_warps();
+                    }
+                    if has_walls && z >= $until {
+                        break;
+                    }
+                }
+            };
+        }
         // SAFETY: the host prints loads that are valid at any position, and stores to the rows that
         // it is given. Those lie in the box, and are this thread's alone. Shared memory is read only
-        // in the turn after it was written.
+        // in the turn after it was written, and every warp takes the same turns.
         unsafe {
-            part!(Prime, thread, [x, y, z], 0, [0, 0]);
+            part!(Prime, 1, thread, [x, y, z], 0, [0, 0]);
             loop {
-                let rows = [first(1) - y, if z < first(2) { 0 } else { rows_end }];
-                if constant!(SweepConstant::HasWalls) == 0 || (is_warp_clear && is_clear(2, z)) {
-                    part!(Turn, thread, [x, y, z], end(2) - z, rows);
+                if !has_walls || (is_warp_clear && is_clear(2, z)) {
+                    turns!(Turn, last_clear.saturating_add(1));
                 } else {
-                    part!(TurnAtWalls, thread, [x, y, z], end(2) - z, rows);
-                }
-                z += 1;
-                if z >= end(2) {
-                    break;
-                }
-                if constant!(SweepConstant::Shares) != 0 {
-                    arch::barrier();
+                    let gets_clear = is_warp_clear && z < first_clear;
+                    turns!(TurnAtWalls, if gets_clear { first_clear } else { i32::MAX });
                 }
             }
         }

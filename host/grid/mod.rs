@@ -22,5 +22,5 @@ pub use wall::{Boundary, Ghost};
 pub(crate) use expression::{Caller, outside_its_step, volumes};
 pub(crate) use field::{AnyField, WallKind, slabs, write_block};
 pub(crate) use lattice::{Lattice, MAX_AXES};
-pub(crate) use point::{AnyKernel, Purpose, WILLIAMSON, erase, stores_images};
+pub(crate) use point::{AnyKernel, Purpose, WILLIAMSON, erase};
 pub(crate) use wall::paint;

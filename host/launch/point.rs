@@ -49,8 +49,6 @@ pub(crate) struct PointFilling {
     pub is_stretched: bool,
     /// Whether it reads the time and the time step from a clock.
     pub is_clocked: bool,
-    /// Whether it stores to periodic ghosts too.
-    pub has_images: bool,
     /// The tiled kernel's tile, or `None` for the direct kernel.
     pub tile: Option<Tile>,
     /// Without them, the kernel reads the strides from its parameter.
@@ -105,7 +103,6 @@ impl PointFilling {
         Some(match hole {
             PointConstant::Update => word(self.update as u32),
             PointConstant::Clocked => word(self.is_clocked.into()),
-            PointConstant::Images => word(self.has_images.into()),
             PointConstant::FixedStrides => word(self.strides.is_some().into()),
             PointConstant::StrideY => stride(1),
             PointConstant::StrideZ => stride(2),

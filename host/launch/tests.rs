@@ -55,7 +55,6 @@ fn bulk_copies_name_the_cluster_only_for_a_driver_that_needs_it() {
         update: Update::Store,
         is_stretched: false,
         is_clocked: false,
-        has_images: false,
         tile: Some(tile),
         strides: None,
         max_registers: 64,

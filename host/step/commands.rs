@@ -360,7 +360,7 @@ impl Binding<'_> {
                 );
                 let purpose = Purpose {
                     clock: self.memory.ptr().expose_provenance(),
-                    fills_ghosts: script.fills_ghosts(statement),
+
                     ..*purpose
                 };
                 // SAFETY: the promise to `step`, and the script has no output among the inputs.

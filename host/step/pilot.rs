@@ -19,10 +19,7 @@ const SURVEY_AFTER: (f64, usize) = (3e-3, 4);
 const TUNE_AFTER: (f64, usize) = (20e-3, 16);
 
 /// The most that are timed of those with one step a pass, and of the others.
-const TRIALS: [usize; 2] = [8, 12];
-
-/// The most covers of one plan that are timed.
-const TRIALS_OF_A_PLAN: usize = 4;
+const TRIALS: [usize; 2] = [12, 14];
 
 /// Of either kind, no more are timed once their sweeps are this long in all. That compiles in seconds.
 const MOST_INSTRUCTIONS: usize = 7_000;
@@ -141,12 +138,17 @@ impl Pilot {
         Ok(())
     }
 
-    /// Picks those to be timed: the likely fastest, a few of each plan, as long as compiling them is cheap.
+    /// Picks those to be timed: the likely fastest, as long as compiling them is cheap.
     fn enrol(&mut self) {
         let many = std::env::var("FG_MANY").is_ok(); //TEMP
         let mut enrolled: Vec<&Course> = Vec::new();
         let plain = self.candidates[0].course.likely;
-        for one in &mut self.candidates[1..] {
+        // The model errs alike on all covers of a plan, so a further one must promise more.
+        let handicapped =
+            |one: &Candidate| one.course.likely * (1.0 + 0.05 * one.course.cover as f64);
+        let mut others = Vec::from_iter(&mut self.candidates[1..]);
+        others.sort_by(|a, b| handicapped(a).total_cmp(&handicapped(b)));
+        for one in others {
             let course = &one.course;
             // A call of few steps needs a plan of one, however slow.
             let is_single = course.plan.steps == 1;
@@ -157,11 +159,9 @@ impl Pilot {
             };
             let best = rivals().map(|other| other.likely).fold(plain, f64::min);
             let alike = || rivals().filter(|other| (other.plan.steps == 1) == is_single);
-            let siblings = alike().filter(|other| Arc::ptr_eq(&other.plan, &course.plan));
             if many
                 || course.likely < HOPELESS * best
                     && alike().count() < TRIALS[usize::from(!is_single)]
-                    && siblings.count() < TRIALS_OF_A_PLAN
                     && alike().map(|other| other.instructions()).sum::<usize>() < MOST_INSTRUCTIONS
             {
                 one.samples = SAMPLES;

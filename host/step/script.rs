@@ -11,7 +11,7 @@ use crate::device::Buffer;
 use crate::eval::{Assignment, Partial};
 use crate::expr::{Flow, Leaf, Node, Value};
 use crate::grid::{
-    AnyField, AnyKernel, Caller, Lattice, MAX_AXES, OnGrid, Purpose, Side, WallKind, stores_images,
+    AnyField, AnyKernel, Caller, Lattice, MAX_AXES, OnGrid, Purpose, Side, WallKind,
 };
 use crate::tensor::Block;
 
@@ -234,11 +234,6 @@ impl Script {
                 .iter()
                 .any(|&side| field.wall(axis, side) == WallKind::Manual)
         })
-    }
-
-    /// Whether a statement's own kernel fills all ghosts of what it writes.
-    pub fn fills_ghosts(&self, statement: &Statement) -> bool {
-        matches!(&statement.action, Action::Kernel { outputs, .. } if stores_images(self.field(outputs[0]).lattice()))
     }
 
     /// The bytes of a point of each field that a statement reads, and of each that it writes.

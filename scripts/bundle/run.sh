@@ -105,6 +105,8 @@ run_sanitizer() {
     step "memcheck-${program##*/}" "${sanitize[@]}" "$program" "${flags[@]}"
   done
   for tool in memcheck racecheck synccheck; do
+    [[ $tool == memcheck || ! -e $bin/collective/step ]] ||
+      step "$tool-sweeps" "${sanitize[@]}" --tool $tool "$bin/collective/step" --skip _threads every_plan
     example halo $tool "${sanitize[@]}" --tool $tool "$bin/examples/halo" --n 253 --iters 2
     example poisson $tool "${sanitize[@]}" --tool $tool "$bin/examples/poisson" --n 16
     example stokes $tool "${sanitize[@]}" --tool $tool "$bin/examples/stokes" --n 7 --axes 3 --tolerance 0.01

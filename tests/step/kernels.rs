@@ -12,7 +12,7 @@ cases!(kernels:
     every_scheme_agrees_with_the_kernel_applied_in_its_stages,
     an_output_may_be_an_input,
     they_stop_at_the_end,
-    periodic_ghosts_are_those_of_an_exchange,
+
     their_reach_is_checked,
 );
 
@@ -54,25 +54,6 @@ fn stages_have_the_bits_of_rk3(world: &World) -> Result<()> {
         time += 0.01;
     }
     assert!(bits(step.field(u))? == bits(&a)? && bits(step.field(v))? == bits(&b)?);
-    Ok(())
-}
-
-/// A GPU that has the whole grid stores them along with the points.
-fn periodic_ghosts_are_those_of_an_exchange(world: &World) -> Result<()> {
-    let run = |device: &Device| {
-        let grid = Grid::builder([36, 4, 17].map(crate::support::ring))
-            .ghosts(2)
-            .build(world, device)?;
-        let [u, v, c] = [1, 2, 3].map(|seed| grid.field_from(grid.uniform::<f32>(seed)));
-        let mut b = Step::builder(world);
-        let [u, v, c] = b.fields([u?, v?, c?]);
-        b.time_step(0.01);
-        b.integrate_kernel(&Scheme::rk3(), [u, v], [c], &STIR);
-        let mut step = b.build()?;
-        step.advance(3)?;
-        Ok::<_, ferrogrid::Error>([bits(step.field(u))?, bits(step.field(v))?])
-    };
-    assert!(run(&world.device()?)? == run(&Device::cpu())?);
     Ok(())
 }
 

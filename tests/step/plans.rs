@@ -224,8 +224,11 @@ fn tuning_settles_alike_on_all_ranks_and_keeps_the_bits(world: &World) -> Result
     run.0.advance(25)?;
     let plans = run.0.plans()?;
     // The parts of several ranks are so thin that the model may trust no sweep.
-    assert!(world.size() > 1 || plans.iter().filter(|plan| plan.contains("timed")).count() > 1, "{plans:#?}");
-let own = run.0.explain().lines().find_map(|line| {
+    assert!(
+        world.size() > 1 || plans.iter().filter(|plan| plan.contains("timed")).count() > 1,
+        "{plans:#?}"
+    );
+    let own = run.0.explain().lines().find_map(|line| {
         line.strip_prefix("plan ")?
             .split(' ')
             .next()?

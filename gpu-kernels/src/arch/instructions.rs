@@ -19,6 +19,13 @@ pub fn dynamic_shared() -> *mut u8 {
     address
 }
 
+/// As [`barrier`](super::barrier), but each warp may wait at another call of it.
+#[inline(always)]
+pub fn barrier_of_warps() {
+    // SAFETY: a barrier touches no memory.
+    unsafe { asm!("barrier.sync 0;", options(nostack)) }
+}
+
 /// Whether `condition` holds for every thread of the warp. All 32 must call it together.
 #[inline(always)]
 pub fn in_whole_warp(condition: bool) -> bool {

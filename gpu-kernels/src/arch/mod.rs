@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `thread_idx()`, `block_idx()`, `block_dim()`, `grid_dim()` | The thread's place in the launch, as `[x, y, z]`. |
 //! | `barrier()` | Waits for the whole block. |
+//! | `barrier_of_warps()` | The same, for warps that wait in different places. |
 //! | `in_whole_warp(condition)` | Whether it holds for all 32 threads of the warp, each of which must ask. |
 //! | `dynamic_shared()` | A pointer to the block's shared memory. |
 //! | `shared_word(index)`, `set_shared_word(index, value)` | Access it as `u64`s. |

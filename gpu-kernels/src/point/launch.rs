@@ -36,9 +36,6 @@ pub struct Sweep<T> {
     pub start: [u32; 3],
     /// The point past the last one to compute.
     pub end: [u32; 3],
-    /// On a GPU, the points within this many of an end of each axis are stored to their periodic images
-    /// too. Unless all are 0, the launch covers all points, and no point is near both ends.
-    pub images: [u32; 3],
     /// How many blocks cover the points along x and y. They are numbered along x first, z last.
     pub blocks: [u32; 2],
     /// How many planes along z a block computes.

@@ -43,7 +43,7 @@ impl Bands {
     ) -> impl Iterator<Item = (f64, Self)> {
         let [nx, ny, nz] = points.shape();
         let even = |len: usize, most: usize| len.div_ceil(len.div_ceil(most));
-        let mut heights = Vec::from([8, 16, 32, 64].map(|rows| even(ny, rows)));
+        let mut heights = Vec::from([16, 32, 64, 128].map(|rows| even(ny, rows)));
         heights.dedup();
         heights.into_iter().map(move |rows| {
             let width = even(nx, STRIP);

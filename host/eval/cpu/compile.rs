@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::chain::{ChainLink, StripIndex};
 use super::loops::{self, Loop};
-use crate::expr::{Code, Lowered, Op, Role, Store, UnaryFn};
+use crate::expr::{Code, Lowered, Op, Program, Role, Store, UnaryFn};
 use crate::tensor::Type;
 
 const SQRT: Op = Op::Unary(UnaryFn::sqrt);
@@ -51,7 +51,7 @@ impl Routine {
     pub(super) fn of_terms(lowered: &Lowered<'_>, axis: usize) -> Self {
         let terms = &lowered.program.terms;
         let mut compiler = Compiler::new(lowered, axis, terms);
-        compiler.compile(None);
+        compiler.compile(&[]);
         compiler.routine.terms = terms.iter().map(|&term| compiler.place(term)).collect();
         compiler.routine
     }
@@ -61,18 +61,22 @@ impl Routine {
         let program = &lowered.program;
         let values = program.stored_values();
         let mut compiler = Compiler::new(lowered, axis, &values);
-        // A single result goes straight to its destination, since it is computed last.
-        let direct = match program.stores[..] {
-            [store] if store.mask.is_none() && compiler.is_contiguous(store.tap) => {
-                Some((store.value, store.tap))
-            }
-            _ => None,
-        };
-        compiler.compile(direct);
+        // A result goes straight to its destination, if it is computed last or no destination is read.
+        let is_safe = program.stores.len() == 1 || !reads_outputs(program);
+        let stores = program
+            .stores
+            .iter()
+            .filter(|store| is_safe && store.mask.is_none() && compiler.is_contiguous(store.tap));
+        compiler.compile(&Vec::from_iter(
+            stores.map(|store| (store.value, store.tap)),
+        ));
         let mut places: Vec<StripIndex> =
             values.iter().map(|&value| compiler.place(value)).collect();
         // An output that another copies, as in a swap, must be read before it is overwritten.
-        for place in places.iter_mut().filter(|_| values.len() > 1) {
+        for place in places
+            .iter_mut()
+            .filter(|_| values.len() > 1 && reads_outputs(program))
+        {
             if program
                 .taps
                 .get(*place)
@@ -97,6 +101,12 @@ impl Routine {
         }
         compiler.routine
     }
+}
+
+fn reads_outputs(program: &Program) -> bool {
+    program
+        .reads()
+        .any(|tap| program.source_of(tap).role == Role::Output)
 }
 
 /// A term `factor * leaf`, `factor * (leaf ± second)` or `factor * (leaf + second - centre)`, which
@@ -161,13 +171,11 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    /// `direct` is the last value with the tap that it is stored to.
-    fn compile(&mut self, direct: Option<(usize, StripIndex)>) {
+    /// `direct` has values with the taps that they are computed in.
+    fn compile(&mut self, direct: &[(usize, StripIndex)]) {
         let program = &self.lowered.program;
         let deferred = self.scaled_terms();
-        let in_place = program
-            .reads()
-            .any(|tap| program.source_of(tap).role == Role::Output);
+        let in_place = reads_outputs(program);
         for (value, inst) in program.insts.iter().enumerate() {
             let Code::Apply(op, operands) = inst.code else {
                 continue;
@@ -177,8 +185,9 @@ impl<'a> Compiler<'a> {
             }
             let [a, b, _] = operands.map(usize::from);
             let target = direct
-                .filter(|&(last, _)| last == value)
-                .map(|(_, tap)| tap);
+                .iter()
+                .find(|&&(own, _)| own == value)
+                .map(|&(_, tap)| tap);
             if inst.ty.is_float() && matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div | SQRT) {
                 match op {
                     SQRT => self.extend(ChainLink::Sqrt, &[a], value),

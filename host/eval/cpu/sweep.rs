@@ -18,8 +18,11 @@ use super::worker::Worker;
 use crate::expr::{AXES, Bindings, Body, Flow, Level, Lowered, Port, Role, Shift, Span};
 use crate::tensor::{Type, padded};
 
-/// The cores of the rings' rows start at multiples of this many values.
+/// The cores of the rings' rows start at multiples of this many values, and have as many to spare at each end.
 const ALIGNED: usize = 16;
+
+/// The bytes of a vector on most processors.
+const VECTOR: usize = 32;
 
 pub(in crate::eval) struct Sweep {
     /// One for each thread that has needed one. They borrow the routines, and so are dropped first.
@@ -45,6 +48,8 @@ struct CompiledLevel {
     lead: isize,
     /// Along each axis, the positions at which a rectangle starts, in order.
     cuts: [Vec<isize>; AXES],
+    /// The values of a vector, to which its rows are rounded. That is 1 unless it touches nothing but rings.
+    lanes: isize,
     walls: [Vec<isize>; AXES],
 }
 
@@ -72,8 +77,8 @@ struct Desk<'a> {
 impl Room {
     fn new(flow: &Flow, core: [usize; AXES], leads: &[isize]) -> Self {
         let halo = flow.halo();
-        let before = halo.low[0].unsigned_abs().next_multiple_of(ALIGNED);
-        let pitch = (before + core[0] + halo.high[0] as usize).next_multiple_of(ALIGNED);
+        let before = halo.low[0].unsigned_abs().next_multiple_of(ALIGNED) + ALIGNED;
+        let pitch = (before + core[0] + halo.high[0] as usize).next_multiple_of(ALIGNED) + ALIGNED;
         let rows = core[1] + halo.shape()[1] - 1;
         let mut planes = vec![1; flow.stages.len()];
         for (level, lead) in flow.levels.iter().zip(leads) {
@@ -114,17 +119,23 @@ impl Compiled {
             .ok()
             .map(|leaf| &*leaf.buffer);
         for (source, &(port, _)) in program.sources.iter_mut().zip(&body.taps) {
-            bindings.walks.push(match port {
+            let walk = match port {
                 Port::Array(array) => padded(&flow.arrays[array].strides[..2], 0),
                 Port::Stage(_) => padded(&[1, room.pitch as isize], 0),
                 Port::Uniform(_) => padded(&[1, 1], 0),
                 Port::IsAt(..) => padded(&[], 0),
-            });
+            };
+            source.walk = bindings
+                .walks
+                .iter()
+                .position(|&other| other == walk)
+                .unwrap_or_else(|| {
+                    bindings.walks.push(walk);
+                    bindings.walks.len() - 1
+                });
             match port {
                 Port::Array(array) if !flow.arrays[array].is_memory => source.role = Role::Index,
-                Port::Array(array) if flow.arrays[array].may_be_overwritten() => {
-                    source.role = Role::Output
-                }
+                Port::Array(array) if flow.is_overwritten(array) => source.role = Role::Output,
                 _ => {}
             }
             bindings
@@ -171,6 +182,18 @@ impl CompiledLevel {
             }
             sorted(cuts)
         };
+        let is_inner = walls[0].is_empty()
+            && level
+                .bodies()
+                .flat_map(|body| &body.taps)
+                .all(|(port, _)| !matches!(port, Port::Array(_)));
+        let narrowest = level
+            .body
+            .stores()
+            .map(|(port, _)| flow.type_of(port).size())
+            .min()
+            .unwrap_or(8)
+            .max(4);
         Self {
             bodies: level
                 .bodies()
@@ -178,6 +201,11 @@ impl CompiledLevel {
                 .collect(),
             lead,
             cuts: from_fn(cuts),
+            lanes: if is_inner {
+                (VECTOR / narrowest) as isize
+            } else {
+                1
+            },
             walls,
         }
     }
@@ -297,10 +325,13 @@ impl Sweep {
                 .zip(&mut desk.workers)
                 .rev()
             {
-                let (needed, z) = (
+                let (mut needed, z) = (
                     core.widened(level.halo).intersect(level.points),
                     turn + own.lead,
                 );
+                // Whole vectors that are aligned are faster than a few points fewer.
+                needed.low[0] -= (needed.low[0] - core.low[0]).rem_euclid(own.lanes);
+                needed.high[0] += (core.low[0] - 1 - needed.high[0]).rem_euclid(own.lanes);
                 let bands = own
                     .pieces(1, needed.along(1))
                     .filter(|_| needed.along(2).contains(&z));

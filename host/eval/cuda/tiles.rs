@@ -26,8 +26,15 @@ const LONGEST_TURN: usize = 16_000;
 /// The seconds between two kernels of a graph.
 const LAUNCH: f64 = 1.2e-6;
 
+/// A box of more points than this takes many waves of blocks.
+const LARGE: usize = 1 << 22;
+
 /// The most planes of a chunk that needs no warming up.
 const SHORT_CHUNK: usize = 4;
+
+/// A loop is written out several times if it takes this many turns, up to this many instructions.
+const LONG_CHUNK: usize = 16;
+const CACHED_INSTRUCTIONS: usize = 2000;
 
 /// How many tiles are offered for one flow.
 const OFFERED: usize = 6;
@@ -88,6 +95,8 @@ pub(crate) struct Tiles {
     registers: usize,
     /// The tiles along y whose chunks follow each other.
     pub(super) band: usize,
+    /// The turns that are written out in a loop.
+    copies: usize,
 }
 
 /// What a thread does in a turn.
@@ -100,6 +109,8 @@ struct Turn {
     alone: f64,
     /// Those for which all warps of a block wait for memory.
     waiting: f64,
+    /// How many fit the cache for instructions, if writing them out is of any use.
+    copies: usize,
 }
 
 impl Tiles {
@@ -215,6 +226,7 @@ impl Tiles {
             holding: self.holding,
             width: self.width,
             height: self.height,
+            copies: std::env::var("FG_COPIES").map_or(self.copies, |s| s.parse().unwrap()),
             threads: self.threads(),
             max_registers: self.registers as u32,
         })
@@ -255,10 +267,16 @@ impl Turn {
                 + carried
                 + stored.min(16)
                 + global.min(32)
+                + global.saturating_sub(32) / 3
                 + live
                 + live.saturating_sub(40),
             busy: overlapped([instructions / 4.0, doubles as f64 / 2.0, accesses]),
             alone: 3.0 * instructions + 300.0,
+            copies: if carried > 0 {
+                (CACHED_INSTRUCTIONS / instructions as usize).clamp(1, 3)
+            } else {
+                1
+            },
             waiting: if schedule.waits() { 500.0 } else { 0.0 },
             schedule,
         })
@@ -276,6 +294,15 @@ impl Turn {
         let (schedule, [nx, ny, nz]) = (&self.schedule, points.shape());
         let ([rim_x, rim_y], rows) = (schedule.rim.map(|[a, b]| a + b), schedule.holding.rows);
         let width = core + rim_x;
+        // With no rim to spread over many points, small blocks overlap each other's waits best.
+        if schedule.warm_up == 0
+            && rim_x + rim_y == 0
+            && ny > 1
+            && points.points() > LARGE
+            && (threads * rows > 512 || threads > 256 || core > 128)
+        {
+            return None;
+        }
         let most_rows = (threads / width * rows)
             .checked_sub(rim_y)
             .filter(|&rows| rows > 0)?;
@@ -287,6 +314,7 @@ impl Turn {
             planes: nz,
             registers: 0,
             band: tiles_y,
+            copies: 1,
         };
         let threads = tiles.threads();
         // Each of the four parts of a multiprocessor has registers of its own.
@@ -327,7 +355,8 @@ impl Turn {
                 * (planes + halo[2])
                 * (core + halo[0])
                 * (tiles.height * rows - rim_y + halo[1]);
-            let loaded = 0.65 * points.points() as f64 + 0.35 * visited as f64;
+            let missed = if schedule.warm_up > 0 { 0.35 } else { 0.03 };
+            let loaded = (1.0 - missed) * points.points() as f64 + missed * visited as f64;
             let bytes = loaded * read as f64 + (points.points() * written) as f64;
             let cycles = waves * (turns as f64 * turn + 700.0);
             LAUNCH + spills * overlapped([cycles / machine.hertz, machine.memory_seconds(bytes)])
@@ -344,6 +373,17 @@ impl Turn {
         let (seconds, planes) = planes
             .map(|planes| (seconds(planes), planes))
             .min_by(|a, b| a.0.total_cmp(&b.0))?;
+        if planes >= LONG_CHUNK {
+            tiles.copies = self.copies;
+        }
+        if schedule.warm_up == 0 {
+            let bytes = nx * tiles.height * rows * planes * (read + written);
+            tiles.band = tiles_y.div_ceil(
+                (3 * bytes * tiles_y)
+                    .div_ceil(machine.cache_bytes.max(1 << 20))
+                    .max(1),
+            );
+        }
         Some((seconds, Tiles { planes, ..tiles }))
     }
 }
@@ -376,6 +416,7 @@ impl fmt::Display for Tiles {
             planes,
             registers,
             band,
+            ..
         } = self;
         let keeping = match holding.inputs {
             Inputs::Reloaded => "",

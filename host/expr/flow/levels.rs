@@ -314,7 +314,7 @@ impl Body {
         self.emit(Code::Read(tap as u16), ty)
     }
 
-    /// Each tap is a source and a walk of its own, since each wraps round at another position.
+    /// Each tap is a source of its own, since each wraps round at another position. A back end gives the walks.
     fn tap(&mut self, tap: (Port, Shift), ty: Type, role: Role) -> usize {
         let number = self.taps.len();
         self.taps.push(tap);
@@ -322,7 +322,7 @@ impl Body {
         self.program.sources.push(Source {
             role,
             ty,
-            walk: number,
+            walk: 0,
             base: number,
         });
         number

@@ -176,6 +176,14 @@ impl Flow {
         }
     }
 
+    /// Whether an array lies in the buffer of an output.
+    pub fn is_overwritten(&self, array: usize) -> bool {
+        let mut outputs = self.origins[self.first_output..].iter().flatten();
+        self.origins[array]
+            .as_ref()
+            .is_ok_and(|own| outputs.any(|output| Arc::ptr_eq(&output.buffer, &own.buffer)))
+    }
+
     /// The buffers of the inputs, and those of the outputs.
     pub fn buffers(&self) -> [Vec<Arc<Buffer>>; 2] {
         let (inputs, outputs) = self.origins.split_at(self.first_output);
@@ -187,16 +195,20 @@ impl Flow {
         })
     }
 
+    /// Whether an array is memory with a value for each point of the box.
+    fn fills_box(&self, array: usize) -> bool {
+        let Array {
+            strides, is_memory, ..
+        } = self.arrays[array];
+        is_memory && (0..AXES).all(|axis| strides[axis] != 0 || self.axes[axis].is_none())
+    }
+
     /// The bytes a point of the inputs that fill the box, and those of the outputs.
     pub fn bytes(&self) -> [usize; 2] {
-        let fills_box = |array: &&Array| {
-            array.is_memory && (0..AXES).all(|a| array.strides[a] != 0 || self.axes[a].is_none())
-        };
-        let (inputs, outputs) = self.arrays.split_at(self.first_output);
-        [inputs, outputs].map(|all| {
-            all.iter()
-                .filter(fills_box)
-                .map(|array| array.ty.size())
+        [0..self.first_output, self.first_output..self.arrays.len()].map(|arrays| {
+            arrays
+                .filter(|&array| self.fills_box(array))
+                .map(|array| self.arrays[array].ty.size())
                 .sum()
         })
     }

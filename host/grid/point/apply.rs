@@ -121,7 +121,6 @@ impl<E, const D: usize> PointKernel<'_, E, D> {
             weight: 0.0,
             time,
             clock: 0,
-            fills_ghosts: false,
         };
         Pass {
             grid,

@@ -85,7 +85,6 @@ impl PointFields<'_> {
             fixed_strides: is_large.then_some(self.strides),
             is_stretched: sweep.is_stretched(),
             is_clocked: sweep.clock != 0,
-            has_images: sweep.images != [0; 3],
             suits_tiles: !sweep.is_stretched() && self.suit_the_copy_engine(radius, size_of::<T>()),
             update: sweep.update,
             radius: radius as u32,

@@ -70,7 +70,6 @@ where
         weight: 0.0,
         time: 0.0,
         clock: 0,
-        fills_ghosts: false,
     };
     let (grid, region) = (outputs[0].grid(), [Slice::from(..); D]);
     let (code, _) = Pass {

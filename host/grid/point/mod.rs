@@ -16,5 +16,5 @@ pub use ferrogrid_kernels::point::{Equations, Exported};
 pub use rk3::{FieldArray, Rk3, Stage};
 
 pub(crate) use erased::{AnyKernel, erase};
-pub(crate) use pass::{Purpose, stores_images};
+pub(crate) use pass::Purpose;
 pub(crate) use rk3::WILLIAMSON;

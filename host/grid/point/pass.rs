@@ -40,8 +40,6 @@ pub(crate) struct Purpose {
     pub time: f64,
     /// The address of a step's clock, or 0. With one, `weight` and `time` are shares of its time step.
     pub clock: usize,
-    /// Whether it fills the ghosts of its outputs too, as it can if [`stores_images`] holds.
-    pub fills_ghosts: bool,
 }
 
 /// The equations and the fields that they read.
@@ -70,27 +68,13 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         let (code, region) = self.checked(outputs.each_ref().map(|field| &**field), at)?;
         let stream = grid.device().current_stream();
         let local = outputs[0].lattice().own().share_of(region);
-        let fills_ghosts = ghosts == Ghosts::AreExchanged
-            && region == outputs[0].lattice().whole()
-            && stores_images(grid.lattice());
-        let (action, ghosts) = (
-            Purpose {
-                fills_ghosts,
-                ..self.action
-            },
-            if fills_ghosts {
-                Ghosts::AreStored
-            } else {
-                ghosts
-            },
-        );
         grid.write_blocks(&mut outputs, ghosts, |outputs, block| {
             let block = block.intersect(local);
             if block.is_empty() {
                 return Ok(());
             }
             let outputs = array::from_fn(|index| &*outputs[index]);
-            Self { action, ..*self }.queue(&stream, &code, outputs, block, at)
+            self.queue(&stream, &code, outputs, block, at)
         })?;
         for (index, output) in outputs.iter().enumerate() {
             let written = output.local().slice(local.slices());
@@ -320,10 +304,6 @@ fn sweep<T: Real, const D: usize>(
         rulers: padded(rulers, Ruler::new(0.0, 0.0, 1, 0.0)),
         start: array::from_fn(|axis| block.start[axis] as u32),
         end: array::from_fn(|axis| block.end(axis) as u32),
-        images: padded::<_, D>(
-            array::from_fn(|axis| lattice.ghosts(axis) as u32 * u32::from(action.fills_ghosts)),
-            0,
-        ),
         blocks: [1; 2],
         march: 1,
         update: action.update,
@@ -335,12 +315,4 @@ fn sweep<T: Real, const D: usize>(
         scales: Scales::new(padded(rulers.map(|ruler| ruler.spacing()), f64::INFINITY)),
         tables: array::from_fn(|axis| tables.get(axis).map_or(AxisTable::NONE, table)),
     }
-}
-
-/// Whether a kernel over all points can store each result to its ghosts as well.
-pub(crate) fn stores_images(lattice: &Lattice) -> bool {
-    let has_images = |axis: usize| {
-        lattice.is_periodic(axis) && lattice.axis(axis).len() >= 2 * lattice.ghosts(axis)
-    };
-    !lattice.device.is_cpu() && lattice.world.size() == 1 && lattice.axes().all(has_images)
 }

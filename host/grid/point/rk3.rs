@@ -326,7 +326,6 @@ fn action(stage: usize, t: f64, dt: f64) -> Purpose {
         weight: BETA[stage] * dt,
         time: t + C[stage] * dt,
         clock: 0,
-        fills_ghosts: false,
     }
 }
 

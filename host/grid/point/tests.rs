@@ -24,7 +24,6 @@ fn later_stage(shape: [u32; 3], fields: u32, value_bytes: u32) -> Problem {
         fixed_strides: None,
         is_stretched: false,
         is_clocked: false,
-        has_images: false,
         suits_tiles: true,
         update: Update::LaterStage,
         radius: 3,

@@ -47,7 +47,6 @@ pub(super) struct Problem {
     pub fixed_strides: Option<[isize; 3]>,
     pub is_stretched: bool,
     pub is_clocked: bool,
-    pub has_images: bool,
     /// Whether the copy engine, which fills tiles, can read the fields.
     pub suits_tiles: bool,
     pub update: Update,
@@ -138,7 +137,6 @@ impl Problem {
             update: self.update,
             is_stretched: self.is_stretched,
             is_clocked: self.is_clocked,
-            has_images: self.has_images,
             tile: self.tile(variant),
             strides: self.fixed_strides.filter(|_| !variant.tiled),
             max_registers: variant.registers,

@@ -29,6 +29,8 @@ pub(crate) struct SweepFilling<'a> {
     pub width: usize,
     pub height: usize,
     pub threads: usize,
+    /// The turns that are written out in a loop.
+    pub copies: usize,
     pub max_registers: u32,
 }
 
@@ -128,6 +130,7 @@ impl<'a> Kernel<'a> {
             SweepConstant::Height => self.filling.height,
             SweepConstant::Rows => self.filling.holding.rows,
             SweepConstant::Shares => (self.schedule.slot_bytes > 0).into(),
+            SweepConstant::Copies => self.filling.copies,
             SweepConstant::HasWalls => self.has_walls().into(),
         }
     }
@@ -141,7 +144,7 @@ impl<'a> Kernel<'a> {
             thread: registers[0],
             at: &registers[1..4],
             turns_left: registers[4],
-            rows: &registers[5..],
+            rows: &registers[5..7],
             values: BTreeMap::new(),
             divisions: None,
 
@@ -149,6 +152,10 @@ impl<'a> Kernel<'a> {
         };
         match part {
             SweepPart::Prime => hole.prime(),
+            // The compiler is slow to drop what never runs.
+            _ if registers[7]
+                .parse()
+                .is_ok_and(|copy: usize| copy > self.filling.copies) => {}
             SweepPart::TurnAtWalls if !self.has_walls() => {}
             _ => hole.turn(part == SweepPart::TurnAtWalls),
         }

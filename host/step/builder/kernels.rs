@@ -20,7 +20,6 @@ const APPLIED: Purpose = Purpose {
     weight: 0.0,
     time: 0.0,
     clock: 0,
-    fills_ghosts: false,
 };
 
 impl StepBuilder {

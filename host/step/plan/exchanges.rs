@@ -39,10 +39,7 @@ pub(super) fn infer(script: &mut Script) -> Vec<Statement> {
             let rest = whole.filter(|whole| !is_paid(whole));
             for (list, fill) in [(&mut due, debt), (&mut closing, rest)] {
                 list.remove(&field);
-                list.extend(
-                    fill.filter(|_| !script.fills_ghosts(&statement))
-                        .map(|fill| (field, (fill, statement.at))),
-                );
+                list.extend(fill.map(|fill| (field, (fill, statement.at))));
             }
         }
         script.statements.push(statement);

@@ -84,36 +84,13 @@ impl<T: Real, E: Equations<T, N, AUX, OUT>, const N: usize, const AUX: usize, co
 
     /// # Safety
     ///
-    /// The launch must be valid, and `at` one of this thread's points.
+    /// As for [`previous`](Self::previous).
     #[inline(always)]
-    unsafe fn store(&self, at: [u32; 3], strides: [isize; 3], results: [T; OUT]) {
-        let store = |at: [i32; 3]| {
-            // SAFETY: the caller's promise. An image is a ghost, and that of this point alone.
-            each::<OUT>(|field| unsafe {
-                memory::store(
-                    self.outputs[field].offset(distance(at, strides)),
-                    results[field],
-                );
-            })
-        };
-        store(array(|axis| at[axis] as i32));
-        if constant!(PointConstant::Images) == 0 {
-            return;
-        }
-        let ways: [i32; 3] = array(|axis| {
-            let (depth, period) = (self.sweep.images[axis], self.sweep.end[axis]);
-            period as i32 * (i32::from(at[axis] < depth) - i32::from(at[axis] + depth >= period))
+    unsafe fn store(&self, place: isize, results: [T; OUT]) {
+        // SAFETY: the caller's promise.
+        each::<OUT>(|field| unsafe {
+            memory::store(self.outputs[field].offset(place), results[field]);
         });
-        // A bit for each axis along which it has an image. Each set of those leads to one.
-        let all =
-            u32::from(ways[0] != 0) | u32::from(ways[1] != 0) << 1 | u32::from(ways[2] != 0) << 2;
-        let mut axes = all;
-        while axes != 0 {
-            store(array(|axis| {
-                at[axis] as i32 + ways[axis] * (axes >> axis & 1) as i32
-            }));
-            axes = (axes - 1) & all;
-        }
     }
 }
 
@@ -156,8 +133,7 @@ pub unsafe fn direct<
                 strides,
             );
             launch.store(
-                [x, y, z],
-                strides,
+                place,
                 launch.results::<STRETCHED>(&site, previous, !does(Update::Store)),
             );
         }

@@ -181,6 +181,7 @@ pub unsafe fn tiled<T, E, const N: usize, const AUX: usize, const OUT: usize>(
         for z in start..end {
             let slots = ring.advance(z);
             if active {
+                let place = column.place(z, sweep.strides);
                 let previous = if later {
                     array(|field| memory::load_shared(own_value + tile.output(z, field as u32)))
                 } else {
@@ -193,7 +194,7 @@ pub unsafe fn tiled<T, E, const N: usize, const AUX: usize, const OUT: usize>(
                     #[inline(always)]
                     |site| launch.results::<false>(site, previous, !does(Update::Store)),
                 );
-                launch.store([column.x, column.y, z as u32], sweep.strides, results);
+                launch.store(place, results);
             }
         }
     }
