@@ -24,6 +24,9 @@ struct Migrating;
 #[doc = include_str!("../docs/numerics.md")]
 struct Numerics;
 
+#[doc = include_str!("../docs/plans.md")]
+struct Plans;
+
 #[doc = include_str!("../docs/steps.md")]
 struct Steps;
 
