@@ -129,18 +129,6 @@ impl Bench {
                 .synchronize()
                 .map(|()| start.elapsed().as_secs_f64() / steps as f64)
         };
-        if std::env::var("FG_MANY").is_ok() {
-            //TEMP
-            while !step.is_tuned() {
-                step.advance(48)?;
-            }
-            step.plans()?
-                .into_iter()
-                .enumerate()
-                .for_each(|(number, plan)| println!("  plan {number}: {plan}"));
-            println!("A done");
-            return Ok(1.0);
-        }
         // Tuning has settled once two calls in a row, and the time of a warm-up, have seen none.
         let (mut quiet_since, mut quiet_calls) = (Instant::now(), 0);
         while !step.is_tuned() || quiet_calls < 2 || quiet_since.elapsed() < WARM_UP {

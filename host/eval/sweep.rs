@@ -22,36 +22,6 @@ impl Cover {
     /// none if the flow is too large for the device.
     pub fn all(device: &Device, flow: &Flow, points: Span) -> Result<Vec<(f64, Self)>> {
         let mut all: Vec<(f64, Self)> = if device.is_cpu() {
-            if let Ok(dir) = std::env::var("FG_DUMP") {
-                //TEMP
-                let m = cuda::Machine {
-                    multiprocessors: 132,
-                    hertz: 1.98e9,
-                    bandwidth: 3.0e12,
-                    cache_bytes: 50 << 20,
-                    shared_bytes: 227 << 10,
-                };
-                let s = std::env::var("FG_SCALE").map_or(1, |s| s.parse().unwrap());
-                let big = Span {
-                    low: points.low,
-                    high: points.high.map(|h| (h + 1) * s - 1),
-                };
-                for (k, (t, tiles)) in cuda::Tiles::all(flow, big, &m)
-                    .into_iter()
-                    .enumerate()
-                    .take(8)
-                {
-                    let name = format!(
-                        "{:08.1}us-l{}-s{}-{k}",
-                        t * 1e6,
-                        flow.levels.len(),
-                        flow.stages.len()
-                    );
-                    tiles
-                        .blueprint(flow)
-                        .dump(&format!("{dir}/{name}.ptx"), &tiles.to_string());
-                }
-            }
             let all = cpu::Bands::all(flow, points, device.multiprocessors() as usize);
             all.map(|(seconds, bands)| (seconds, Self::Bands(bands)))
                 .collect()
@@ -60,9 +30,7 @@ impl Cover {
             all.map(|(seconds, tiles)| (seconds, Self::Tiles(tiles)))
                 .collect()
         };
-        if std::env::var("FG_RANDOM").is_err() {
-            all.sort_by(|a, b| a.0.total_cmp(&b.0));
-        } //TEMP
+        all.sort_by(|a, b| a.0.total_cmp(&b.0));
         Ok(all)
     }
 

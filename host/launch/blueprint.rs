@@ -39,16 +39,6 @@ impl<'a> Blueprint<'a> {
         })
     }
 
-    pub(crate) fn dump(&self, path: &str, note: &str) {
-        //TEMP
-        let note = note.replace("×", "x");
-        let p = self.print((13, 0)).unwrap();
-        std::fs::write(
-            path,
-            format!("// {} {note}\n{}", p.max_registers.unwrap(), p.text),
-        )
-        .unwrap();
-    }
     /// The PTX for a driver that supports this version of CUDA.
     pub(super) fn print(&self, driver: CudaVersion) -> Result<Printed> {
         let whole = |entry| Library::builtin().fill(entry, &Additions::default(), |_, _| None);

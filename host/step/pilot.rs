@@ -47,9 +47,8 @@ pub(super) struct Pilot {
     /// The first is the plain one. After a survey the others follow, the likely fastest first.
     pub candidates: Vec<Candidate>,
     is_surveyed: bool,
-
     /// The one that the user has chosen.
-    pub fixed: Option<usize>,
+    fixed: Option<usize>,
     /// The steps so far, and those that are being asked for.
     taken: usize,
     asked: usize,
@@ -95,7 +94,6 @@ impl Pilot {
             survey,
             candidates: vec![Candidate::new(plain)],
             is_surveyed: false,
-
             fixed: None,
             taken: 0,
             asked: 0,
@@ -138,9 +136,18 @@ impl Pilot {
         Ok(())
     }
 
+    /// Takes the candidate of this number from now on, if there is one. Collective.
+    pub fn fix(&mut self, number: usize) -> Result<bool> {
+        if number > 0 {
+            self.survey()?;
+        }
+        let exists = number < self.candidates.len();
+        self.fixed = exists.then_some(number).or(self.fixed);
+        Ok(exists)
+    }
+
     /// Picks those to be timed: the likely fastest, as long as compiling them is cheap.
     fn enrol(&mut self) {
-        let many = std::env::var("FG_MANY").is_ok(); //TEMP
         let mut enrolled: Vec<&Course> = Vec::new();
         let plain = self.candidates[0].course.likely;
         // The model errs alike on all covers of a plan, so a further one must promise more.
@@ -159,16 +166,15 @@ impl Pilot {
             };
             let best = rivals().map(|other| other.likely).fold(plain, f64::min);
             let alike = || rivals().filter(|other| (other.plan.steps == 1) == is_single);
-            if many
-                || course.likely < HOPELESS * best
-                    && alike().count() < TRIALS[usize::from(!is_single)]
-                    && alike().map(|other| other.instructions()).sum::<usize>() < MOST_INSTRUCTIONS
+            if course.likely < HOPELESS * best
+                && alike().count() < TRIALS[usize::from(!is_single)]
+                && alike().map(|other| other.instructions()).sum::<usize>() < MOST_INSTRUCTIONS
             {
                 one.samples = SAMPLES;
                 enrolled.push(course);
             }
         }
-        self.candidates[0].samples = SAMPLES * usize::from(!enrolled.is_empty() && !many);
+        self.candidates[0].samples = SAMPLES * usize::from(!enrolled.is_empty());
     }
 
     /// Starts a call.
@@ -177,7 +183,9 @@ impl Pilot {
     }
 
     fn is_past(&self, (seconds, steps): (f64, usize)) -> bool {
-        self.asked >= steps && self.asked as f64 * self.candidates[0].course.likely >= seconds
+        self.asked >= steps
+            && self.asked as f64 * self.candidates[0].course.likely
+                >= seconds * self.survey.patience
     }
 
     /// The candidate for the next of `steps` steps, and whether to time it.

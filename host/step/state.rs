@@ -70,6 +70,10 @@ pub struct Step {
     pub(super) pilot: Option<Pilot>,
     /// Whether it may take no more buffers than its statements need.
     pub(super) saves_memory: bool,
+    /// The plan that the user has chosen.
+    pub(super) fixed_plan: Option<usize>,
+    /// How often it has been planned again.
+    pub(super) replans: i32,
     /// Whether the fields may have been changed since the last call.
     pub(super) is_touched: bool,
     /// A hash of what has been set since then, which ranks compare.
@@ -337,7 +341,17 @@ impl Step {
                 self.pilot = None;
             }
         }
-        let pilot = self.pilot.take().map_or_else(|| self.new_pilot(), Ok)?;
+        let pilot = match self.pilot.take() {
+            Some(pilot) => pilot,
+            None => {
+                self.replans = self.replans.saturating_add(1);
+                let mut pilot = self.new_pilot()?;
+                self.fixed_plan
+                    .map(|number| pilot.fix(number))
+                    .transpose()?;
+                pilot
+            }
+        };
         Ok(self.pilot.insert(pilot))
     }
 
@@ -348,6 +362,8 @@ impl Step {
             tick: Clock::tick(self.origin),
             can_halt: self.clock.is_computed(),
             saves_memory: self.saves_memory,
+            // A step whose walls change all the time must not spend its time on tuning.
+            patience: 4_f64.powi(self.replans.min(8)),
             world: self.world.clone(),
             device: self.memory.device().clone(),
         };

@@ -17,7 +17,7 @@ const STEPS: [usize; 5] = [1, 2, 3, 4, 6];
 const SPANS: [usize; 6] = [1, 2, 3, 4, 6, 12];
 
 /// The most covers of one plan.
-const COVERS: usize = 200; //TEMP
+const COVERS: usize = 6;
 
 /// A longer step is left as it is.
 const MOST_STATEMENTS: usize = 200;
@@ -41,6 +41,8 @@ pub(super) struct Survey {
     pub can_halt: bool,
     /// Whether a plan may take no more buffers than the statements need.
     pub saves_memory: bool,
+    /// How many times as long as usual to wait with looking for other plans, and with timing them.
+    pub patience: f64,
     pub world: World,
     pub device: Device,
 }

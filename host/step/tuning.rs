@@ -52,17 +52,14 @@ impl Step {
     pub fn fix_plan(&mut self, number: usize) -> Result<()> {
         self.world.require_same("the number of the plan", &number)?;
         let pilot = self.ready_pilot()?;
-        if number > 0 {
-            pilot.survey()?;
-        }
-        let count = pilot.candidates.len();
-        if number >= count {
+        if !pilot.fix(number)? {
+            let count = pilot.candidates.len();
             return Err(err!(
                 InvalidArgument,
                 "there is no plan {number}: the step has {count}, counted from 0. `plans()` lists them"
             ));
         }
-        pilot.fixed = Some(number);
+        self.fixed_plan = Some(number);
         Ok(())
     }
 

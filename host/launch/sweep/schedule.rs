@@ -77,7 +77,7 @@ impl Schedule {
 
             rim: [0, 1].map(|axis| [halo.low[axis], halo.high[axis]].map(isize::unsigned_abs)),
         };
-        let (stages, inputs) = this.reads(flow);
+        let [stages, inputs] = this.reads(flow);
         this.place_stages(flow, &stages);
         this.place_inputs(flow, inputs);
         this
@@ -113,7 +113,7 @@ impl Schedule {
     }
 
     /// All that is read of the stages, and what is read of the inputs away from the walls.
-    fn reads(&self, flow: &Flow) -> (BTreeSet<(usize, Shift)>, BTreeSet<(usize, Shift)>) {
+    fn reads(&self, flow: &Flow) -> [BTreeSet<(usize, Shift)>; 2] {
         let (mut stages, mut inputs) = (BTreeSet::new(), BTreeSet::new());
         for (number, level) in flow.levels.iter().enumerate() {
             for row in 0..self.holding.rows {
@@ -128,7 +128,7 @@ impl Schedule {
                 }));
             }
         }
-        (stages, inputs)
+        [stages, inputs]
     }
 
     /// A row goes to shared memory as late as it can, since its own thread often keeps it anyway.

@@ -89,6 +89,8 @@ impl StepBuilder {
             drained_at: 0,
             pilot: None,
             saves_memory: self.saves_memory,
+            fixed_plan: None,
+            replans: 0,
             is_touched: true,
             edits: 0,
             progress: None,
