@@ -48,7 +48,12 @@ impl Step {
             let own = all[number]
                 .describe(device)
                 .unwrap_or_else(|error| error.to_string());
-            lines.push(format!("plan {number} of {}: {own}", all.len()));
+            lines.push(format!("plan {number} of {} ran last: {own}", all.len()));
+            let chosen = pilot.best(usize::MAX);
+            lines.extend(
+                (chosen != number)
+                    .then(|| format!("plan {chosen} is the one chosen for long calls")),
+            );
             let lacking = all.iter().filter(|one| one.lacks_memory).count();
             lines.extend(
                 (lacking > 0)
@@ -92,7 +97,7 @@ impl Candidate {
         for Sweep { flow, .. } in course.sweeps() {
             let cover = Cover::numbered(device, flow, flow.points(), course.cover)?;
             parts.push(format!(
-                "sweep of {} stage(s) by {cover}",
+                "sweep that shares {} value(s), by {cover}",
                 flow.stages.len()
             ));
         }
@@ -100,7 +105,7 @@ impl Candidate {
         parts.push(format!("likely {:.2?} a step", time(course.likely)));
         parts.extend(
             self.timed
-                .map(|seconds| format!("timed {:.2?}", time(seconds))),
+                .map(|seconds| format!("timed {:.2?} a step", time(seconds))),
         );
         parts.extend(self.lacks_memory.then(|| "no memory".into()));
         Ok(parts.join("; "))
@@ -152,15 +157,9 @@ fn work(script: &Script, statement: &Statement, overlaps: bool) -> Vec<String> {
             &script.statement(statement.action.clone(), statement.at, 0.0),
         )],
         Action::Sweep(sweep) => {
-            let others = String::from_iter(
-                sweep.lines[1..]
-                    .iter()
-                    .map(|line| format!(", with {line},")),
-            );
-            vec![pass(
-                &format!("sweep of {} level(s){others}", sweep.flow.levels.len()),
-                statement,
-            )]
+            let others =
+                String::from_iter(sweep.lines[1..].iter().map(|line| format!(" and {line}")));
+            vec![pass(&format!("sweep of this line{others}"), statement)]
         }
         Action::Kernel { kernel, .. } => vec![pass(
             &format!("point kernel {}", kernel.code().name),

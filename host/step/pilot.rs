@@ -52,6 +52,8 @@ pub(super) struct Pilot {
     /// The steps so far, and those that are being asked for.
     taken: usize,
     asked: usize,
+    /// The most steps that it has been asked for at once.
+    longest_run: usize,
     /// Whether a diagnostic needs to see each statement.
     is_observed: bool,
     garage: Garage,
@@ -97,6 +99,7 @@ impl Pilot {
             fixed: None,
             taken: 0,
             asked: 0,
+            longest_run: 0,
             is_observed: false,
             garage,
             trial: None,
@@ -118,9 +121,32 @@ impl Pilot {
         &mut self.garage.replay().failed_at
     }
 
+    /// Whether no timing is to come, if the runs are no longer than they have been.
     pub fn is_tuned(&self) -> bool {
+        let is_due = |one: &Candidate| one.samples > 0 && one.steps() <= self.longest_run.max(1);
         self.fixed.is_some()
-            || (self.is_surveyed && self.candidates.iter().all(|one| one.samples == 0))
+            || self.is_observed
+            || (self.is_surveyed && !self.candidates.iter().any(is_due))
+    }
+
+    /// The candidate that it would take for the next of so many steps, but for timings and diagnostics.
+    pub fn best(&self, steps: usize) -> usize {
+        let rank = |&(number, one): &(usize, &Candidate)| {
+            let seconds = one.timed.unwrap_or(one.course.likely);
+            (
+                Some(number) != self.fixed,
+                one.timed.is_none(),
+                seconds.to_bits(),
+            )
+        };
+        self.possible(steps)
+            .min_by_key(rank)
+            .map_or(0, |(number, _)| number)
+    }
+
+    fn possible(&self, steps: usize) -> impl Iterator<Item = (usize, &Candidate)> {
+        (self.candidates.iter().enumerate())
+            .filter(move |(_, one)| one.steps() <= steps && !one.lacks_memory)
     }
 
     /// Lists the other candidates, unless that is done. Collective.
@@ -190,25 +216,16 @@ impl Pilot {
 
     /// The candidate for the next of `steps` steps, and whether to time it.
     fn pick(&self, steps: usize) -> (usize, bool) {
-        let all = self.candidates.iter().enumerate();
-        let possible = all.filter(|(_, one)| one.steps() <= steps && !one.lacks_memory);
-        let is_due = self.is_past(TUNE_AFTER) && self.fixed.is_none();
-        let trial = possible
-            .clone()
-            .filter(|(_, one)| is_due && one.samples > 0)
-            .min_by_key(|&(number, _)| number == 0);
-        let rank = |number: usize, one: &Candidate| {
-            (
-                Some(number) != self.fixed,
-                one.timed.is_none(),
-                one.timed.unwrap_or(one.course.likely).to_bits(),
-            )
-        };
-        let best = possible.min_by_key(|&(number, one)| rank(number, one));
-        match trial.or(best).filter(|_| !self.is_observed) {
-            Some((number, _)) => (number, trial.is_some()),
-            None => (0, false),
+        if self.is_observed {
+            return (0, false);
         }
+        let is_due = self.is_past(TUNE_AFTER) && self.fixed.is_none();
+        let trials = self
+            .possible(steps)
+            .filter(|(_, one)| is_due && one.samples > 0);
+        // The plain one is often the slowest, and so goes last.
+        let trial = trials.min_by_key(|&(number, _)| number == 0);
+        trial.map_or_else(|| (self.best(steps), false), |(number, _)| (number, true))
     }
 
     /// Moves to the candidate that it picks, and tells whether to time it. Collective.
@@ -232,6 +249,7 @@ impl Pilot {
     pub fn run(&mut self, most: usize) -> (usize, Result<()>) {
         let mut taken = 0;
         self.asked = self.taken.saturating_add(most);
+        self.longest_run = self.longest_run.max(most);
         self.last_run = (self.replay().phase, 0);
         let outcome = self.run_counting(most, &mut taken);
         (taken, outcome)

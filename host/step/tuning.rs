@@ -1,12 +1,14 @@
 //! What users can see and choose of a step's plans.
 
+use super::pilot::Candidate;
 use super::state::Step;
 use crate::Result;
+use crate::comm::Call;
 use crate::error::err;
 
 impl Step {
     /// A line on each plan that it could run by, with the time that a step is likely to take, and what
-    /// one has taken. All plans give the same bits. Collective.
+    /// one has taken. One is marked as chosen. All plans give the same bits. Collective.
     ///
     /// Plan 0 has a kernel for each statement. The others fuse statements or steps into *sweeps*.
     ///
@@ -32,14 +34,15 @@ impl Step {
     /// As for [`advance`](Self::advance) before any step.
     #[track_caller]
     pub fn plans(&mut self) -> Result<Vec<String>> {
+        self.world.meet::<u8>(Call::new("`plans`"), &[])?;
         let device = self.memory.device().clone();
         let pilot = self.ready_pilot()?;
         pilot.survey()?;
-        pilot
-            .candidates
-            .iter()
-            .map(|one| one.describe(&device))
-            .collect()
+        let chosen = pilot.best(usize::MAX);
+        let line = |(number, one): (usize, &Candidate)| {
+            Ok(one.describe(&device)? + if number == chosen { "; chosen" } else { "" })
+        };
+        pilot.candidates.iter().enumerate().map(line).collect()
     }
 
     /// Runs by one of the [plans](Self::plans) from now on, and times none. Steps that do not fill one of
@@ -64,7 +67,7 @@ impl Step {
     }
 
     /// Whether it has timed all the plans that it is going to, or has been [given](Self::fix_plan) one.
-    /// A plan of several steps a pass is timed only in a call that takes so many.
+    /// Plans whose passes are longer than any call so far do not count.
     pub fn is_tuned(&self) -> bool {
         self.pilot.as_ref().is_some_and(|pilot| pilot.is_tuned())
     }

@@ -18,6 +18,8 @@ cases!(plans:
     a_step_can_keep_to_the_buffers_that_it_needs,
     a_plan_without_memory_gives_way,
     a_plan_must_exist,
+    a_fixed_plan_outlasts_a_new_buffer,
+    short_calls_end_tuning_too,
 );
 
 /// The first plan of each kind: its text up to the cover of its first sweep.
@@ -290,4 +292,30 @@ fn a_plan_must_exist(world: &World) -> Result<()> {
     );
     assert!(world.size() == 1 || step.fix_plan(world.rank()).is_err());
     step.advance(1)
+}
+
+fn a_fixed_plan_outlasts_a_new_buffer(world: &World) -> Result<()> {
+    let (mut step, p) = waves(world, &world.device()?, false)?;
+    fix_a_fused_plan(&mut step)?;
+    let before = step.plans()?;
+    *step.field_mut(p) = step.field(p).try_clone()?;
+    step.advance(13)?;
+    assert_eq!(step.plans()?, before);
+    assert!(
+        step.is_tuned()
+            && before
+                .iter()
+                .any(|plan| plan.contains("in 6 buffer(s)") && plan.ends_with("chosen"))
+    );
+    Ok(())
+}
+
+fn short_calls_end_tuning_too(world: &World) -> Result<()> {
+    let mut run = waves(world, &Device::cpu(), false)?;
+    run.0.on_progress(3, |_, _| {});
+    while !run.0.is_tuned() {
+        assert!(run.0.count() < 10_000, "{:#?}", run.0.plans());
+        run.0.advance(30)?;
+    }
+    assert_plain(world, &run)
 }

@@ -105,6 +105,9 @@ impl Bands {
 impl fmt::Display for Bands {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [width, rows, planes] = self.0;
-        write!(f, "blocks of {width} × {rows} × {planes} points")
+        match rows {
+            1 => write!(f, "blocks of {width} × {planes} points"),
+            _ => write!(f, "blocks of {width} × {rows} × {planes} points"),
+        }
     }
 }

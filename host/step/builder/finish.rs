@@ -109,6 +109,7 @@ impl StepBuilder {
         let fields = Vec::from_iter(script.slots.iter().map(|slot| slot.field.fingerprint()));
         let counts = (script.slots.len(), script.statements.len());
         world.require_same("the numbers of a step's fields and statements", &counts)?;
+        world.require_same("whether a step saves memory", &self.saves_memory)?;
         let mut own = vec![
             FxBuildHasher.hash_one(fields),
             FxBuildHasher.hash_one(&self.words),
