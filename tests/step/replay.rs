@@ -155,6 +155,8 @@ fn gpu_tuning_keeps_the_bits(world: &World) -> Result<()> {
     let u = b.field(grid.field_from(labels(&grid))?);
     b.set(u, u.shift(2, 1) + 0.0 * u.shift(1, 1));
     let mut step = b.build()?;
+    // The tuner of single kernels has no work in a sweep.
+    step.fix_plan(0)?;
     let before = grid.device().kernel_stats().tuning_launches;
     (0..3).try_for_each(|_| step.advance(1000 * world.size()))?;
     assert!(grid.device().kernel_stats().tuning_launches > before);

@@ -183,7 +183,10 @@ fn the_clock_ticks_on_the_device_only_if_it_is_read_and_scalars_merge() {
 
 #[test]
 fn one_rank_sweeps_several_steps_with_no_fill_between_walls_too() {
-    for axis in [Axis::periodic(8, 0.0..1.0), Axis::cells(8, 0.0..1.0)] {
+    for (axis, extra) in [
+        (Axis::periodic(8, 0.0..1.0), 0),
+        (Axis::cells(8, 0.0..1.0), 1),
+    ] {
         let step = step(axis, waves);
         assert_eq!(outline(&fused(&step, 1, 2).unwrap()), "sweep sweep");
         let plan = fused(&step, 3, usize::MAX).unwrap();
@@ -191,11 +194,11 @@ fn one_rank_sweeps_several_steps_with_no_fill_between_walls_too() {
             (outline(&plan), plan.buffers.kinds.len()),
             ("sweep".into(), 6)
         );
-        // Each step reaches one point further, and a wall takes no more.
+        // Each step reaches one point further, and walls add one to the pass, not to each step.
         let reaches = flows(&plan)
             .flat_map(|flow| &flow.arrays)
             .map(|array| array.halo.shape()[0]);
-        assert_eq!(reaches.max(), Some(7));
+        assert_eq!(reaches.max(), Some(7 + extra));
     }
 }
 
