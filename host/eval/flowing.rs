@@ -89,7 +89,7 @@ impl Flowing {
                 .and(axis)
                 .map(|axis| Edge::Wrap(work.shape[axis] as isize))
         });
-        let flow = Flow::new(&graph, &stores, points, edges, self.sharing)?;
+        let flow = Flow::new(&graph, &stores, points, |_| edges, self.sharing)?;
 
         let mut inputs = flow
             .arrays

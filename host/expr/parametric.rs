@@ -74,6 +74,11 @@ impl Parametric {
         })
     }
 
+    /// Whether it has a part with no variable that is no scalar.
+    pub(crate) fn has_arrays(&self) -> bool {
+        (self.steps.iter()).any(|step| matches!(step, Step::Known(node) if !node.is_scalar()))
+    }
+
     /// Replaces each largest part that has no variable and is no scalar.
     pub(crate) fn replace_known(
         &mut self,

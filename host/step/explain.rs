@@ -94,7 +94,7 @@ impl Candidate {
             plan.steps,
             plan.buffers.kinds.len()
         )];
-        for Sweep { flow, .. } in course.sweeps() {
+        for Sweep { flow, .. } in course.plan.sweeps() {
             let cover = Cover::numbered(device, flow, flow.points(), course.cover)?;
             parts.push(format!(
                 "sweep that shares {} value(s), by {cover}",

@@ -10,6 +10,7 @@ mod builder;
 mod checkpoint;
 mod clock;
 mod commands;
+mod cost;
 mod explain;
 mod garage;
 mod handle;

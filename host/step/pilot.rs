@@ -33,6 +33,9 @@ const SAMPLE: (f64, usize) = (1e-3, 256);
 /// One that is likely to take this many times as long as the best is not timed.
 const HOPELESS: f64 = 1.6;
 
+/// One that has taken less than this many times as long as the best has its kernels tuned, and is timed again.
+const CLOSE: f64 = 1.25;
+
 pub(super) struct Candidate {
     pub course: Course,
     /// The least seconds that a step has taken.
@@ -287,6 +290,11 @@ impl Pilot {
     /// Learns how many steps of the last run were taken before the clock halted.
     pub fn confirm(&mut self, taken: usize) {
         let ((phase, queued), current) = (self.last_run, self.current());
+        let best = self
+            .candidates
+            .iter()
+            .filter_map(|one| one.timed)
+            .fold(f64::INFINITY, f64::min);
         let (one, replay) = (&mut self.candidates[current], self.garage.replay());
         self.taken += taken;
         if taken < queued {
@@ -298,6 +306,10 @@ impl Pilot {
                     .min(seconds / taken as f64),
             );
             one.samples -= 1;
+            // Only graphs put tuning off, and those run on one rank alone.
+            if one.timed < Some(CLOSE * best) && replay.hasten() {
+                one.samples = SAMPLES;
+            }
         }
     }
 

@@ -182,6 +182,12 @@ impl Replay {
         Ok(())
     }
 
+    /// Has the next steps tune its kernels, where that is still to come, and tells whether it is.
+    pub fn hasten(&mut self) -> bool {
+        self.patience = self.patience.and(Some(0));
+        self.patience.is_some()
+    }
+
     fn submit_and_tune(&mut self, stream: &Stream) -> Result<()> {
         if tune(|| self.submit(stream))? {
             self.graphs.clear();

@@ -1,23 +1,21 @@
-//! Lists the plans that a step could run by, and what each is likely to take.
+//! Lists the plans that a step could run by.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHasher};
 
+use super::cost::{self, COVERS};
 use super::plan::{Fusion, Plan};
-use super::script::{Action, Script, Statement, Sweep};
+use super::script::{Action, Script, Statement};
 use crate::device::Device;
-use crate::eval::{Cover, likely_seconds};
-use crate::expr::{Level, Node, Sharing, Work, lower};
+
+use crate::expr::{Level, Sharing};
 use crate::{Result, World};
 
 /// The steps in a pass, and the statements in a sweep, that are tried.
 const STEPS: [usize; 5] = [1, 2, 3, 4, 6];
 const SPANS: [usize; 6] = [1, 2, 3, 4, 6, 12];
-
-/// The most covers of one plan.
-const COVERS: usize = 6;
 
 /// A longer step is left as it is.
 const MOST_STATEMENTS: usize = 200;
@@ -51,7 +49,7 @@ impl Survey {
     /// The statements as they are, each a kernel. Collective.
     pub fn plain(&self) -> Result<Course> {
         let plan = Plan::new(self.script.clone(), self.tick.clone());
-        let seconds = self.world.agree(self.seconds(&plan))?;
+        let seconds = self.world.agree(cost::seconds(&self.device, &plan))?;
         Ok(Course {
             likely: slowest(&self.world, &seconds[..1])?[0],
             plan: Arc::new(plan),
@@ -70,10 +68,9 @@ impl Survey {
                 seen.push(fingerprint);
                 is_new && (!self.saves_memory || buffers(plan) <= buffers(plain))
             });
-            seconds.push(
-                plan.as_ref()
-                    .map_or(Ok([f64::INFINITY; COVERS]), |plan| self.seconds(plan)),
-            );
+            seconds.push(plan.as_ref().map_or(Ok([f64::INFINITY; COVERS]), |plan| {
+                cost::seconds(&self.device, plan)
+            }));
             plans.push(plan.map(Arc::new));
         }
         let seconds = self
@@ -114,97 +111,34 @@ impl Survey {
         let shapes = spans
             .map(|&span| (1, span))
             .chain(passes.map(|&steps| (steps, usize::MAX)));
+        let has_walls = self.script.slots.iter().any(|slot| {
+            let lattice = slot.field.lattice();
+            lattice.axes().any(|axis| !lattice.is_periodic(axis))
+        });
+        let ghosts = &[false, true][..=usize::from(has_walls)];
+        let ways = || {
+            Sharing::ALL
+                .into_iter()
+                .flat_map(|sharing| ghosts.iter().map(move |&loads| (sharing, loads)))
+        };
         let fusions = shapes.flat_map(|(steps, span)| {
-            Sharing::ALL.into_iter().map(move |sharing| Fusion {
+            ways().map(move |(sharing, loads_ghosts)| Fusion {
                 steps,
                 span,
                 sharing,
+                loads_ghosts,
             })
         });
         fusions
             .filter(|_| statements.len() <= MOST_STATEMENTS)
             .collect()
     }
-
-    /// Those of a step on this rank, with each cover. They are infinite if there is no such cover.
-    fn seconds(&self, plan: &Plan) -> Result<[f64; COVERS]> {
-        let (mut total, mut choices) = ([0.0; COVERS], 1);
-        for statement in &plan.script.statements {
-            let own = match &statement.action {
-                Action::Sweep(sweep) => {
-                    let covers = Cover::all(&self.device, &sweep.flow, sweep.flow.points())?;
-                    Vec::from_iter(covers.into_iter().map(|(seconds, _)| seconds))
-                }
-                _ => vec![self.plain_seconds(&plan.script, statement)?],
-            };
-            choices = choices.max(own.len());
-            for (cover, total) in total.iter_mut().enumerate() {
-                *total +=
-                    own.get(cover).or(own.last()).unwrap_or(&f64::INFINITY) / plan.steps as f64;
-            }
-        }
-        total[choices.min(COVERS)..].fill(f64::INFINITY);
-        Ok(total)
-    }
-
-    fn plain_seconds(&self, script: &Script, statement: &Statement) -> Result<f64> {
-        let points = |field: usize| script.field(field).lattice().frame().len();
-        let (launches, bytes, work) = match &statement.action {
-            Action::Set(writes) if writes.is_empty() => return Ok(0.0),
-            Action::Set(writes) => {
-                let lattice = script.field(writes[0].field).lattice();
-                let regions = writes
-                    .iter()
-                    .map(|write| lattice.share_of(write.region).len());
-                let points = regions.max().unwrap_or(0);
-                let terms =
-                    Vec::from_iter(writes.iter().flat_map(|write| write.value.clone().parts()));
-                (
-                    1,
-                    points * script.bytes_a_point(statement),
-                    points * work_of(&terms),
-                )
-            }
-            Action::Fill(fills) => {
-                // A point of a face costs two sectors of memory on average.
-                let faces = fills.iter().map(|fill| {
-                    let frame = script.field(fill.field).lattice().frame();
-                    frame
-                        .shape
-                        .iter()
-                        .filter(|&&len| len > 1)
-                        .map(|len| 128 * frame.len() / len)
-                        .sum::<usize>()
-                });
-                let walls = fills.iter().map(|fill| fill.walls.len()).max().unwrap_or(0);
-                (
-                    walls + usize::from(fills.iter().any(|fill| fill.halo.is_some())),
-                    faces.sum(),
-                    0,
-                )
-            }
-            Action::Patch { assignments, .. } => (assignments.len(), 0, 0),
-            _ => {
-                let points = statement.reads.first().map_or(0, |read| points(read.field));
-                (1, points * script.bytes_a_point(statement), 0)
-            }
-        };
-        let each = |amount: usize| amount / launches.max(1);
-        Ok(launches as f64 * likely_seconds(&self.device, each(bytes), each(work))?)
-    }
 }
 
 impl Course {
-    pub fn sweeps(&self) -> impl Iterator<Item = &Sweep> {
-        (self.plan.script.statements.iter()).filter_map(|statement| match &statement.action {
-            Action::Sweep(sweep) => Some(&**sweep),
-            _ => None,
-        })
-    }
-
     /// Those of all its sweeps.
     pub fn instructions(&self) -> usize {
-        let levels = self.sweeps().flat_map(|sweep| &sweep.flow.levels);
+        let levels = self.plan.sweeps().flat_map(|sweep| &sweep.flow.levels);
         levels
             .flat_map(Level::bodies)
             .map(|body| body.program.insts.len())
@@ -223,18 +157,6 @@ pub(super) fn slowest(world: &World, seconds: &[f64]) -> Result<Vec<f64>> {
             .fold(0.0, f64::max)
     };
     Ok((0..seconds.len()).map(of).collect())
-}
-
-/// That of one point of some formulas, each computed again at every shift.
-fn work_of(terms: &[Node]) -> usize {
-    let work = Work {
-        shape: [1; _],
-        stores: &[],
-        folds: &[],
-        terms,
-        axis: None,
-    };
-    lower(work).map_or(0, |lowered| lowered.program.work())
 }
 
 /// A hash that is alike for two fusions that have come to the same.

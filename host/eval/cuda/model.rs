@@ -5,7 +5,7 @@
 
 use crate::Result;
 use crate::device::Device;
-use crate::expr::{Code, Flow, Op, Program};
+use crate::expr::{Body, Code, Flow, Level, Op, Port, Program};
 use crate::launch::{Schedule, stored};
 use crate::tensor::Type;
 
@@ -69,6 +69,8 @@ pub(super) struct Turn {
     busy: f64,
     /// Those for which all warps of a block wait for memory.
     waiting: f64,
+    /// How many times as long it takes at a wall.
+    at_walls: f64,
 }
 
 /// The size of a launch of a sweep.
@@ -81,6 +83,8 @@ pub(super) struct Load {
     pub turns: usize,
     /// Of a thread.
     pub registers: usize,
+    /// The share of the blocks that lie at the sides of the box.
+    pub outer: f64,
     /// What moves to and from memory.
     pub bytes: f64,
 }
@@ -105,6 +109,9 @@ impl Turn {
         let (stored, published) = (rows * flow.bytes()[1] / 4, schedule.slot_bytes / 4);
         let live = programs().map(live_words).max().unwrap_or(0);
 
+        let lengths = |body: fn(&Level) -> &Body| {
+            flow.levels.iter().map(body).map(length).sum::<usize>() as f64
+        };
         let instructions = all + carried + 2 * (global + stored) + shared + published + 30;
         let accesses = 1.5 * (global + stored) as f64 + (shared + published) as f64;
         let in_flight = stored.min(16) + global.min(32) + global.saturating_sub(32) / 3;
@@ -114,6 +121,8 @@ impl Turn {
             registers: 24 + carried + in_flight + live + live.saturating_sub(40),
             busy: overlapped([instructions as f64 / 4.0, doubles as f64 / 2.0, accesses]),
             waiting: if schedule.waits() { LOAD } else { 0.0 },
+            at_walls: lengths(|level| level.at_walls.as_ref().unwrap_or(&level.body))
+                / lengths(|level| &level.body),
         }
     }
 
@@ -128,10 +137,19 @@ impl Turn {
         let alone = 3.0 * self.instructions as f64 + BARRIER;
         let turn =
             overlapped([together * load.warps as f64 * self.busy, alone]) + self.waiting / together;
+        let turn = turn * (1.0 + load.outer * (self.at_walls - 1.0));
         let cycles = waves * (load.turns as f64 * turn + START);
         let spills = 1.0 + 3.0 * (self.registers as f64 / load.registers as f64 - 1.05).max(0.0);
         LAUNCH + spills * overlapped([cycles / machine.hertz, machine.memory_seconds(load.bytes)])
     }
+}
+
+/// A rough measure of a body's time, in which a load from memory counts for several instructions.
+fn length(body: &Body) -> usize {
+    let loads = body
+        .reads()
+        .filter(|(port, _)| matches!(port, Port::Array(_)));
+    body.program.insts.len() + 4 * loads.count()
 }
 
 /// The most 32-bit words of results that are alive at once, if a program runs in its order.

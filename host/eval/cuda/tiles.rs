@@ -225,12 +225,17 @@ impl Search<'_> {
         let [points, visited] =
             [self.shape, visited].map(|shape| shape.iter().product::<usize>() as f64);
         let loaded = (1.0 - missed) * points + missed * blocks as f64 * visited;
+        let inner = |axis: usize| match self.shape[axis] {
+            1 => 1.0,
+            len => 1.0 - (2.0 / len.div_ceil(core[axis]) as f64).min(1.0),
+        };
         let load = Load {
             blocks,
             resident,
             warps: tiles.threads() / WARP,
             turns: tiles.planes + self.schedule.warm_up,
             registers: tiles.registers,
+            outer: 1.0 - inner(0) * inner(1),
             bytes: loaded * read as f64 + points * written as f64,
         };
         self.turn.likely_seconds(load, self.machine)

@@ -23,12 +23,13 @@ const MAX_POSITION: isize = 1 << 30;
 
 impl Flow {
     /// The flow that stores each value at all `points`, unless it would be too large, or could reach
-    /// outside a buffer. Along an axis with no edge, an array ends where the values stop reading it.
+    /// outside a buffer. `edges` gives those of an array from its memory, if it is any. Along an axis with
+    /// no edge, an array ends where the values stop reading it.
     pub fn new(
         graph: &ShiftGraph,
         stores: &[(Leaf, Shifted)],
         points: Span,
-        edges: [Option<Edge>; AXES],
+        edges: impl Fn(Option<&Leaf>) -> [Option<Edge>; AXES],
         sharing: Sharing,
     ) -> Option<Self> {
         let roots = Vec::from_iter(stores.iter().map(|&(_, value)| value));
@@ -58,8 +59,8 @@ impl Flow {
                 }
             }
         }
-        let array = |ty, strides: Shift, is_memory, reach: Span, halo| {
-            let read = points.widened(reach);
+        let array = |ty, strides: Shift, memory: Option<&Leaf>, reach: Span, halo| {
+            let (read, edges) = (points.widened(reach), edges(memory));
             let edge = |axis: usize| match edges[axis] {
                 _ if strides[axis] == 0 => Edge::Clamp(0, 0),
                 edge => edge.unwrap_or(Edge::Clamp(read.low[axis], read.high[axis])),
@@ -68,7 +69,7 @@ impl Flow {
                 ty,
                 strides,
                 edges: from_fn(edge),
-                is_memory,
+                is_memory: memory.is_some(),
                 reach,
                 halo,
             }
@@ -80,12 +81,13 @@ impl Flow {
             };
             let (input, ty) = (&graph.inputs[input], graph.vertices[vertex].ty);
             let (reach, halo) = (reaches[vertex]?, halo.unwrap_or_default());
-            arrays.push(array(ty, input.strides, input.is_memory, reach, halo));
+            let memory = input.leaf.as_ref().filter(|_| input.is_memory);
+            arrays.push(array(ty, input.strides, memory, reach, halo));
             origins.push(input.leaf.clone().ok_or(input.first));
         }
         for (leaf, _) in stores {
             let (strides, here) = (graph.project(&leaf.strides), Span::default());
-            let mut output = array(leaf.ty, strides, true, here, here);
+            let mut output = array(leaf.ty, strides, Some(leaf), here, here);
             // A ghost that is stored is not its image.
             for (axis, edge) in output.edges.iter_mut().enumerate() {
                 let [first, last] = [points.low[axis], points.high[axis]];

@@ -145,9 +145,21 @@ impl ShiftGraph {
 
     /// `value`, but for `layer` where the position along the formulas' `axis` is `index`.
     pub fn wall(&mut self, value: Shifted, axis: usize, index: isize, layer: Shifted) -> Shifted {
-        let axis = self.axes.iter().position(|&own| own == Some(axis));
-        let rule = Rule::Wall(axis.expect("a wall ends an axis of the flow"), index);
-        self.placed(rule, [value, layer])
+        match layer == value {
+            true => value,
+            false => self.placed(Rule::Wall(self.own_axis(axis), index), [value, layer]),
+        }
+    }
+
+    /// `value`, so many points further along the formulas' `axis`.
+    pub fn shifted(&self, value: Shifted, axis: usize, by: isize) -> Shifted {
+        let axis = self.own_axis(axis);
+        self.moved(value, from_fn(|own| by * isize::from(own == axis)))
+    }
+
+    fn own_axis(&self, axis: usize) -> usize {
+        let own = self.axes.iter().position(|&own| own == Some(axis));
+        own.expect("the flow has that axis")
     }
 
     /// A vertex that depends on its position, and so equals no shift of another.

@@ -95,6 +95,8 @@ pub(crate) enum Edge {
     Wrap(isize),
     /// The nearest from the first of these to the second. No result depends on a position outside.
     Clamp(isize, isize),
+    /// The position, or its image in the wall that it lies beyond. These are twice the walls' positions.
+    Mirror(isize, isize),
 }
 
 impl Edge {
@@ -103,6 +105,10 @@ impl Edge {
             Self::Wrap(period) if (0..period).contains(&position) => position,
             Self::Wrap(period) => position.rem_euclid(period),
             Self::Clamp(first, last) => position.clamp(first, last),
+            Self::Mirror(low, high) => {
+                let above = position.max(low - position);
+                above.min(high - above).max(self.ends()[0])
+            }
         }
     }
 
@@ -120,6 +126,7 @@ impl Edge {
         match self {
             Self::Wrap(period) => [0, period - 1],
             Self::Clamp(first, last) => [first, last],
+            Self::Mirror(low, high) => [(low + 1).div_euclid(2), high.div_euclid(2)],
         }
     }
 }

@@ -20,7 +20,7 @@ fn outline(
     )];
     let points = Span::of(Block::of_shape(&term.shape), graph.axes());
     [0, 1].map(|way| {
-        let flow = Flow::new(&graph, &stores, points, [None; AXES], Sharing::ALL[way]).unwrap();
+        let flow = Flow::new(&graph, &stores, points, |_| [None; AXES], Sharing::ALL[way]).unwrap();
         let level = |level: &Level| {
             (
                 level.body.stores().count(),

@@ -110,6 +110,9 @@ pub(crate) trait AnyField: Any + Send + Sync {
     /// The same rounds as formulas of its [value](Self::value).
     fn inline_layers(&self, axis: usize, time: &Node) -> [Vec<InlineLayer>; 2];
 
+    /// Twice the local positions of the walls of `axis`, if each ghost follows from its image alone.
+    fn mirrors(&self, axis: usize) -> Option<[isize; 2]>;
+
     /// What carries the kept exchanges of its grid.
     fn courier(&self) -> Courier;
 
@@ -295,6 +298,10 @@ impl<T: Element, const N: usize> AnyField for Field<T, N> {
             &Vec::from_iter(self.value().parts()),
             time,
         )
+    }
+
+    fn mirrors(&self, axis: usize) -> Option<[isize; 2]> {
+        self.walls.mirrors(self.lattice(), axis)
     }
 
     fn courier(&self) -> Courier {

@@ -1,15 +1,39 @@
 //! The layers of a wall as formulas over the frame, for a kernel that finds ghosts as it reads them.
 
 use super::Wall;
+use super::prepared::Layer;
 use crate::expr::{Leaf, Node, Value};
 use crate::grid::expression::Blank;
-use crate::grid::{Lattice, Side};
+use crate::grid::{Lattice, Location, Side};
 use crate::tensor::Remap;
 
 /// What a field is wherever its local index along an axis is this one.
 pub(crate) type InlineLayer = (isize, Value);
 
 impl Wall {
+    /// Whether its values differ along it.
+    pub(super) fn varies(&self) -> bool {
+        self.layers.iter().any(|layer| layer.formula.has_arrays())
+    }
+
+    /// Twice its position, if each layer reads nothing of the field but its own image.
+    pub(super) fn mirror(&self, lattice: &Lattice, axis: usize, side: Side) -> Option<isize> {
+        let is_between = lattice.location(axis) == Location::Centre;
+        let twice = 2 * self.outermost + side.outward() * isize::from(is_between);
+        let reads_image = |layer: &Layer| {
+            layer
+                .formula
+                .variables()
+                .all(|variable| match Blank::of(variable) {
+                    Blank::Inside { depth, .. } => layer.index + self.inside(side, depth) == twice,
+                    _ => true,
+                })
+        };
+        let is_mirror =
+            !self.is_manual() && !self.reads_across && self.layers.iter().all(reads_image);
+        is_mirror.then(|| twice - 2 * lattice.ghosts(axis) as isize)
+    }
+
     /// Adds the points on the wall to the first round, and the ghosts to the second. Their formulas
     /// read `inside`, which is the field.
     pub(super) fn inline(
@@ -32,7 +56,7 @@ impl Wall {
         for layer in &self.layers {
             let fill = |variable, _| match Blank::of(variable) {
                 Blank::Inside { depth, part } => {
-                    let index = self.outermost - side.outward() * depth as isize;
+                    let index = self.inside(side, depth);
                     inside[part]
                         .clone()
                         .remapped(&Remap::shift(axis, index - layer.index))

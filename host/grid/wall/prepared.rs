@@ -119,6 +119,11 @@ impl Wall {
         Ok(wall)
     }
 
+    /// The index in the storage of the points that have `depth` before them, on its `side`.
+    pub(super) fn inside(&self, side: Side, depth: usize) -> isize {
+        self.outermost - side.outward() * depth as isize
+    }
+
     pub(super) fn is_manual(&self) -> bool {
         self.statement.kind == Kind::Manual
     }

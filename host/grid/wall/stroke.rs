@@ -132,7 +132,7 @@ impl<T: Element, const N: usize> Layers<'_, T, N> {
         } = self.canvas;
         let fill = |variable, _| match Blank::of(variable) {
             Blank::Inside { depth, part } => {
-                let index = self.wall.outermost - self.side.outward() * depth as isize;
+                let index = self.wall.inside(self.side, depth);
                 let leaf =
                     Leaf::parts::<T, N>(storage.buffer(), self.canvas.layout(index, 0)).nth(part);
                 Node::load(leaf.expect("the formula is for this element"))

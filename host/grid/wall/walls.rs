@@ -161,6 +161,14 @@ impl<const N: usize> Walls<N> {
         rounds
     }
 
+    /// Twice the positions of the walls of `axis`, if each ghost follows from its image alone. In a corner
+    /// the image is an earlier axis's ghost, so those must be the same all along their walls.
+    pub fn mirrors(&self, lattice: &Lattice, axis: usize) -> Option<[isize; 2]> {
+        let mut earlier = self.all[..axis].as_flattened().iter().flatten();
+        let [low, high] = Side::BOTH.map(|side| self.get(axis, side)?.mirror(lattice, axis, side));
+        Some([low?, high?]).filter(|_| !earlier.any(|wall| wall.varies()))
+    }
+
     /// Notes that the conditions of `axis` have written its ghosts.
     pub fn note_applied(&mut self, axis: usize) {
         for side in Side::BOTH {

@@ -119,6 +119,11 @@ impl Asm {
         self.set(ty, format_args!("mov.{}", bits(ty)), from)
     }
 
+    /// Gives a register that exists another value.
+    pub(in crate::launch) fn assign(&mut self, ty: Type, to: impl fmt::Display, from: Reg) {
+        emit!(self, "mov.{} {to}, {from}", bits(ty));
+    }
+
     pub(in crate::launch) fn choose(
         &mut self,
         ty: Type,

@@ -241,7 +241,7 @@ impl<'a> Memory<'a> {
         self.plan(|footprint, source| footprint.carried(source));
         self.load_pending(asm);
         for (name, ty, now, _) in self.carried() {
-            emit!(asm, "mov.{} {name}, {}", bits(ty), self.values[&now]);
+            asm.assign(ty, name, self.values[&now]);
         }
     }
 
@@ -288,7 +288,7 @@ impl<'a> Memory<'a> {
     /// Hands values on to the next tile of the march.
     pub(super) fn carry(&self, asm: &mut Asm) {
         for (name, ty, _, before) in self.carried() {
-            emit!(asm, "mov.{} {name}, {}", bits(ty), self.values[&before]);
+            asm.assign(ty, name, self.values[&before]);
         }
     }
 

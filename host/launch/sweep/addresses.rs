@@ -59,6 +59,15 @@ impl Offset {
                 let above = set("max.s32", &at, first);
                 set("min.s32", &above, last)
             }
+            Edge::Mirror(low, high) => {
+                let mut fold = |choose: &str, at: Reg, wall: isize| {
+                    let image = asm.set(Type::I32, "sub.s32", format_args!("{wall}, {at}"));
+                    asm.set(Type::I32, choose, format_args!("{at}, {image}"))
+                };
+                let above = fold("max.s32", at, low);
+                let (below, [first, _]) = (fold("min.s32", above, high), self.edge.ends());
+                asm.set(Type::I32, "max.s32", format_args!("{below}, {first}"))
+            }
             Edge::Wrap(period) => {
                 let near = match overshoot + self.way.abs() <= period {
                     true => at,

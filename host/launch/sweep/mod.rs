@@ -2,8 +2,10 @@
 
 mod addresses;
 mod division;
+mod frame;
+mod hole;
 mod print;
 mod schedule;
 
-pub(crate) use print::SweepFilling;
+pub(crate) use frame::SweepFilling;
 pub(crate) use schedule::{Holding, Inputs, Schedule};

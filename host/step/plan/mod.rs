@@ -15,7 +15,7 @@ mod weave;
 pub(super) use buffers::{Buffers, Place};
 pub(super) use sweeps::Fusion;
 
-use super::script::{Script, Statement};
+use super::script::{Action, Script, Statement, Sweep};
 
 /// A script in which every exchange is a statement, and every value has a buffer.
 pub(super) struct Plan {
@@ -40,6 +40,13 @@ impl Plan {
         let mut script = Self::tidied(script);
         sweeps::fuse(&mut script, &tick, fusion)?;
         Some(Self::complete(script, tick, fusion.steps))
+    }
+
+    pub fn sweeps(&self) -> impl Iterator<Item = &Sweep> {
+        (self.script.statements.iter()).filter_map(|statement| match &statement.action {
+            Action::Sweep(sweep) => Some(&**sweep),
+            _ => None,
+        })
     }
 
     fn tidied(mut script: Script) -> Script {

@@ -17,6 +17,8 @@ pub(in crate::step) struct Fusion {
     /// The most statements in a sweep.
     pub span: usize,
     pub sharing: Sharing,
+    /// Whether a sweep loads its inputs' ghosts beyond walls. That costs a fill, and spares it their formulas.
+    pub loads_ghosts: bool,
 }
 
 /// Gives nothing if the step cannot be fused so. `tick` goes between two steps, if one reads the clock.
@@ -41,7 +43,12 @@ pub(super) fn fuse(script: &mut Script, tick: &Statement, fusion: Fusion) -> Opt
             .iter()
             .any(|statement| is_worth_a_sweep(script, statement))
         {
-            let mut weaver = Weaver::new(script, first.written()[0], shares.clone())?;
+            let mut weaver = Weaver::new(
+                script,
+                first.written()[0],
+                shares.clone(),
+                fusion.loads_ghosts,
+            )?;
             run.iter().try_for_each(|statement| weaver.add(statement))?;
             let sweep = weaver.finish(|field| is_wanted(script, later, field), fusion.sharing)?;
             let behind = Vec::from_iter(

@@ -1,7 +1,7 @@
 //! What the passes make of some common steps.
 
 use super::{Fusion, Plan};
-use crate::expr::{Flow, Sharing};
+use crate::expr::{Edge, Flow, Sharing};
 use crate::prelude::{Accuracy::Second, *};
 use crate::step::clock::Clock;
 use crate::step::script::Action;
@@ -43,18 +43,13 @@ fn fused(step: &Step, steps: usize, span: usize) -> Option<Plan> {
             steps,
             span,
             sharing,
+            loads_ghosts: false,
         },
     )
 }
 
 fn flows(plan: &Plan) -> impl Iterator<Item = &Flow> {
-    plan.script
-        .statements
-        .iter()
-        .filter_map(|statement| match &statement.action {
-            Action::Sweep(sweep) => Some(&sweep.flow),
-            _ => None,
-        })
+    plan.sweeps().map(|sweep| &sweep.flow)
 }
 
 fn waves(b: &mut StepBuilder, [p, vx, vy]: [Handle; 3]) {
@@ -199,6 +194,31 @@ fn one_rank_sweeps_several_steps_with_no_fill_between_walls_too() {
             .flat_map(|flow| &flow.arrays)
             .map(|array| array.halo.shape()[0]);
         assert_eq!(reaches.max(), Some(7 + extra));
+    }
+}
+
+#[test]
+fn a_sweep_reads_symmetric_walls_as_mirrors_or_else_loads_their_ghosts() {
+    let step = step(Axis::cells(8, 0.0..1.0), |b, [p, ..]| {
+        b.set(p, p.laplacian(Accuracy::Fourth))
+    });
+    for (loads_ghosts, statements, edge) in [
+        (false, "sweep", Edge::Mirror(-1, 15)),
+        (true, "sweep fill[0]", Edge::Clamp(-2, 10)),
+    ] {
+        let fusion = Fusion {
+            steps: 1,
+            span: 1,
+            sharing: Sharing::ALL[0],
+            loads_ghosts,
+        };
+        let plan = Plan::fused(step.script.clone(), Clock::tick(step.origin), fusion).unwrap();
+        let flow = flows(&plan).next().unwrap();
+        assert_eq!(
+            (outline(&plan), flow.arrays[0].edges[0]),
+            (statements.into(), edge)
+        );
+        assert!(flow.levels.iter().all(|level| level.at_walls.is_none()));
     }
 }
 

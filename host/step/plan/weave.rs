@@ -2,7 +2,8 @@
 //!
 //! Each formula reads the results before it in place of their fields. A rank that has a whole axis
 //! needs no ghosts along it: reads wrap round a periodic one, and at a wall they choose the
-//! condition's formula by their position.
+//! condition's formula by their position. Where that formula needs only the ghost's image, a read from
+//! memory goes straight to the image.
 
 use std::array::from_fn;
 use std::collections::BTreeMap;
@@ -26,6 +27,8 @@ pub(super) struct Weaver<'a> {
     shares: Vec<f64>,
     lines: Vec<Caller>,
     reads_clock: bool,
+    /// Whether it takes the ghosts beyond walls from memory, where a field is not yet written.
+    loads_ghosts: bool,
 }
 
 /// Whether every rank has all of the field's conditions, and these determine its ghosts.
@@ -44,7 +47,12 @@ pub(super) fn has_inline_walls(script: &Script, number: usize) -> bool {
 
 impl<'a> Weaver<'a> {
     /// For statements on the grid of `field`.
-    pub fn new(script: &'a Script, field: usize, shares: Vec<f64>) -> Option<Self> {
+    pub fn new(
+        script: &'a Script,
+        field: usize,
+        shares: Vec<f64>,
+        loads_ghosts: bool,
+    ) -> Option<Self> {
         let lattice = script.field(field).lattice();
         Some(Self {
             script,
@@ -55,6 +63,7 @@ impl<'a> Weaver<'a> {
             shares,
             lines: Vec::new(),
             reads_clock: false,
+            loads_ghosts,
         })
     }
 
@@ -121,21 +130,34 @@ impl<'a> Weaver<'a> {
     /// The parts of a field as it is now. The later axes' walls read the earlier ones' ghosts.
     fn with_walls(&mut self, number: usize) -> Option<Vec<Shifted>> {
         let field = self.script.field(number);
-        let mut parts = match self.results.get(&number) {
-            Some(parts) => parts.clone(),
-            None => self
-                .graph
-                .add(&Vec::from_iter(field.value().parts()), |_| None)?,
+        let (mut parts, has_walls, is_loaded) = match self.results.get(&number) {
+            Some(parts) => (parts.clone(), has_inline_walls(self.script, number), false),
+            None => {
+                let parts = Vec::from_iter(field.value().parts());
+                (
+                    self.graph.add(&parts, |_| None)?,
+                    self.finds_ghosts(number),
+                    true,
+                )
+            }
         };
-        if !has_inline_walls(self.script, number) {
+        if !has_walls {
             return Some(parts);
         }
         self.reads_clock |= field.is_timed();
         let time = words::time_at(self.shares[number]);
         for axis in self.lattice.axes() {
+            let mirrors = field.mirrors(axis).filter(|_| is_loaded);
             for round in field.inline_layers(axis, &time) {
-                let inside = BTreeMap::from([(number, parts.clone())]);
+                let before = parts.clone();
                 for (index, layer) in round {
+                    // The formula reads the image, which the ghost's own position then gives.
+                    let back =
+                        mirrors.map_or(0, |[low, high]| 2 * index - (2 * index).clamp(low, high));
+                    let moved = before
+                        .iter()
+                        .map(|&part| self.graph.shifted(part, axis, back));
+                    let inside = BTreeMap::from([(number, moved.collect())]);
                     let layer = self.formulas(&Vec::from_iter(layer.parts()), &inside)?;
                     for (part, layer) in parts.iter_mut().zip(layer) {
                         *part = self.graph.wall(*part, axis, index, layer);
@@ -144,6 +166,26 @@ impl<'a> Weaver<'a> {
             }
         }
         Some(parts)
+    }
+
+    /// Whether it works out the ghosts beyond the walls of a field that it loads.
+    fn finds_ghosts(&self, field: usize) -> bool {
+        // Those in memory would not follow the time through the run.
+        let are_loaded = self.loads_ghosts && !self.script.field(field).is_timed();
+        !are_loaded && has_inline_walls(self.script, field)
+    }
+
+    /// How positions along `axis` become the indices of an array, which may lie in a field's memory.
+    fn edge(&self, memory: Option<&Leaf>, axis: usize) -> Edge {
+        let [len, ghosts] =
+            [self.lattice.frame().shape[axis], self.lattice.ghosts(axis)].map(usize::cast_signed);
+        let field = memory.and_then(|leaf| self.script.number_of(Arc::as_ptr(&leaf.buffer)));
+        let field = field.filter(|&field| self.finds_ghosts(field));
+        match field.and_then(|field| self.script.field(field).mirrors(axis)) {
+            _ if self.wraps(axis) => Edge::Wrap(len),
+            Some([low, high]) => Edge::Mirror(low, high),
+            None => Edge::Clamp(-ghosts, len + ghosts - 1),
+        }
     }
 
     fn is_whole(&self, axis: usize) -> bool {
@@ -185,19 +227,9 @@ impl<'a> Weaver<'a> {
             .reduce(Block::hull)?;
         let free = lattice.share_of(free);
         let points = Block::from_iter(lattice.axes().map(|axis| 0..free.end(axis).max(1)));
-        let edge = |axis: usize| {
-            let (len, ghosts) = (
-                lattice.frame().shape[axis] as isize,
-                lattice.ghosts(axis) as isize,
-            );
-            if self.wraps(axis) {
-                Edge::Wrap(len)
-            } else {
-                Edge::Clamp(-ghosts, len + ghosts - 1)
-            }
-        };
         let axes = self.graph.axes();
-        let (points, edges) = (Span::of(points, axes), axes.map(|axis| axis.map(edge)));
+        let edges = |memory: Option<&Leaf>| axes.map(|axis| Some(self.edge(memory, axis?)));
+        let points = Span::of(points, axes);
         let flow = Flow::new(&self.graph, &Vec::from_iter(stores), points, edges, sharing)?;
         let (reads, at) = (self.reads(&flow)?, self.lines[0]);
         let sweep = Sweep {
@@ -248,7 +280,7 @@ impl<'a> Weaver<'a> {
                 reads.extend(around);
                 continue;
             }
-            let is_inline = has_inline_walls(self.script, field);
+            let is_inline = self.finds_ghosts(field);
             let is_found = |axis: usize| {
                 axis >= lattice.axes().end || self.wraps(axis) || (is_inline && self.is_whole(axis))
             };
@@ -259,6 +291,13 @@ impl<'a> Weaver<'a> {
             };
             reads.extend(reach.map(|shift| read(shift, from_fn(is_found))));
             reads.extend(corners(array.halo).map(|shift| read(shift, from_fn(|_| true))));
+            // Beyond a mirror it reads the point before, which an output must then not overwrite.
+            let last = flow.points().high;
+            let back = from_fn(|axis| match array.edges[axis] {
+                edge @ Edge::Mirror(..) => edge.index(last[axis]) - last[axis],
+                _ => 0,
+            });
+            reads.push(read(corners(Span::point(back))[0], from_fn(|_| true)));
         }
         reads.sort_unstable();
         Some(reads)
