@@ -113,19 +113,25 @@ mod entry {
         let is_warp_clear = arch::in_whole_warp(is_clear(0, x) && is_clear(1, y));
         let (has_walls, [first_clear, last_clear]) =
             (constant!(SweepConstant::HasWalls) != 0, sweep.clear[2]);
-        // Takes turns up to the plane `until`. Registers pass from one turn to the next by their names
-        // alone if the loop has several. One loop that chose between two kinds would copy them all.
+        // The planes at which a whole round of turns can start and meet no wall.
+        let copies = constant!(SweepConstant::Copies);
+        let last_clear = last_clear.saturating_sub(copies as i32 - 1);
+        // Takes rounds of turns until one ends beyond the plane `last`. Registers pass from one turn to
+        // the next by their names alone, but are all copied wherever the loop can be left or can choose.
         macro_rules! turns {
-            ($name:ident, $until:expr) => {{
-                let until = $until;
+            ($name:ident, $last:expr) => {{
+                let last = $last;
                 loop {
-                    turns!($name, until, 1);
-                    turns!($name, until, 2);
-                    turns!($name, until, 3);
+                    turns!($name; 1);
+                    turns!($name; 2);
+                    turns!($name; 3);
+                    if has_walls && z > last {
+                        break;
+                    }
                 }
             }};
-            ($name:ident, $until:expr, $copy:literal) => {
-                if $copy <= constant!(SweepConstant::Copies) {
+            ($name:ident; $copy:literal) => {
+                if $copy <= copies {
                     let rows = [first(1) - y, if z < first(2) { 0 } else { rows_end }];
                     part!($name, $copy, thread, [x, y, z], end(2) - z, rows);
                     z += 1;
@@ -136,9 +142,6 @@ mod entry {
                     if constant!(SweepConstant::Shares) != 0 {
                         arch::barrier_of_warps();
                     }
-                    if has_walls && z >= $until {
-                        break;
-                    }
                 }
             };
         }
@@ -148,11 +151,18 @@ mod entry {
         unsafe {
             part!(Prime, 1, thread, [x, y, z], 0, [0, 0]);
             loop {
-                if !has_walls || (is_warp_clear && is_clear(2, z)) {
-                    turns!(Turn, last_clear.saturating_add(1));
+                if !has_walls || (is_warp_clear && first_clear <= z && z <= last_clear) {
+                    turns!(Turn, last_clear);
                 } else {
                     let gets_clear = is_warp_clear && z < first_clear;
-                    turns!(TurnAtWalls, if gets_clear { first_clear } else { i32::MAX });
+                    turns!(
+                        TurnAtWalls,
+                        if gets_clear {
+                            first_clear - 1
+                        } else {
+                            i32::MAX
+                        }
+                    );
                 }
             }
         }
