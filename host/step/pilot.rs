@@ -13,7 +13,7 @@ use crate::{ErrorKind, Result};
 
 /// Other plans are looked for once the steps that have been asked for would take this many seconds,
 /// and are this many.
-const SURVEY_AFTER: (f64, usize) = (3e-3, 4);
+const SURVEY_AFTER: (f64, usize) = (3e-3, 1);
 
 /// The same for timing them.
 const TUNE_AFTER: (f64, usize) = (20e-3, 16);
