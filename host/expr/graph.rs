@@ -234,18 +234,23 @@ impl Node {
     }
 
     pub(crate) fn compare(self, op: Op, other: Self) -> Self {
-        Self::apply(op, Type::U8, [self, other])
+        match self.ty() {
+            Type::F16 => self.cast(Type::F32).compare(op, other.cast(Type::F32)),
+            _ => Self::apply(op, Type::U8, [self, other]),
+        }
     }
 
     pub(crate) fn select(self, yes: Self, no: Self) -> Self {
         Self::apply(Op::Select, yes.ty(), [self, yes, no])
     }
 
+    /// A back end casts an `f16` only to an `f32`, and only from a float.
     pub(crate) fn cast(self, ty: Type) -> Self {
-        if self.ty() == ty {
-            self
-        } else {
-            Self::apply(Op::Cast, ty, [self])
+        match (self.ty(), ty) {
+            (from, to) if from == to => self,
+            (Type::F16, to) if to != Type::F32 => self.cast(Type::F32).cast(to),
+            (from, Type::F16) if !from.is_float() => self.cast(Type::F32).cast(ty),
+            _ => Self::apply(Op::Cast, ty, [self]),
         }
     }
 
@@ -261,6 +266,7 @@ impl Node {
             return None;
         };
         Some(match self.ty() {
+            Type::F16 => half::f16::from_bits(bits as u16).into(),
             Type::F32 => f32::from_bits(bits as u32).into(),
             Type::F64 => f64::from_bits(bits),
             Type::I32 => (bits as i32).into(),
