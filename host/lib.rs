@@ -62,8 +62,8 @@ pub use step::{
     Colour, History, InStep, ScalarExpr, Scheme, Step, StepBuilder, StepField, StepScalar,
 };
 pub use tensor::{
-    Drops, Element, Inexact, Integer, Logical, Number, Order, Ordered, Precedes, Promote, Rank,
-    Real, Slice, Tensor, TensorBuilder, View, ViewMut,
+    Drops, Element, Inexact, Integer, Logical, Number, Numeric, Order, Ordered, Precedes, Promote,
+    Rank, Real, Slice, Tensor, TensorBuilder, View, ViewMut,
 };
 
 // Their types and traits appear in the API, so users need these very versions.

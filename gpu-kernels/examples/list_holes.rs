@@ -25,7 +25,7 @@ fn main() {
         names(constants),
         names(parts)
     );
-    for name in ferrogrid_kernels::transform::ENTRIES {
+    for name in ferrogrid_kernels::transform::ENTRIES.as_flattened() {
         let entry = TransformEntry::Transform;
         println!(
             "{name}{}{}",

@@ -79,10 +79,10 @@ pub enum SweepEntry {
     Sweep,
 }
 
-/// The kernels of [`crate::transform`], which have the same holes in both precisions.
+/// The kernels of [`crate::transform`], which all have the same holes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TransformEntry {
-    /// Either of them.
+    /// Any of them.
     Transform,
 }
 
@@ -193,8 +193,6 @@ table! {
 
     /// A `u32` that the host fixes when it compiles a transform.
     TransformConstant of TransformEntry {
-        /// Whether the work rows lie in global memory.
-        IsLong in Transform;
         /// Whether the inputs are real.
         TakesReals in Transform;
         /// Whether they are a formula.

@@ -226,18 +226,25 @@ impl Node {
     }
 
     pub(crate) fn unary(self, op: Op) -> Self {
-        Self::apply(op, self.ty(), [self])
+        Self::widely(op, self.ty(), [self])
     }
 
     pub(crate) fn binary(self, op: Op, other: Self) -> Self {
-        Self::apply(op, self.ty(), [self, other])
+        Self::widely(op, self.ty(), [self, other])
     }
 
     pub(crate) fn compare(self, op: Op, other: Self) -> Self {
-        match self.ty() {
-            Type::F16 => self.cast(Type::F32).compare(op, other.cast(Type::F32)),
-            _ => Self::apply(op, Type::U8, [self, other]),
+        Self::widely(op, Type::U8, [self, other])
+    }
+
+    /// As [`apply`](Self::apply), but an `f16` is computed with as an `f32`.
+    #[inline(always)]
+    fn widely<const K: usize>(op: Op, ty: Type, operands: [Self; K]) -> Self {
+        if operands[0].ty() != Type::F16 {
+            return Self::apply(op, ty, operands);
         }
+        let wide = if ty == Type::F16 { Type::F32 } else { ty };
+        Self::apply(op, wide, operands.map(|operand| operand.cast(Type::F32))).cast(ty)
     }
 
     pub(crate) fn select(self, yes: Self, no: Self) -> Self {

@@ -37,10 +37,10 @@ impl TransformFilling<'_> {
                 ..Additions::default()
             },
         };
-        let entry = ENTRIES[usize::from(self.ty == Type::F64)];
+        let entry = ENTRIES[usize::from(self.ty == Type::F64)][usize::from(self.is_long)];
         let printed = Library::builtin().fill(entry, &additions, |name, registers| {
             let holds = match TransformConstant::find(TransformEntry::Transform, name) {
-                Some(TransformConstant::IsLong) => self.is_long,
+                
                 Some(TransformConstant::TakesReals) => self.takes_reals,
                 Some(TransformConstant::IsComputed) => operand.is_some(),
                 None => {

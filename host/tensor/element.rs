@@ -9,7 +9,7 @@ use num_complex::Complex;
 /// complex number is a pair of floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {
-    /// Only moved and cast.
+    /// Back ends only move and cast it.
     F16,
     F32,
     F64,
@@ -121,6 +121,12 @@ pub trait Number: Element {
     /// The type of an absolute value: the real type of a complex number, else the type itself.
     type Abs: Ordered;
 }
+
+/// An element whose fields can have [boundary conditions](crate::Boundary): a [`Number`], or `f16`.
+pub trait Numeric: Element {}
+
+impl<T: Number> Numeric for T {}
+impl Numeric for f16 {}
 
 /// A number that can be compared: any that is not complex.
 #[expect(private_bounds, reason = "sealed")]

@@ -13,7 +13,7 @@ mod view_methods;
 mod view_mut;
 
 pub use builder::TensorBuilder;
-pub use element::{Element, Inexact, Integer, Logical, Number, Ordered, Promote, Real};
+pub use element::{Element, Inexact, Integer, Logical, Number, Numeric, Ordered, Promote, Real};
 pub use layout::Order;
 pub use owned::Tensor;
 pub use remap::{Drops, Precedes, Rank};

@@ -5,9 +5,13 @@
 
 mod butterflies;
 mod entry;
+#[cfg(all(target_arch = "nvptx64", feature = "entries"))]
+mod kernel;
 mod lanes;
+mod row;
 mod stages;
 
 pub use entry::{ENTRIES, Side, Transform};
 pub use lanes::{Complex, Lanes};
-pub use stages::{MIX, Place, Recipe, Stage};
+pub use row::{Pitched, Place, Row};
+pub use stages::{MIX, Recipe, Stage};

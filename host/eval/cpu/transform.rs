@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use ferrogrid_kernels::Real;
 use ferrogrid_kernels::clock::Clock;
-use ferrogrid_kernels::transform::{Complex, Lanes, Recipe};
+use ferrogrid_kernels::transform::{Complex, Lanes, Pitched, Recipe, Row};
 use rayon::prelude::*;
 
 use super::compile::Routine;
@@ -210,7 +210,7 @@ impl<T: Real + Lanes<Real = T>, const K: usize> Desk<'_, T, K> {
             self.rows.fill(Complex::new(Lanes::zero(), Lanes::zero()));
         }
         let all = self.rows.as_mut_ptr();
-        let work = |row: usize| all.wrapping_add(row * recipe.points as usize);
+        let work = |row: usize| Pitched(all.wrapping_add(row * recipe.points as usize), 1);
         // SAFETY: the tables address only the points of a row, and all inputs are read before any result is stored.
         unsafe {
             let (from, to) = (
@@ -220,27 +220,27 @@ impl<T: Real + Lanes<Real = T>, const K: usize> Desk<'_, T, K> {
             if lines.takes_reals() {
                 in_order!(from, row < rows, index < inputs => {
                     let (value, [place, other]) = (from.get(row, index, 0), recipe.sources.add(index).read());
-                    place.put(work(row), 1, value);
-                    other.put(work(row), 1, value);
+                    work(row).put(place, value);
+                    work(row).put(other, value);
                 });
             } else {
                 in_order!(from, row < rows, index < inputs => {
-                    work(row).add(index).write(Complex::new(from.get(row, index, 0), from.get(row, index, 1)))
+                    work(row).set(index as u32, Complex::new(from.get(row, index, 0), from.get(row, index, 1)))
                 });
             }
             for row in 0..rows {
                 for stage in 0..recipe.stage_count {
-                    recipe.run(stage, work(row), 1, [0, 1]);
+                    recipe.run(stage, work(row), [0, 1]);
                 }
             }
             let place = |index: usize| recipe.results.add(index).read();
             if recipe.gives_reals != 0 {
                 in_order!(to, row < rows, index < results => {
-                    to.put(row, index, [place(index).get(work(row), 1).times(recipe.scale)])
+                    to.put(row, index, [work(row).pick(place(index)).times(recipe.scale)])
                 });
             } else {
                 in_order!(to, row < rows, index < results => {
-                    let value = work(row).add(place(index).point() as usize).read().scaled(recipe.scale);
+                    let value = work(row).get(place(index).point()).scaled(recipe.scale);
                     to.put(row, index, [value.0, value.1]);
                 });
             }

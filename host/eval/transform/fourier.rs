@@ -4,7 +4,7 @@ use std::f64::consts::FRAC_PI_4;
 
 use ferrogrid_kernels::Real;
 use ferrogrid_kernels::expression::Divisor;
-use ferrogrid_kernels::transform::{Complex, MIX, Place, Recipe, Stage};
+use ferrogrid_kernels::transform::{Complex, MIX, Pitched, Place, Recipe, Stage};
 use num_complex::Complex64 as C64;
 
 /// The largest goes first, so that there are few stages.
@@ -149,7 +149,7 @@ impl Stages {
         };
         for stage in 0..stages.len() as u32 {
             // SAFETY: those are its own stages and factors, and the row is long enough.
-            unsafe { recipe.run(stage, row.as_mut_ptr(), 1, [0, 1]) };
+            unsafe { recipe.run(stage, Pitched(row.as_mut_ptr(), 1), [0, 1]) };
         }
         row.into_iter().map(|z| C64::new(z.0, z.1)).collect()
     }

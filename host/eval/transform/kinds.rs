@@ -104,7 +104,7 @@ fn cosine(stages: &mut Stages, kind: u8, len: usize) -> Ends {
     // The real part of a frequency, or else minus the imaginary part of its mirror image.
     let unfolded = |k: usize, point: &dyn Fn(usize) -> usize| match 2 * k <= len {
         true => Place::new(point(k) as u32, 0),
-        false => Place::new(point(len - k) as u32, 1).negated(true),
+        false => Place::new(point(len - k) as u32, 1).negated(),
     };
     match kind {
         1 => {
@@ -158,13 +158,13 @@ fn sine(stages: &mut Stages, kind: u8, len: usize) -> Ends {
     if kind == 1 {
         let period = 2 * (len + 1);
         let place = |index: usize| Stages::real_place(period, index);
-        let sources = (1..=len).map(|index| [place(index), place(period - index).negated(true)]);
+        let sources = (1..=len).map(|index| [place(index), place(period - index).negated()]);
         let points = stages.real(period, None);
         stages.clears = true;
         return (
             sources.collect(),
             (1..=len)
-                .map(|k| Place::new(points[k] as u32, 1).negated(true))
+                .map(|k| Place::new(points[k] as u32, 1).negated())
                 .collect(),
         );
     }
@@ -173,10 +173,10 @@ fn sine(stages: &mut Stages, kind: u8, len: usize) -> Ends {
     if kind == 2 {
         results.reverse();
         (sources.iter_mut().skip(1).step_by(2).flatten())
-            .for_each(|place| *place = place.negated(true));
+            .for_each(|place| *place = place.negated());
     } else {
         sources.reverse();
-        (results.iter_mut().skip(1).step_by(2)).for_each(|place| *place = place.negated(true));
+        (results.iter_mut().skip(1).step_by(2)).for_each(|place| *place = place.negated());
     }
     (sources, results)
 }

@@ -9,3 +9,5 @@ mod tables;
 pub(crate) use kinds::{LineKind, LineTransform};
 
 pub(super) use lines::{Lines, Strided};
+#[cfg(test)]
+pub(super) use tables::Tables;

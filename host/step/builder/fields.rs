@@ -14,7 +14,7 @@ use crate::step::script::{Action, Read, Write};
 use crate::step::words;
 use crate::tensor::Type;
 use crate::{
-    AsExpr, Boundary, Element, Field, FieldExpr, Grid, Number, OnGrid, Operand, Result, Side,
+    AsExpr, Boundary, Element, Field, FieldExpr, Grid, Numeric, OnGrid, Operand, Result, Side,
 };
 
 /// Half of a grid's points, as on a chessboard.
@@ -235,7 +235,7 @@ impl StepBuilder {
     /// Applies a condition once to a [manual](Boundary::manual) wall, as [`Field::assign_wall`] does.
     /// Its values may read the step's fields and scalars, as they are at this statement.
     #[track_caller]
-    pub fn assign_wall<T: Number, const N: usize>(
+    pub fn assign_wall<T: Numeric, const N: usize>(
         &mut self,
         field: StepField<T, N>,
         axis: usize,
