@@ -6,9 +6,9 @@ import json
 import sys
 import traceback
 
-from measure import Peer, Row, make_inputs, measure, measure_solver, measure_transform
+from measure import Peer, Row, make_inputs, measure, measure_solver
 from solvers import solvers
-from workloads import transforms, workloads
+from workloads import workloads
 
 
 def main() -> int:
@@ -29,13 +29,9 @@ def main() -> int:
 
     failed = False
     for name in args.ids:
-        solver, transform = solvers(args.shrink).get(name), transforms(args.shrink).get(name)
-        if solver or transform:
+        if solver := solvers(args.shrink).get(name):
             try:
-                if solver:
-                    report(measure_solver(peer, solver, args.compile_only))
-                elif transform and not args.compile_only:
-                    report(measure_transform(peer, transform))
+                report(measure_solver(peer, solver, args.compile_only))
             except Exception:
                 print(f"{name}: {traceback.format_exc()}", file=sys.stderr)
                 failed = True

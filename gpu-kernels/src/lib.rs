@@ -41,8 +41,6 @@ pub mod pack;
 pub mod ruler;
 #[doc(hidden)]
 pub mod sweep;
-#[doc(hidden)]
-pub mod transform;
 
 /// The built-in kernels. Empty without the `cuda` feature.
 #[doc(hidden)]

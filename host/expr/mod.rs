@@ -18,7 +18,6 @@ mod seen;
 mod signature;
 mod space;
 mod spelling;
-mod take;
 mod term;
 mod value;
 mod views;

@@ -39,12 +39,7 @@ impl Stored<'_> {
         let mut changed = false;
         let outcome = self.load(&mut |index, block, values| {
             changed = true;
-            fields[index].edit_own(|view| view.slice_move(block.slices()).copy_from(values))
-        });
-        let outcome = outcome.and_then(|()| {
-            fields
-                .iter_mut()
-                .try_for_each(|field| field.copy_to_replicas())
+            fields[index].edit_local(|view| view.slice_move(block.slices()).copy_from(values))
         });
         if !changed {
             return outcome;

@@ -8,7 +8,6 @@ use super::point::PointFilling;
 use super::print::{ProgramFilling, Specialisation};
 use super::ptx::{Additions, Library, Printed};
 use super::sweep::SweepFilling;
-use super::transform::TransformFilling;
 use crate::Result;
 use crate::device::CudaVersion;
 use crate::expr::Lowered;
@@ -19,7 +18,6 @@ pub(crate) enum Blueprint<'a> {
     Program(ProgramFilling<'a>),
     Point(PointFilling),
     Sweep(SweepFilling<'a>),
-    Transform(TransformFilling<'a>),
     /// The kernel of `ferrogrid_kernels::pack`, which has no holes.
     Pack,
     /// The kernel that rounds an exact sum, which has none either.
@@ -48,7 +46,6 @@ impl<'a> Blueprint<'a> {
             Self::Program(filling) => filling.print(driver),
             Self::Point(filling) => filling.print(driver),
             Self::Sweep(filling) => filling.print(),
-            Self::Transform(filling) => filling.print(driver),
             Self::Pack => whole(pack::ENTRY),
             Self::RoundSum => whole(ROUND_SUM),
         }

@@ -16,7 +16,6 @@ mod store;
 mod sweep;
 #[cfg(test)]
 mod tests;
-mod transform;
 mod tuner;
 
 pub use diagnostics::{Diagnostics, NumericsCheck, Profile, ProfileRow};
@@ -32,5 +31,4 @@ pub(crate) use print::{MAX_LANES, Specialisation, Tiling, VECTOR};
 pub(crate) use recording::{record, tune};
 pub(crate) use store::{stored, stored_by_spelling};
 pub(crate) use sweep::{Holding, Inputs, Schedule, SweepFilling};
-pub(crate) use transform::TransformFilling;
 pub(crate) use tuner::Candidates;

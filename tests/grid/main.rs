@@ -11,7 +11,6 @@ macro_rules! cases {
     };
 }
 
-mod axes;
 mod boundaries;
 mod boxes;
 mod collectives;
@@ -24,7 +23,6 @@ mod expressions;
 mod mistakes;
 mod numerics;
 mod setup;
-mod spectral;
 mod staggering;
 mod stokes;
 mod stretching;
@@ -49,8 +47,6 @@ fn main() {
         boxes::CASES,
         conditions::CASES,
         stokes::CASES,
-        axes::CASES,
-        spectral::CASES,
     ];
     collective::run(&modules.concat());
 }

@@ -22,7 +22,6 @@ mod euler;
 mod kernels;
 mod lbm;
 mod mistakes;
-mod passages;
 mod plans;
 mod property;
 mod random;
@@ -51,7 +50,6 @@ fn main() {
         mistakes::CASES,
         euler::CASES,
         lbm::CASES,
-        passages::CASES,
     ];
     collective::run(&modules.concat());
 }

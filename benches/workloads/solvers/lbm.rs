@@ -1,11 +1,10 @@
-//! A4 and A4h: the lattice Boltzmann method, stored in `f32` and in `f16`.
+//! A4: the lattice Boltzmann method.
 
 #[path = "../../../examples/lbm/lattice.rs"]
 mod lattice;
 
 use std::array::from_fn;
 
-use ferrogrid::Numeric;
 use ferrogrid::prelude::*;
 
 use super::samples::Sample;
@@ -15,15 +14,17 @@ use lattice::{MOVES, collide, pull, weight};
 
 const RATE: f32 = 1.2;
 
-pub fn run<S: Numeric>(scene: &Scene<'_>) -> Outcome<Timing> {
+pub fn run(scene: &Scene<'_>) -> Outcome<Timing> {
     let grid = scene.centres(1)?;
     let mut b = Step::builder(grid.world());
     let f = b.fields(each(|k| {
-        let range = [1.0, 0.1].map(|share| share * f64::from(weight(k)));
-        let field = grid.field_from(random::<f32, 3>(&grid, k as u64, range)?.cast::<S>())?;
-        field.with_boundaries(Boundary::symmetric())
+        random(
+            &grid,
+            k as u64,
+            [1.0, 0.1].map(|share| share * f64::from(weight(k))),
+        )
     })?);
-    b.set_all(f, collide(&pull(f), RATE).map(|f| f.cast()));
+    b.set_all(f, collide(&pull(f), RATE));
     let (mut step, timing) = scene.time(b)?;
 
     let old = Sample::all(&step, f, 1)?;

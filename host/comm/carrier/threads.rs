@@ -80,7 +80,7 @@ impl Team {
 
     /// The first link of `rank`, or `None` if it is alone.
     pub fn link(self: &Arc<Self>, rank: usize) -> Option<Link> {
-        Member::link(self, (0..self.bells.len()).collect(), rank, 0)
+        (self.bells.len() > 1).then(|| Member::link(self, rank, 0))
     }
 
     /// Says that `rank` makes no more calls, and ends the waits that are now in vain.
@@ -142,8 +142,6 @@ impl Board {
 #[derive(Clone)]
 struct Member {
     team: Arc<Team>,
-    /// The number in the team of each rank of the link.
-    ranks: Arc<[usize]>,
     rank: usize,
     link: u64,
     /// Counts the rounds that this rank has posted on the link.
@@ -151,19 +149,17 @@ struct Member {
 }
 
 impl Member {
-    fn link(team: &Arc<Team>, ranks: Arc<[usize]>, rank: usize, link: u64) -> Option<Link> {
+    fn link(team: &Arc<Team>, rank: usize, link: u64) -> Link {
         let (team, rounds) = (team.clone(), Arc::default());
-        (ranks.len() > 1).then(|| {
-            Arc::new(Self {
-                team,
-                ranks,
-                rank,
-                link,
-                rounds,
-            }) as Link
+        Arc::new(Self {
+            team,
+            rank,
+            link,
+            rounds,
         })
     }
 
+    /// The first rank's `all` gets the `mine` of every rank.
     fn gather(&self, mine: &[u8], all: &mut [u8], call: &dyn Display) -> Result<()> {
         if self.rank > 0 {
             return self.trade(vec![], vec![(0, mine)], call);
@@ -189,7 +185,7 @@ impl Carrier for Member {
     }
 
     fn size(&self) -> usize {
-        self.ranks.len()
+        self.team.bells.len()
     }
 
     fn is_in_process(&self) -> bool {
@@ -197,16 +193,9 @@ impl Carrier for Member {
     }
 
     fn duplicate(&self, _: Option<&Partition>) -> Result<Link> {
-        let link = self.split(&Vec::from_iter(0..self.size()))?;
-        Ok(link.expect("a link has several ranks"))
-    }
-
-    fn split(&self, group: &[usize]) -> Result<Option<Link>> {
         let mut link = self.team.links.fetch_add(1, Ordering::Relaxed);
         self.broadcast(bytes_of_mut(&mut link), 0)?;
-        let ranks = group.iter().map(|&rank| self.ranks[rank]).collect();
-        let rank = group.partition_point(|&rank| rank < self.rank);
-        Ok(Self::link(&self.team, ranks, rank, link))
+        Ok(Self::link(&self.team, self.rank, link))
     }
 
     fn node(&self) -> Result<usize> {
@@ -324,25 +313,22 @@ impl Transfers for Posted {
     ) -> Result<()> {
         let Member {
             team,
-            ranks,
             rank,
             link,
             rounds,
         } = &self.member;
-        let rank = ranks[*rank];
-        team.callers[rank].note();
+        team.callers[*rank].note();
         let round = rounds.fetch_add(1, Ordering::Relaxed);
         for message in messages.filter(|message| message.bytes > 0 || stamp.is_some()) {
-            let (end, peer) = (usize::from(message.incoming), ranks[message.peer]);
-            let mut ranks = [peer; 2];
-            ranks[end] = rank;
+            let (end, mut ranks) = (usize::from(message.incoming), [message.peer; 2]);
+            ranks[end] = *rank;
             let address = Address {
                 link: *link,
                 round,
                 ranks,
             };
             team.board().meetings.entry(address).or_default().ends[end] = Some((message, stamp));
-            team.bells[peer].notify_all();
+            team.bells[message.peer].notify_all();
             self.pending.push((address, end));
         }
         Ok(())

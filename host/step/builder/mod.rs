@@ -6,7 +6,6 @@ mod finish;
 mod integrate;
 mod kernels;
 mod names;
-mod passages;
 mod scalars;
 
 pub use draft::StepBuilder;
