@@ -33,6 +33,7 @@ mod launch;
 #[cfg(doctest)]
 mod manual;
 pub mod prelude;
+mod spectral;
 mod step;
 mod tensor;
 
@@ -48,22 +49,24 @@ pub use ferrogrid_kernels::math::AsFloat;
 pub use files::{Checkpoint, CheckpointBuilder, npy_shape};
 pub use grid::{
     Accuracy, Axis, AxisKind, Boundary, Derivatives, Field, FieldExchange, FieldExpr, FieldOps,
-    Ghost, Grid, GridBuilder, Location, Mean, OnGrid, Side, curl, curl_staggered, divergence,
-    divergence_staggered,
+    Ghost, Grid, GridBuilder, Location, Mean, OnGrid, ReduceAxes, Side, curl, curl_staggered,
+    divergence, divergence_staggered,
 };
 pub use grid::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
+pub use half::f16;
 pub use interop::{NdarrayDim, NdarrayRank};
 pub use launch::{Diagnostics, KernelStats, Launch, NumericsCheck, Profile, ProfileRow};
 pub use num_complex::Complex;
+pub use spectral::{Basis, Transform, Transforms};
 pub use step::{
     Colour, History, InStep, ScalarExpr, Scheme, Step, StepBuilder, StepField, StepScalar,
 };
 pub use tensor::{
-    Element, Inexact, Logical, Number, Order, Ordered, Precedes, Promote, Rank, Real, Slice,
-    Tensor, TensorBuilder, View, ViewMut,
+    Drops, Element, Inexact, Integer, Logical, Number, Numeric, Order, Ordered, Precedes, Promote,
+    Rank, Real, Slice, Tensor, TensorBuilder, View, ViewMut,
 };
 
 // Their types and traits appear in the API, so users need these very versions.
 #[cfg(feature = "cust")]
 pub use cust;
-pub use {approx, ndarray, num_traits};
+pub use {approx, half, ndarray, num_traits};

@@ -46,6 +46,9 @@ class Peer(Protocol):
     def stepper(self, solver: Solver, steps: int, constants: State) -> Stepper | None:
         """Its fastest way to take that many steps, if it has one."""
 
+    def rfftn(self, array: Array) -> Array:
+        """The real Fourier transform along all axes."""
+
     def wait(self, result: Array) -> None:
         """Waits until `result` has been computed."""
 
@@ -168,6 +171,25 @@ def measure(peer: Peer, workload: Workload) -> Row | None:
         gigabytes_per_second=workload.bytes / times[best] / 1e9,
         all_variants=times,
         failed_variants=failed,
+    )
+
+
+def measure_transform(peer: Peer, workload: Workload) -> Row:
+    """The time of a real Fourier transform. A wrong coefficient raises an error."""
+    (values,) = make_inputs(peer, workload)
+    side, index, wanted = workload.shape[0], (7, 5, 3), peer.to_host(values)
+    for k in reversed(index):
+        angles = -2 * np.pi * k * np.arange(side) / side
+        wanted = wanted @ np.cos(angles) + 1j * (wanted @ np.sin(angles))
+    np.testing.assert_allclose(peer.to_host(peer.rfftn(values)[index]), wanted, rtol=1e-8)
+    seconds = time_warm(peer, workload, lambda: peer.rfftn(values))
+    return Row(
+        id=workload.id,
+        variant="rfftn",
+        seconds=seconds,
+        gigabytes_per_second=3 * workload.bytes / seconds / 1e9,
+        all_variants={},
+        failed_variants=[],
     )
 
 

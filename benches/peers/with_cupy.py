@@ -60,6 +60,9 @@ class Library:
         # Each `roll` would be a pass of its own.
         return None
 
+    def rfftn(self, array: Array) -> Array:
+        return cupy.fft.rfftn(array)
+
     def wait(self, result: Array) -> None:
         cupy.cuda.get_current_stream().synchronize()
 

@@ -64,6 +64,9 @@ class Library:
         compiled = jax.jit(loop, donate_argnums=0)
         return lambda state: compiled(state, constants)
 
+    def rfftn(self, array: Array) -> Array:
+        return jnp.fft.rfftn(array)
+
     def wait(self, result: Array) -> None:
         result.block_until_ready()
 

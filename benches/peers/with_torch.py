@@ -88,6 +88,9 @@ class Library:
 
         return replay
 
+    def rfftn(self, array: Array) -> Array:
+        return torch.fft.rfftn(array)
+
     def wait(self, result: Array) -> None:
         if self.device.type == "cuda":
             torch.cuda.synchronize()

@@ -6,9 +6,9 @@ import json
 import sys
 import traceback
 
-from measure import Peer, Row, make_inputs, measure, measure_solver
+from measure import Peer, Row, make_inputs, measure, measure_solver, measure_transform
 from solvers import solvers
-from workloads import workloads
+from workloads import transforms, workloads
 
 
 def main() -> int:
@@ -29,9 +29,13 @@ def main() -> int:
 
     failed = False
     for name in args.ids:
-        if solver := solvers(args.shrink).get(name):
+        solver, transform = solvers(args.shrink).get(name), transforms(args.shrink).get(name)
+        if solver or transform:
             try:
-                report(measure_solver(peer, solver, args.compile_only))
+                if solver:
+                    report(measure_solver(peer, solver, args.compile_only))
+                elif transform and not args.compile_only:
+                    report(measure_transform(peer, transform))
             except Exception:
                 print(f"{name}: {traceback.format_exc()}", file=sys.stderr)
                 failed = True

@@ -167,3 +167,9 @@ def workloads(shrink: int = 1) -> dict[str, Workload]:
         replace(heat_step, id="W8", timing="first"),
     ]
     return {workload.id: workload for workload in listed}
+
+
+def transforms(shrink: int = 1) -> dict[str, Workload]:
+    """The cubes whose real Fourier transform is taken, by id."""
+    cubes = {f"F1/{side}": (side // shrink,) * 3 for side in (512, 384, 500)}
+    return {name: Workload(name, shape, whole, whole) for name, shape in cubes.items()}

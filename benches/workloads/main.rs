@@ -1,6 +1,7 @@
 //! Times every workload on the device that `FERROGRID_DEVICE` names, through the public API, and
 //! checks each result. docs/performance.md has the method and the current figures.
 
+mod axes;
 mod halo;
 mod harness;
 mod host;
@@ -12,6 +13,7 @@ mod solvers;
 mod stencils;
 mod sweep;
 mod table;
+mod transforms;
 
 use std::path::PathBuf;
 
@@ -47,6 +49,8 @@ fn main() -> Outcome {
     halo::run(&mut bench)?;
     mhd::run(&mut bench)?;
     solvers::run(&mut bench)?;
+    transforms::run(&mut bench)?;
+    axes::run(&mut bench)?;
     sweep::run(&mut bench)?;
     bench.finish(flags.json.as_deref())
 }

@@ -11,7 +11,7 @@ use super::colours::Scale;
 /// Small planes are enlarged to about this many pixels.
 const SIDE: usize = 512;
 
-/// Draws `values` over the first two axes, halfway along the third if there is one. All ranks call
+/// Draws `values` over the first two axes, halfway along any others. All ranks call
 /// it, and only that plane is gathered.
 pub fn save_png<T: Real, const N: usize>(values: &Field<T, N>, path: &Path) -> Outcome
 where

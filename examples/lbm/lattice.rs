@@ -20,9 +20,9 @@ pub fn weight(k: usize) -> f32 {
     [1.0 / 3.0, 1.0 / 18.0, 1.0 / 36.0][MOVES[k].iter().filter(|&&by| by != 0).count()]
 }
 
-/// The populations that arrive at each point.
-pub fn pull(f: [StepField<f32, 3>; 19]) -> [Formula<'static>; 19] {
-    from_fn(|k| (0..3).fold(f[k].expr(), |f, axis| f.shift(axis, -MOVES[k][axis])))
+/// The populations that arrive at each point, from those that are stored as `S`.
+pub fn pull<S: Element>(f: [StepField<S, 3>; 19]) -> [Formula<'static>; 19] {
+    from_fn(|k| (0..3).fold(f[k].cast(), |f, axis| f.shift(axis, -MOVES[k][axis])))
 }
 
 /// The sum of some values, each with a sign or with 0.

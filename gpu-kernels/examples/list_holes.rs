@@ -3,7 +3,7 @@
 
 use ferrogrid_kernels::holes::{
     Entry, PointConstant, PointEntry, ProgramConstant, ProgramPart, SweepConstant, SweepEntry,
-    SweepPart,
+    SweepPart, TransformConstant, TransformEntry, TransformPart,
 };
 
 fn names<H>(holes: impl Iterator<Item = (H, &'static str)>) -> String {
@@ -25,6 +25,14 @@ fn main() {
         names(constants),
         names(parts)
     );
+    for name in ferrogrid_kernels::transform::ENTRIES.as_flattened() {
+        let entry = TransformEntry::Transform;
+        println!(
+            "{name}{}{}",
+            names(TransformConstant::of(entry)),
+            names(TransformPart::of(entry))
+        );
+    }
     println!("{}", ferrogrid_kernels::pack::ENTRY);
     println!("{}", ferrogrid_kernels::expression::ROUND_SUM);
     for entry in [PointEntry::Direct, PointEntry::Stretched, PointEntry::Tiled] {

@@ -79,6 +79,13 @@ pub enum SweepEntry {
     Sweep,
 }
 
+/// The kernels of [`crate::transform`], which all have the same holes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TransformEntry {
+    /// Any of them.
+    Transform,
+}
+
 /// Declares each kind of hole. A row is a hole, with the entries that have it.
 macro_rules! table {
     ($(
@@ -182,6 +189,20 @@ table! {
         Turn in Sweep;
         /// The same, with the walls' conditions.
         TurnAtWalls in Sweep;
+    }
+
+    /// A `u32` that the host fixes when it compiles a transform.
+    TransformConstant of TransformEntry {
+        /// Whether the inputs are real.
+        TakesReals in Transform;
+        /// Whether they are a formula.
+        IsComputed in Transform;
+    }
+
+    /// The loads and arithmetic of a transform's operand.
+    TransformPart of TransformEntry {
+        /// Sets its first two registers to the parts of an input, as `f64`s. The others are its index.
+        Input in Transform;
     }
 
     /// A number that the host fixes when it compiles a point kernel. It is a `u32` unless stated.

@@ -41,6 +41,8 @@ pub mod pack;
 pub mod ruler;
 #[doc(hidden)]
 pub mod sweep;
+#[doc(hidden)]
+pub mod transform;
 
 /// The built-in kernels. Empty without the `cuda` feature.
 #[doc(hidden)]

@@ -157,6 +157,7 @@ impl Arguments {
             match self.word_bytes {
                 8 => self.copy_rows::<u64>(block),
                 4 => self.copy_rows::<u32>(block),
+                2 => self.copy_rows::<u16>(block),
                 _ => self.copy_rows::<u8>(block),
             }
         }
@@ -237,6 +238,7 @@ crate::entry!(pack, |arguments: &Arguments| {
         match arguments.word_bytes {
             8 => arguments.copy_words::<u64>(block, thread),
             4 => arguments.copy_words::<u32>(block, thread),
+            2 => arguments.copy_words::<u16>(block, thread),
             _ => arguments.copy_words::<u8>(block, thread),
         }
     }

@@ -44,9 +44,14 @@ impl<const N: usize> Cartesian<N> {
                 world.size()
             ));
         }
-        let (parts, periodic) = (parts.into(), periodic.into());
-        let partition = Partition { parts, periodic };
+        let partition = Partition::new(parts.into(), periodic.into());
         let world = world.duplicate(Some(&partition))?;
+        Ok(Self { world, partition })
+    }
+
+    /// The ranks as another process grid has laid them out, with some of its axes left out or moved. Collective.
+    pub(crate) fn derived(world: &World, partition: Partition) -> Result<Self> {
+        let world = world.duplicate(None)?;
         Ok(Self { world, partition })
     }
 

@@ -57,6 +57,59 @@ impl World {
         self.meet(Call::new("`all_gather`").with(arguments), values)
     }
 
+    /// Combines the `values` of all ranks, place by place, and gives all of them the result. It goes in
+    /// the order of the ranks, so all get the same bits. Collective.
+    ///
+    /// ```
+    /// # let world = ferrogrid::World::init()?;
+    /// let totals = world.all_reduce(&[1.0, 0.5], |a, b| a + b)?;
+    /// assert_eq!(totals[0], world.size() as f64);
+    /// assert_eq!(world.all_reduce(&[world.rank()], usize::max)?, [world.size() - 1]);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`all_gather`](Self::all_gather).
+    #[track_caller]
+    pub fn all_reduce<T: Pod>(&self, values: &[T], combine: impl Fn(T, T) -> T) -> Result<Vec<T>> {
+        /// What a rank holds of the others' values at a time.
+        const BYTES: usize = 4 << 20;
+        let arguments = format_args!("{} values of {}", values.len(), short_type_name::<T>());
+        let call = || Call::new("`all_reduce`").with(arguments);
+        self.meet::<u8>(call(), &[])?;
+        let mut results = self.allocate(values.len(), size_of_val(values))?;
+        let piece = (BYTES / self.size() / size_of::<T>().max(1)).max(1);
+        for (own, results) in values.chunks(piece).zip(results.chunks_mut(piece)) {
+            let all = self.meet(call(), own)?;
+            for (place, result) in results.iter_mut().enumerate() {
+                let others = all[place..].iter().step_by(own.len()).skip(1);
+                *result = others.copied().fold(all[place], &combine);
+            }
+        }
+        Ok(results)
+    }
+
+    /// The world of the ranks that name the same `group`, in their present order. The groups can then
+    /// work apart, each on grids of its own. Collective.
+    ///
+    /// ```
+    /// # let world = ferrogrid::World::init()?;
+    /// let half = world.split(world.rank() % 2)?;
+    /// assert_eq!(half.rank(), world.rank() / 2);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// On every rank, if they are in different calls.
+    #[track_caller]
+    pub fn split(&self, group: usize) -> Result<Self> {
+        let groups = self.meet(Call::new("`split`"), &[group])?;
+        let own = Vec::from_iter((0..self.size()).filter(|&rank| groups[rank] == group));
+        self.link()
+            .map_or(Ok(None), |link| link.split(&own))
+            .map(Self::over)
+    }
+
     /// The `values` of each rank on `root`, and `None` elsewhere. Their lengths may differ.
     /// Collective.
     ///

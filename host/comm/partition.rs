@@ -2,23 +2,39 @@
 
 use std::ops::Range;
 
-/// The number of ranks along each axis, and which axes wrap around. In the ranks' numbers, the
-/// first axis varies fastest.
+/// The number of ranks along each axis, and which axes wrap around.
+///
+/// There may be more ranks than parts. Those that have the same part are *replicas*.
 #[derive(Clone, Debug)]
 pub(crate) struct Partition {
     pub parts: Vec<usize>,
+    /// The difference in number between neighbouring ranks along each axis.
+    pub strides: Vec<usize>,
     pub periodic: Vec<bool>,
 }
 
 impl Partition {
-    /// The difference in number between neighbouring ranks along `axis`.
-    pub fn stride(&self, axis: usize) -> usize {
-        self.parts[..axis].iter().product()
+    /// One in whose ranks' numbers the first axis varies fastest.
+    pub fn new(parts: Vec<usize>, periodic: Vec<bool>) -> Self {
+        let strides = (0..parts.len())
+            .map(|axis| parts[..axis].iter().product())
+            .collect();
+        Self {
+            parts,
+            strides,
+            periodic,
+        }
+    }
+
+    /// Names the set of ranks that hold the whole once, to which `rank` belongs. The first set is 0.
+    pub fn replica(&self, rank: usize) -> usize {
+        let places = (0..self.parts.len()).map(|axis| self.coord(rank, axis) * self.strides[axis]);
+        rank - places.sum::<usize>()
     }
 
     /// The place of `rank` along `axis`.
     pub fn coord(&self, rank: usize, axis: usize) -> usize {
-        rank / self.stride(axis) % self.parts[axis]
+        rank / self.strides[axis] % self.parts[axis]
     }
 
     /// The rank that lies `step` away from `rank` along `axis`, or `None` beyond a wall.
@@ -28,7 +44,7 @@ impl Partition {
             true => (from + step.rem_euclid(parts as isize) as usize) % parts,
             false => from.checked_add_signed(step).filter(|&to| to < parts)?,
         };
-        Some(rank - from * self.stride(axis) + to * self.stride(axis))
+        Some(rank - from * self.strides[axis] + to * self.strides[axis])
     }
 
     /// The rank that lies `steps[axis]` away along each axis, or `None` beyond a wall.

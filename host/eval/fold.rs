@@ -1,14 +1,15 @@
 //! Runs folds in passes: points to partial states, and partial states to results.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use ferrogrid_kernels::exact::ExactSum;
 use ferrogrid_kernels::expression::WORDS;
 
 use super::dispatch::CallSite;
-use super::{cpu, cuda};
+use super::{TaskList, cpu, cuda};
 use crate::Result;
-use crate::device::{Access, Buffer};
+use crate::device::{Access, Buffer, Device};
 use crate::expr::{Fold, Leaf, Node, Work};
 use crate::tensor::{Dims, MAX_RANK, Strides, padded};
 
@@ -72,18 +73,11 @@ impl<'a> Folding<'a> {
         if results == 0 {
             return Ok(());
         }
-        let (wanted, least) = if site.device().is_cpu() {
-            cpu::AXIS_PARTS
-        } else {
-            cuda::AXIS_PARTS
-        };
-        let len = self.shape[axis];
-        let parts = (wanted / results).min(len / least).min(MAX_PARTS);
-        let work = self.work(stores, Some(axis));
-        if parts < 2 {
+        let (len, work) = (self.shape[axis], self.work(stores, Some(axis)));
+        let part = part_length(site.device(), len, results);
+        if part >= len {
             return site.observe(work, || self.last_pass(site, axis, stores));
         }
-        let part = len.div_ceil(parts);
         shape[axis] = len.div_ceil(part);
         let strides = std::array::from_fn(|axis| shape[..axis].iter().product::<usize>() as isize);
         let count = results * shape[axis];
@@ -143,6 +137,61 @@ impl<'a> Folding<'a> {
         // SAFETY: the mailbox is aligned host memory, whose words the finished fold has written.
         let state: &[u64] = unsafe { std::slice::from_raw_parts(mailbox.ptr().cast(), words) };
         Ok(state.to_vec())
+    }
+}
+
+/// How many of the `len` points of an axis make a part, so that the device has enough to do.
+fn part_length(device: &Device, len: usize, results: usize) -> usize {
+    let (wanted, least) = if device.is_cpu() {
+        cpu::AXIS_PARTS
+    } else {
+        cuda::AXIS_PARTS
+    };
+    let parts = (wanted / results.max(1)).min(len / least);
+    len.div_ceil(parts.clamp(1, MAX_PARTS)).max(1)
+}
+
+/// Adds the tasks that fold `terms` along `axes`, and gives where they leave each word of the states.
+/// Those leaves have no strides along the axes.
+pub(crate) fn keep_folds_along(
+    list: &mut TaskList<'_>,
+    mut shape: Dims,
+    axes: &[usize],
+    (folds, mut terms): (&[Fold], Vec<Node>),
+) -> Result<Vec<Leaf>> {
+    // The first leaves the most to store. An empty one gives states of no points, which the others need.
+    let mut axes = axes.to_vec();
+    axes.sort_by_key(|&axis| Reverse(shape[axis].wrapping_sub(1)));
+    let mut axis = axes[0];
+    loop {
+        let (before, len) = (shape, std::mem::replace(&mut shape[axis], 1));
+        let part = part_length(list.device, len, shape.iter().product());
+        shape[axis] = len.div_ceil(part).max(1);
+        let leaves = (terms.iter()).map(|term| Ok(list.array(term.ty(), 1, &shape)?.remove(0)));
+        let leaves: Vec<Leaf> = leaves.collect::<Result<_>>()?;
+        let inputs =
+            std::mem::replace(&mut terms, leaves.iter().cloned().map(Node::load).collect());
+        let (folds, stores, at) = (folds.to_vec(), states_into(&leaves), list.at);
+        if !shape.contains(&0) {
+            list.tasks.push(Box::new(move |stream| {
+                let site = CallSite {
+                    stream: stream.clone(),
+                    at,
+                };
+                let folding = Folding {
+                    shape: before,
+                    folds: &folds,
+                    terms: &inputs,
+                };
+                site.observe(folding.work(&stores, Some(axis)), || {
+                    folding.pass(&site, axis, part, &stores)
+                })
+            }));
+        }
+        match axes.iter().find(|&&axis| shape[axis] != 1) {
+            Some(&next) => axis = next,
+            None => return Ok(leaves),
+        }
     }
 }
 

@@ -17,8 +17,10 @@ mod reduction;
 mod request;
 mod several;
 mod sweep;
+mod task_list;
 mod to_host;
 mod transfer;
+mod transform;
 
 pub use assign::{assign_all, update_all};
 pub use reduce::{Reduce, ReduceAxis};
@@ -27,9 +29,12 @@ pub use several::{Reductions, reduce_all};
 
 pub(crate) use assign::{Output, assign_terms, assign_wrapped, check_outputs};
 pub(crate) use deferred::Assignment;
+pub(crate) use fold::keep_folds_along;
 pub(crate) use kept::{Task, keep};
 pub(crate) use kept_reduction::Partial;
 pub(crate) use numerics::check_finite;
 #[cfg(test)]
 pub(crate) use sweep::assemble_sweeps;
 pub(crate) use sweep::{Cover, likely_seconds};
+pub(crate) use task_list::{Spares, TaskList};
+pub(crate) use transform::{LineKind, LineTransform};

@@ -97,14 +97,7 @@ pub(crate) fn likely_seconds(device: &Device, bytes: usize, work: usize) -> Resu
 /// Prints each sweep of `flow` that an H100 would be offered, and panics if `ptxas` refuses one.
 #[cfg(test)]
 pub(crate) fn assemble_sweeps(flow: &Flow) {
-    let h100 = cuda::Machine {
-        multiprocessors: 132,
-        hertz: 1.98e9,
-        bandwidth: 3e12,
-        cache_bytes: 50 << 20,
-        shared_bytes: 227 << 10,
-    };
-    for (_, tiles) in cuda::Tiles::all(flow, flow.points(), &h100) {
+    for (_, tiles) in cuda::Tiles::all(flow, flow.points(), &cuda::Machine::H100) {
         tiles.blueprint(flow).assemble(&tiles.to_string());
     }
 }

@@ -226,26 +226,38 @@ impl Node {
     }
 
     pub(crate) fn unary(self, op: Op) -> Self {
-        Self::apply(op, self.ty(), [self])
+        Self::widely(op, self.ty(), [self])
     }
 
     pub(crate) fn binary(self, op: Op, other: Self) -> Self {
-        Self::apply(op, self.ty(), [self, other])
+        Self::widely(op, self.ty(), [self, other])
     }
 
     pub(crate) fn compare(self, op: Op, other: Self) -> Self {
-        Self::apply(op, Type::U8, [self, other])
+        Self::widely(op, Type::U8, [self, other])
+    }
+
+    /// As [`apply`](Self::apply), but an `f16` is computed with as an `f32`.
+    #[inline(always)]
+    fn widely<const K: usize>(op: Op, ty: Type, operands: [Self; K]) -> Self {
+        if operands[0].ty() != Type::F16 {
+            return Self::apply(op, ty, operands);
+        }
+        let wide = if ty == Type::F16 { Type::F32 } else { ty };
+        Self::apply(op, wide, operands.map(|operand| operand.cast(Type::F32))).cast(ty)
     }
 
     pub(crate) fn select(self, yes: Self, no: Self) -> Self {
         Self::apply(Op::Select, yes.ty(), [self, yes, no])
     }
 
+    /// A back end casts an `f16` only to an `f32`, and only from a float.
     pub(crate) fn cast(self, ty: Type) -> Self {
-        if self.ty() == ty {
-            self
-        } else {
-            Self::apply(Op::Cast, ty, [self])
+        match (self.ty(), ty) {
+            (from, to) if from == to => self,
+            (Type::F16, to) if to != Type::F32 => self.cast(Type::F32).cast(to),
+            (from, Type::F16) if !from.is_float() => self.cast(Type::F32).cast(ty),
+            _ => Self::apply(Op::Cast, ty, [self]),
         }
     }
 
@@ -261,6 +273,7 @@ impl Node {
             return None;
         };
         Some(match self.ty() {
+            Type::F16 => half::f16::from_bits(bits as u16).into(),
             Type::F32 => f32::from_bits(bits as u32).into(),
             Type::F64 => f64::from_bits(bits),
             Type::I32 => (bits as i32).into(),

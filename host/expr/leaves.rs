@@ -10,7 +10,7 @@ use rustc_hash::FxHasher;
 use super::graph::Kind;
 use super::{Leaf, Node, Op};
 use crate::device::Buffer;
-use crate::tensor::{MAX_RANK, Strides};
+use crate::tensor::{MAX_RANK, Remap};
 
 /// One way in which a graph reads a buffer.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,11 +18,21 @@ pub(crate) struct Reading {
     pub buffer: *const Buffer,
     /// The byte at which the leaf starts.
     pub byte: isize,
-    /// The shifts on the way to the leaf, added up.
-    pub shift: Strides,
+    /// The changes of index on the way to the leaf, as one.
+    pub map: Remap,
 }
 
 impl Leaf {
+    /// The same memory under other indices.
+    pub(crate) fn remapped(&self, map: &Remap) -> Self {
+        let (offset, strides) = map.apply(self.offset, &self.strides);
+        Self {
+            offset,
+            strides,
+            ..self.clone()
+        }
+    }
+
     /// The byte of its buffer at which it starts.
     pub(crate) fn byte(&self) -> isize {
         self.offset * self.ty.size() as isize
@@ -51,10 +61,10 @@ impl Node {
                     Kind::Load(leaf) | Kind::Address(leaf) => BTreeSet::from([Reading {
                         buffer: Arc::as_ptr(&leaf.buffer),
                         byte: leaf.byte(),
-                        shift: [0; MAX_RANK],
+                        map: Remap::IDENTITY,
                     }]),
                     Kind::Remap(map, _) => BTreeSet::from_iter(below.map(|reading| Reading {
-                        shift: std::array::from_fn(|axis| reading.shift[axis] + map.start()[axis]),
+                        map: reading.map.then(map),
                         ..reading
                     })),
                     _ => below.collect(),

@@ -18,6 +18,7 @@ mod seen;
 mod signature;
 mod space;
 mod spelling;
+mod take;
 mod term;
 mod value;
 mod views;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use crate::error::{Result, err};
-use crate::tensor::{Element, Type};
+use crate::tensor::{Element, Type, nearest_f16};
 
 /// An element type of a file, as a value.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +38,7 @@ impl Encoding {
         let class = match T::TYPE {
             _ if T::IS_BOOL => Class::Bool,
             _ if T::PARTS == 2 => Class::Complex,
-            Type::F32 | Type::F64 => Class::Float,
+            Type::F16 | Type::F32 | Type::F64 => Class::Float,
             Type::I32 | Type::I64 => Class::Signed,
             Type::U8 => Class::Unsigned,
         };
@@ -93,22 +93,20 @@ impl Encoding {
     /// finite one.
     #[inline]
     pub fn holds(self, value: Decoded) -> bool {
-        let (bits, is_single) = (8 * self.part_bytes, self.part_bytes == 4);
-        let overflows = |x: f64| is_single && x.is_finite() && (x as f32).is_infinite();
+        let bits = 8 * self.part_bytes;
+        let rounded = |x: f64| match bits {
+            16 => nearest_f16(x).into(),
+            32 => f64::from(x as f32),
+            _ => x,
+        };
+        let overflows = |x: f64| x.is_finite() && rounded(x).is_infinite();
         match (value, self.class) {
             (Decoded::Real(x), _) => !overflows(x),
             (Decoded::Complex(re, im), _) => !overflows(re) && !overflows(im),
             (Decoded::Integer(n), Class::Bool) => n >> 1 == 0,
             (Decoded::Integer(n), Class::Unsigned) => n >> bits == 0,
             (Decoded::Integer(n), Class::Signed) => matches!(n >> (bits - 1), 0 | -1),
-            (Decoded::Integer(n), Class::Float | Class::Complex) => {
-                let digits = if is_single {
-                    f32::MANTISSA_DIGITS
-                } else {
-                    f64::MANTISSA_DIGITS
-                };
-                n == 0 || n.unsigned_abs() >> n.trailing_zeros() >> digits == 0
-            }
+            (Decoded::Integer(n), Class::Float | Class::Complex) => rounded(n as f64) as i128 == n,
         }
     }
 

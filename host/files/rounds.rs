@@ -190,10 +190,7 @@ mod tests {
     /// stretches, and that no rank holds much. Returns the stretches' lengths in bytes.
     fn stretches(shape: [usize; 3], parts: [usize; 3], point_bytes: usize) -> Vec<usize> {
         let ranks = 0..parts.iter().product();
-        let partition = Partition {
-            parts: parts.into(),
-            periodic: vec![false; 3],
-        };
+        let partition = Partition::new(parts.to_vec(), vec![false; 3]);
         let part = |rank| (0..3).map(|a| partition.share(rank, a, shape[a])).collect();
         let parts: Vec<Block> = ranks.clone().map(part).collect();
         let rounds = Rounds::new(&shape, &parts, point_bytes);

@@ -29,8 +29,11 @@ impl Spread {
     pub fn of(lattice: &Lattice, points: Block, order: Order, point_bytes: usize) -> Self {
         let (world, shape) = (&lattice.world, &points.shape[lattice.axes()]);
         let parts =
-            Vec::from_iter((0..world.size()).map(|rank| points.share_of(lattice.part(rank))));
-        Self::new(world, &lattice.device, shape, &parts, order, point_bytes)
+            Vec::from_iter((0..world.size()).map(|rank| points.share_of(lattice.counted(rank))));
+        Self {
+            own: points.share_of(lattice.own()),
+            ..Self::new(world, &lattice.device, shape, &parts, order, point_bytes)
+        }
     }
 
     /// The same for a tensor: one rank has all of it, and no other takes part.

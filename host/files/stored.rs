@@ -39,7 +39,12 @@ impl Stored<'_> {
         let mut changed = false;
         let outcome = self.load(&mut |index, block, values| {
             changed = true;
-            fields[index].edit_local(|view| view.slice_move(block.slices()).copy_from(values))
+            fields[index].edit_own(|view| view.slice_move(block.slices()).copy_from(values))
+        });
+        let outcome = outcome.and_then(|()| {
+            fields
+                .iter_mut()
+                .try_for_each(|field| field.copy_to_replicas())
         });
         if !changed {
             return outcome;

@@ -34,7 +34,7 @@ impl<const N: usize> Grid<N> {
     /// # Errors
     /// On every rank, if the file cannot be written, the values are of another grid, have a region,
     /// differ in location or cannot be evaluated, or a name is empty, is repeated or holds a
-    /// character that XML has no way to write.
+    /// character that XML has no way to write. VTK has no `f16`, and at most 3 axes.
     #[track_caller]
     pub fn write_vtk<'a, T: Element>(
         &self,
@@ -101,6 +101,14 @@ impl Contents<'_> {
         let Self {
             lattice, points, ..
         } = *self;
+        if lattice.axes().len() > 3 {
+            return Err(err!(
+                Unsupported,
+                "cannot write {}: the grid has {} axes, and VTK takes 3; use .npy, or drop some with `sum_axes`",
+                path.display(),
+                lattice.axes().len()
+            ));
+        }
         if let Some(len) = lattice
             .shape()
             .into_iter()
@@ -117,6 +125,13 @@ impl Contents<'_> {
         let extent = self.triple("0 0", range);
         let (dataset, geometry, coordinates) = self.geometry(path)?;
         let kind = match self.part {
+            Type::F16 => {
+                return Err(err!(
+                    Unsupported,
+                    "cannot write {}: VTK has no `f16`; write `.cast::<f32>()` of the field",
+                    path.display()
+                ));
+            }
             Type::F32 => "Float32",
             Type::F64 => "Float64",
             Type::I32 => "Int32",

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::lattice::{
-    Faces, MAX_AXES, MAX_GHOSTS, MAX_STRETCHED_CELLS, Mesh, Metric, process_grid,
+    Faces, Line, MAX_AXES, MAX_GHOSTS, MAX_STRETCHED_CELLS, Metric, process_grid,
 };
-use super::{Axis, Grid, Lattice, Location};
+use super::{Axis, Grid, Location};
 use crate::Result;
-use crate::comm::{Cartesian, HaloPlan, Transport, World};
+use crate::comm::{Cartesian, Transport, World};
 use crate::device::{Device, MemoryKind};
 use crate::error::err;
 use crate::tensor::leading;
@@ -42,7 +42,7 @@ pub struct GridBuilder<const N: usize> {
 impl<const N: usize> Grid<N> {
     /// Starts a grid with these axes. The first is contiguous in memory.
     pub fn builder(axes: [Axis; N]) -> GridBuilder<N> {
-        const { assert!(N >= 1 && N <= MAX_AXES, "a grid has 1, 2 or 3 axes") };
+        const { assert!(N >= 1 && N <= MAX_AXES, "a grid has 1 to 6 axes") };
         GridBuilder {
             axes,
             stretches: BTreeMap::new(),
@@ -158,13 +158,7 @@ impl<const N: usize> GridBuilder<N> {
 
         let periodic = self.axes.map(|axis| axis.is_periodic());
         let ranks = Cartesian::new(world, leading(&parts), periodic)?;
-        let (world, partition) = (ranks.world(), ranks.partition.clone());
-        let mesh = Mesh::new(world, device, partition, metrics, &self.ghosts);
-        let interior = leading(&mesh.frame().shape);
-        let plan = HaloPlan::builder(&ranks, device, interior).ghosts(self.ghosts);
-        // SAFETY: the plan is only given the storage of fields, which `Grid::field` builds so.
-        let plan = unsafe { plan.overwrite_padding() };
-        let plan = plan.transport(self.transport).build()?;
-        Ok(Grid::new(Lattice::new(mesh), plan, self.memory))
+        let lines = Line::of_new_grid(metrics, &self.ghosts);
+        Grid::new(&ranks, device, lines, self.memory, self.transport)
     }
 }

@@ -4,12 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::{array, fmt};
 
+use parking_lot::Mutex;
+
+use super::lattice::{Line, Mesh};
 use super::{Axis, Lattice, Location};
-use crate::comm::{HaloPlan, Transport, World};
+use crate::Result;
+use crate::comm::{Cartesian, HaloPlan, Transport, World};
 use crate::device::{Device, MemoryKind};
 use crate::tensor::leading;
 
-/// A box of points with 1, 2 or 3 axes, spread over the ranks of a [`World`].
+/// A box of points with 1 to 6 axes, spread over the ranks of a [`World`].
 ///
 /// Sizes, indices and coordinates are global, so a program is the same on any number of ranks.
 /// Every rank must make the same calls on a grid and its fields, in the same order. A clone is a
@@ -44,17 +48,46 @@ pub(super) struct Common<const N: usize> {
     pub memory: MemoryKind,
     /// Making a field is collective, so this numbers them alike on all ranks.
     pub fields_made: AtomicU64,
+    /// The grids that have been derived from it, which are made only once.
+    pub derived: Mutex<Vec<Lattice>>,
 }
 
 impl<const N: usize> Grid<N> {
-    pub(super) fn new(lattice: Lattice, halos: HaloPlan<N>, memory: MemoryKind) -> Self {
-        let fields_made = AtomicU64::new(0);
-        let common = Arc::new(Common {
-            halos,
+    /// Collective.
+    #[track_caller]
+    pub(super) fn new(
+        ranks: &Cartesian<N>,
+        device: &Device,
+        lines: Vec<Line>,
+        memory: MemoryKind,
+        transport: Transport,
+    ) -> Result<Self> {
+        let mesh = Mesh::new(ranks.world(), device, ranks.partition.clone(), lines);
+        let plan = HaloPlan::builder(ranks, device, leading(&mesh.frame().shape));
+        let plan = plan
+            .ghosts(array::from_fn(|axis| mesh.ghosts(axis)))
+            .transport(transport);
+        let common = Common {
+            // SAFETY: the plan is only given the storage of fields, which `Grid::field` builds so.
+            halos: unsafe { plan.overwrite_padding() }.build()?,
             memory,
-            fields_made,
-        });
-        Self { lattice, common }
+            fields_made: AtomicU64::new(0),
+            derived: Mutex::default(),
+        };
+        mesh.common.get_or_init(|| Arc::new(common));
+        Ok(Self::of(&Lattice::new(mesh)))
+    }
+
+    /// The grid of a lattice that has `N` axes.
+    pub(crate) fn of(lattice: &Lattice) -> Self {
+        let common = lattice
+            .common
+            .get()
+            .and_then(|common| common.clone().downcast().ok());
+        Self {
+            lattice: lattice.clone(),
+            common: common.expect("the lattice is that of such a grid"),
+        }
     }
 
     /// The same grid, with its points at another location along each axis. Its fields, coordinates,
@@ -159,8 +192,8 @@ impl<const N: usize> Grid<N> {
     }
 }
 
-/// Handles are equal if they come from one call of [`build`](crate::GridBuilder::build), and have
-/// the same location.
+/// Handles are equal if they come from one call of [`build`](crate::GridBuilder::build), were
+/// derived from it alike, and have the same location.
 impl<const N: usize> PartialEq for Grid<N> {
     fn eq(&self, other: &Self) -> bool {
         self.lattice == other.lattice

@@ -1,6 +1,7 @@
 //! Grids that are spread over ranks, and the fields on them.
 
 mod builder;
+mod derived;
 mod expression;
 mod field;
 mod handle;
@@ -9,6 +10,7 @@ mod point;
 mod wall;
 
 pub use builder::GridBuilder;
+pub use derived::ReduceAxes;
 pub use expression::{
     Accuracy, Derivatives, FieldExpr, FieldOps, Mean, OnGrid, curl, curl_staggered, divergence,
     divergence_staggered,
@@ -19,8 +21,9 @@ pub use lattice::{Axis, AxisKind, Location, Side};
 pub use point::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
 pub use wall::{Boundary, Ghost};
 
-pub(crate) use expression::{Caller, outside_its_step, volumes};
+pub(crate) use derived::{AxisFold, Folded, Passage};
+pub(crate) use expression::{Caller, Site, outside_its_step, volumes};
 pub(crate) use field::{AnyField, WallKind, slabs, write_block};
-pub(crate) use lattice::{Lattice, MAX_AXES};
+pub(crate) use lattice::{Lattice, MAX_AXES, Modes};
 pub(crate) use point::{AnyKernel, Purpose, WILLIAMSON, erase};
 pub(crate) use wall::paint;

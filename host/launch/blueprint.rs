@@ -8,6 +8,7 @@ use super::point::PointFilling;
 use super::print::{ProgramFilling, Specialisation};
 use super::ptx::{Additions, Library, Printed};
 use super::sweep::SweepFilling;
+use super::transform::TransformFilling;
 use crate::Result;
 use crate::device::CudaVersion;
 use crate::expr::Lowered;
@@ -18,6 +19,7 @@ pub(crate) enum Blueprint<'a> {
     Program(ProgramFilling<'a>),
     Point(PointFilling),
     Sweep(SweepFilling<'a>),
+    Transform(TransformFilling<'a>),
     /// The kernel of `ferrogrid_kernels::pack`, which has no holes.
     Pack,
     /// The kernel that rounds an exact sum, which has none either.
@@ -46,6 +48,7 @@ impl<'a> Blueprint<'a> {
             Self::Program(filling) => filling.print(driver),
             Self::Point(filling) => filling.print(driver),
             Self::Sweep(filling) => filling.print(),
+            Self::Transform(filling) => filling.print(driver),
             Self::Pack => whole(pack::ENTRY),
             Self::RoundSum => whole(ROUND_SUM),
         }

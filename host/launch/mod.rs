@@ -16,6 +16,7 @@ mod store;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod transform;
 mod tuner;
 
 pub use diagnostics::{Diagnostics, NumericsCheck, Profile, ProfileRow};
@@ -31,4 +32,5 @@ pub(crate) use print::{MAX_LANES, Specialisation, Tiling, VECTOR};
 pub(crate) use recording::{record, tune};
 pub(crate) use store::{stored, stored_by_spelling};
 pub(crate) use sweep::{Holding, Inputs, Schedule, SweepFilling};
+pub(crate) use transform::TransformFilling;
 pub(crate) use tuner::Candidates;

@@ -78,6 +78,7 @@ fn text(word: u64, ty: Type) -> String {
 
 fn saved_word(checkpoint: &Checkpoint, entry: &str, ty: Type) -> Result<u64> {
     Ok(match ty {
+        Type::F16 => checkpoint.value::<half::f16>(entry)?.to_bits().into(),
         Type::F32 => checkpoint.value::<f32>(entry)?.to_bits().into(),
         Type::F64 => checkpoint.value::<f64>(entry)?.to_bits(),
         Type::I32 => checkpoint.value::<i32>(entry)?.cast_unsigned().into(),

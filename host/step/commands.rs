@@ -11,7 +11,7 @@ use crate::Result;
 use crate::comm::{Courier, Halo, Identity, KeptExchange, Routes};
 use crate::device::Buffer;
 use crate::eval::{Assignment, Cover, Task, check_finite, keep};
-use crate::expr::{Leaf, Node, Span, Term, located};
+use crate::expr::{Leaf, Node, Span, Term, Value, located};
 use crate::grid::{Caller, Lattice, Purpose, paint, slabs, write_block};
 use crate::launch::is_observed;
 use crate::tensor::{Block, Dims, MAX_RANK};
@@ -253,6 +253,20 @@ impl Binding<'_> {
                     stores,
                     at,
                 }])?
+            }
+            Action::Passage {
+                passage,
+                operand: (value, _),
+                output,
+            } => {
+                let parts = Vec::from_iter(value.clone().parts());
+                let input = Value::from_parts(self.formulas(&parts).into_iter());
+                // SAFETY: the promise to `step`, and a temporary takes no buffer that its statement reads.
+                unsafe {
+                    let output = self.script.field(*output).output();
+                    let leaves = output.leaves().iter().map(|leaf| self.destination(leaf));
+                    passage.tasks(&input, &Vec::from_iter(leaves), self.guard, at)?
+                }
             }
             Action::Reduce(partials, _) => {
                 let task = |partial: &crate::eval::Partial<_>| {

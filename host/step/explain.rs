@@ -165,6 +165,7 @@ fn work(script: &Script, statement: &Statement, overlaps: bool) -> Vec<String> {
             &format!("point kernel {}", kernel.code().name),
             statement,
         )],
+        Action::Passage { passage, .. } => vec![pass(&passage.name(), statement)],
         Action::Reduce(..) => vec![pass("reduction", statement)],
         Action::Scalars(stores) => vec![format!("kernel of {} scalar(s)", stores.len())],
         Action::Patch { field: None, .. } => vec!["kernel of a history's row".into()],

@@ -59,7 +59,7 @@ impl<T: Element, const N: usize> Member for Field<T, N> {
         let mut builder = builder.field(name, self);
         for (number, Layer { mut plane, ghosts }) in manual_layers(self)?.into_iter().enumerate() {
             if !ghosts.is_empty() {
-                plane.edit_local(|mut to| {
+                plane.edit_own(|mut to| {
                     to.assign_as_is(self.with_all_ghosts().slice(ghosts.slices()))
                 })?;
             }

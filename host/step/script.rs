@@ -11,7 +11,7 @@ use crate::device::Buffer;
 use crate::eval::{Assignment, Partial};
 use crate::expr::{Flow, Leaf, Node, Value};
 use crate::grid::{
-    AnyField, AnyKernel, Caller, Lattice, MAX_AXES, OnGrid, Purpose, Side, WallKind,
+    AnyField, AnyKernel, Caller, Lattice, MAX_AXES, OnGrid, Passage, Purpose, Side, WallKind,
 };
 use crate::tensor::Block;
 
@@ -56,6 +56,12 @@ pub(super) enum Action {
         inputs: Vec<usize>,
         outputs: Vec<usize>,
         purpose: Purpose,
+    },
+    /// Gives a temporary what follows from an operand on another lattice.
+    Passage {
+        passage: Arc<dyn Passage>,
+        operand: (Value, Lattice),
+        output: usize,
     },
     /// Assignments that have their final shape, and perhaps change some of a field where it lies.
     Patch {
@@ -161,6 +167,7 @@ impl Statement {
             Action::Set(writes) => writes.iter().map(|write| write.field).collect(),
             Action::Sweep(sweep) => sweep.outputs.clone(),
             Action::Kernel { outputs, .. } => outputs.clone(),
+            Action::Passage { output, .. } => vec![*output],
             Action::Patch { field, .. } => field.iter().copied().collect(),
             _ => Vec::new(),
         }
@@ -263,12 +270,12 @@ impl Script {
                 let own = self.field(field).lattice();
                 statement.reads.push(Read {
                     field,
-                    shift: std::array::from_fn(|axis| reading.shift[axis]),
+                    shift: std::array::from_fn(|axis| reading.map.start()[axis]),
                     needs_no_ghosts: [false; MAX_AXES],
                     is_staggered: std::array::from_fn(|axis| {
-                        reader
-                            .as_ref()
-                            .is_some_and(|reader| reader.location(axis) != own.location(axis))
+                        reader.as_ref().is_some_and(|reader| {
+                            reader.location(reading.map.leader(axis)) != own.location(axis)
+                        })
                     }),
                 });
             }
@@ -291,6 +298,7 @@ impl Script {
                 .iter()
                 .map(|(_, value, _)| (value.clone(), None))
                 .collect(),
+            Action::Passage { operand, .. } => on(&operand.0, Some(&operand.1)),
             Action::Reduce(partials, operand) => on(
                 operand,
                 partials[0].space.site().ok().map(|site| &site.lattice),
@@ -329,6 +337,7 @@ impl Script {
                 .iter()
                 .for_each(|write| write.region.hash(&mut hasher)),
             Action::Kernel { kernel, .. } => kernel.fingerprint().hash(&mut hasher),
+            Action::Passage { passage, .. } => passage.name().hash(&mut hasher),
             Action::Scalars(stores) => stores
                 .iter()
                 .for_each(|(leaf, ..)| name(leaf).hash(&mut hasher)),

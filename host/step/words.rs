@@ -112,6 +112,7 @@ pub(super) fn decode<T: Element>(words: &[u64]) -> T {
 /// The bits of the `f64` or `i64` that equals the `ty` in a word.
 pub(super) fn widened(word: u64, ty: Type) -> u64 {
     match ty {
+        Type::F16 => f64::from(half::f16::from_bits(word as u16)).to_bits(),
         Type::F32 => f64::from(f32::from_bits(word as u32)).to_bits(),
         Type::I32 => i64::from(word as i32).cast_unsigned(),
         Type::U8 => (word as u8).into(),

@@ -2,12 +2,15 @@
 
 use std::fmt::{Debug, Display};
 
+use half::f16;
 use num_complex::Complex;
 
 /// The machine types that programs compute with. A `bool` is a `U8` that holds 0 or 1, and a
 /// complex number is a pair of floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {
+    /// Back ends only move and cast it.
+    F16,
     F32,
     F64,
     I32,
@@ -19,6 +22,7 @@ impl Type {
     pub(crate) const fn size(self) -> usize {
         match self {
             Self::U8 => 1,
+            Self::F16 => 2,
             Self::F32 | Self::I32 => 4,
             Self::F64 | Self::I64 => 8,
         }
@@ -27,6 +31,7 @@ impl Type {
     /// The bits of `value as` this type.
     pub(crate) fn bits_of(self, value: f64) -> u64 {
         match self {
+            Self::F16 => nearest_f16(value).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
             Self::F64 => value.to_bits(),
             Self::I32 => (value as i32).cast_unsigned().into(),
@@ -36,7 +41,7 @@ impl Type {
     }
 
     pub(crate) fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
     }
 
     /// The 64-bit type in which reductions accumulate values of this one.
@@ -50,6 +55,7 @@ impl Type {
 
     pub(crate) fn name(self) -> &'static str {
         match self {
+            Self::F16 => "f16",
             Self::F32 => "f32",
             Self::F64 => "f64",
             Self::I32 => "i32",
@@ -57,6 +63,17 @@ impl Type {
             Self::U8 => "u8",
         }
     }
+}
+
+/// Rounds once, where `f16::from_f64` can round twice. An `f32` whose last bit is set whenever digits
+/// were lost never lies on a tie.
+#[inline(always)]
+pub(crate) fn nearest_f16(value: f64) -> f16 {
+    let single = value as f32;
+    let towards_zero = single.to_bits() - u32::from(f64::from(single).abs() > value.abs());
+    f16::from_f32(f32::from_bits(
+        towards_zero | u32::from(f64::from(single) != value),
+    ))
 }
 
 /// How an element is stored.
@@ -80,23 +97,43 @@ pub(crate) trait Widen {
     fn to_wide(self) -> u64;
 }
 
-/// A type that tensors can hold: `f32`, `f64`, `i32`, `i64`, `u8`, `bool`, `Complex<f32>` or
-/// `Complex<f64>`.
+/// A type that tensors can hold: `f32`, `f64`, `i32`, `i64`, `u8`, `bool`, `Complex<f32>`,
+/// `Complex<f64>` or [`f16`](struct@f16).
+///
+/// An `f16` is for storage, and has no arithmetic. Its casts cost no pass of their own.
+///
+/// ```
+/// use ferrogrid::prelude::*;
+///
+/// let mut x = Tensor::full(&Device::auto()?, [1], f16::ONE)?;
+/// x.update(|x| (x.cast::<f32>() / 3.0).cast())?;
+/// assert_eq!(x.cast::<f32>().to_vec()?, [0.33325195]);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
 #[expect(private_bounds, reason = "sealed")]
 pub trait Element:
     Repr + bytemuck::NoUninit + Default + PartialEq + Debug + Display + Send + Sync
 {
 }
 
-/// An element with arithmetic: any but `bool`.
+/// An element with arithmetic: any but `bool` and `f16`.
 pub trait Number: Element {
     /// The type of an absolute value: the real type of a complex number, else the type itself.
     type Abs: Ordered;
 }
 
+/// An element whose fields can have [boundary conditions](crate::Boundary): a [`Number`], or `f16`.
+pub trait Numeric: Element {}
+
+impl<T: Number> Numeric for T {}
+impl Numeric for f16 {}
+
 /// A number that can be compared: any that is not complex.
 #[expect(private_bounds, reason = "sealed")]
 pub trait Ordered: Number<Abs = Self> + PartialOrd + Widen {}
+
+/// A whole number: `i32`, `i64` or `u8`.
+pub trait Integer: Ordered {}
 
 /// A truth value: `bool`.
 pub trait Logical: Element {}
@@ -183,10 +220,26 @@ impl<T: Element + PartialOrd + Widen> Number for T {
 #[diagnostic::do_not_recommend]
 impl<T: Element + PartialOrd + Widen> Ordered for T {}
 
+impl Integer for i32 {}
+impl Integer for i64 {}
+impl Integer for u8 {}
 impl Inexact for f32 {}
 impl Inexact for f64 {}
 impl Real for f32 {}
 impl Real for f64 {}
+
+impl Repr for f16 {
+    const TYPE: Type = Type::F16;
+
+    fn to_words(self) -> [u64; 2] {
+        [self.to_bits().into(), 0]
+    }
+
+    fn from_wide(words: [u64; 2]) -> Self {
+        nearest_f16(f64::from_bits(words[0]))
+    }
+}
+impl Element for f16 {}
 
 impl Repr for bool {
     const TYPE: Type = Type::U8;

@@ -13,16 +13,16 @@ mod view_methods;
 mod view_mut;
 
 pub use builder::TensorBuilder;
-pub use element::{Element, Inexact, Logical, Number, Ordered, Promote, Real};
+pub use element::{Element, Inexact, Integer, Logical, Number, Numeric, Ordered, Promote, Real};
 pub use layout::Order;
 pub use owned::Tensor;
-pub use remap::{Precedes, Rank};
+pub use remap::{Drops, Precedes, Rank};
 pub use slice::Slice;
 pub use view::View;
 pub use view_mut::ViewMut;
 
 pub(crate) use block::{Block, leading};
-pub(crate) use element::Type;
+pub(crate) use element::{Type, nearest_f16};
 pub(crate) use layout::{Layout, SECTOR_BYTES, Storage, reach};
 pub(crate) use remap::{
     Change, Dims, IsRank, MAX_RANK, Remap, Strides, broadcast_shapes, check_axis, element_count,

@@ -41,6 +41,20 @@ macro_rules! ranks {
 }
 ranks!(0 1 2 3 4 5 6);
 
+/// Says that dropping `K` axes of this rank leaves `M`, so that the compiler can infer `M`.
+#[diagnostic::on_unimplemented(
+    message = "a grid must lose at least one axis, and keep at least one"
+)]
+#[expect(private_bounds, reason = "sealed")]
+pub trait Drops<const K: usize, const M: usize>: IsRank {}
+
+macro_rules! drops {
+    ($($rank:literal: $($dropped:literal)*;)*) => {
+        $($(impl Drops<$dropped, { $rank - $dropped }> for Rank<$rank> {})*)*
+    };
+}
+drops!(2: 1; 3: 1 2; 4: 1 2 3; 5: 1 2 3 4; 6: 1 2 3 4 5;);
+
 /// The number of elements, unless the non-zero lengths multiply to more than `isize` holds.
 pub(crate) fn element_count(shape: &[usize]) -> Result<usize> {
     let mut lengths = shape.iter().filter(|&&len| len != 0);
@@ -84,7 +98,7 @@ pub(crate) fn broadcast_shapes(a: &Dims, b: &Dims) -> Option<Dims> {
 ///
 /// The constructors that return a [`Change`] map indices within the new shape to indices within
 /// the old.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Remap {
     start: Strides,
     step: Strides,
@@ -222,7 +236,10 @@ impl Remap {
     }
 
     /// Each new axis is the named old one, or a new one of length 1. Old axes left out stay at 0.
-    fn arrange(shape: &[usize], axes: impl Iterator<Item = Option<usize>>) -> (Self, Dims) {
+    pub(crate) fn arrange(
+        shape: &[usize],
+        axes: impl Iterator<Item = Option<usize>>,
+    ) -> (Self, Dims) {
         let mut map = Self {
             step: [0; MAX_RANK],
             ..Self::IDENTITY
@@ -239,6 +256,11 @@ impl Remap {
     /// The old index that the new origin stands for.
     pub(crate) fn start(&self) -> &Strides {
         &self.start
+    }
+
+    /// The new axis that the old `axis` follows.
+    pub(crate) fn leader(&self, axis: usize) -> usize {
+        self.from[axis].into()
     }
 
     /// Whether it does no more than shift along `axis`.

@@ -64,7 +64,7 @@ run_tests() {
   example devices alone "$bin/examples/devices"
   [[ $FERROGRID_DEVICE == cpu ]] || example cust_kernel alone "$bin/examples/cust_kernel"
   for transport in "${transports[@]}"; do
-    for solver in heat poisson stokes euler lbm mhd; do
+    for solver in heat poisson stokes euler lbm vlasov mhd; do
       example $solver "threads-$transport" env EXAMPLES=$solver TRANSPORTS="$transport" MPIRUN=threads \
         "$here/check-same-bits" "$bin/examples" 1 5
     done
@@ -81,7 +81,7 @@ run_tests() {
             --axis $axis --memory $memory --transport "$transport"
         done
       done
-      for solver in heat poisson stokes euler lbm mhd; do
+      for solver in heat poisson stokes euler lbm vlasov mhd; do
         example $solver "ranks$n-$transport" env EXAMPLES=$solver TRANSPORTS="$transport" \
           "$here/check-same-bits" "$bin/examples" "$n"
       done
@@ -112,6 +112,7 @@ run_sanitizer() {
     example stokes $tool "${sanitize[@]}" --tool $tool "$bin/examples/stokes" --n 7 --axes 3 --tolerance 0.01
     example euler $tool "${sanitize[@]}" --tool $tool "$bin/examples/euler" --n 9 --time 0.05
     example lbm $tool "${sanitize[@]}" --tool $tool "$bin/examples/lbm" --n 9 --steps 3
+    example vlasov $tool "${sanitize[@]}" --tool $tool "$bin/examples/vlasov" --time 0.2
     example mhd $tool "${sanitize[@]}" --tool $tool "$bin/examples/mhd" --n 32 --steps 1
   done
 }

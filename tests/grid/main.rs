@@ -11,6 +11,7 @@ macro_rules! cases {
     };
 }
 
+mod axes;
 mod boundaries;
 mod boxes;
 mod collectives;
@@ -23,6 +24,7 @@ mod expressions;
 mod mistakes;
 mod numerics;
 mod setup;
+mod spectral;
 mod staggering;
 mod stokes;
 mod stretching;
@@ -47,6 +49,8 @@ fn main() {
         boxes::CASES,
         conditions::CASES,
         stokes::CASES,
+        axes::CASES,
+        spectral::CASES,
     ];
     collective::run(&modules.concat());
 }

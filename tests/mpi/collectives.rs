@@ -9,6 +9,8 @@ use crate::{assert_fails, assert_unanimous};
 
 cases!(collectives:
     all_gather_keeps_rank_order,
+    all_reduce_combines_in_rank_order,
+    groups_work_apart_and_then_together,
     broadcast_gather_and_scatter_from_every_root,
     bad_arguments_fail_on_every_rank,
     one_rank_s_error_reaches_all,
@@ -24,6 +26,46 @@ fn all_gather_keeps_rank_order(world: &World) -> Result<()> {
             Vec::from_iter(0..world.size() * len)
         );
     }
+    Ok(())
+}
+
+fn all_reduce_combines_in_rank_order(world: &World) -> Result<()> {
+    for len in [0, 3, 300_000] {
+        let mine = Vec::from_iter((0..len).map(|place| (place + world.rank()) % 10));
+        let digits =
+            |place| (0..world.size()).fold(0, |number, rank| 10 * number + (place + rank) % 10);
+        assert!(
+            world.all_reduce(&mine, |a, b| 10 * a + b)? == Vec::from_iter((0..len).map(digits))
+        );
+    }
+    if world.size() > 1 {
+        let uneven = world.all_reduce(&vec![1; world.rank()], i32::max);
+        assert_eq!(uneven.unwrap_err().kind(), ErrorKind::Communication);
+    }
+    Ok(())
+}
+
+fn groups_work_apart_and_then_together(world: &World) -> Result<()> {
+    let (parity, group) = (
+        world.rank() % 2,
+        world.split(usize::MAX - world.rank() % 2)?,
+    );
+    assert_eq!(
+        group.all_gather(&[world.rank()])?,
+        Vec::from_iter((parity..world.size()).step_by(2))
+    );
+    let grid =
+        Grid::builder([Axis::periodic(8 + parity, 0.0..1.0)]).build(&group, &group.device()?)?;
+    let u = grid.field_from(1)?;
+    let mut total = 0;
+    for _ in 0..=5 * parity {
+        total += u.shift(0, 1).sum()?;
+    }
+    assert_eq!(group.split(group.rank())?.size(), 1);
+    assert_eq!(
+        world.all_reduce(&[total], i32::max)?,
+        [if world.size() > 1 { 54 } else { 8 }]
+    );
     Ok(())
 }
 

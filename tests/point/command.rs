@@ -12,12 +12,13 @@ use ndarray_npy::{WritableElement, WriteNpyExt};
 use crate::app::config::Config;
 use crate::app::{self, Args};
 use crate::collective::SharedFolder;
-use crate::support::{AFTER_10_STEPS, INITIAL, PARAMS, state};
+use crate::support::{AFTER_10_STEPS, INITIAL, PARAMS, config, solver, state};
 
 cases!(command:
     the_reference_files_work_as_they_are, any_order_and_float_type_is_read, windows_configs_are_read,
     a_restart_gives_the_same_bits, a_run_writes_what_is_asked, bad_keys_are_named,
     bad_files_are_named, a_blow_up_keeps_the_last_checkpoint, unresolved_forcing_is_refused,
+    spectra_add_up_to_the_energies,
 );
 
 /// A folder that holds the reference run's input.
@@ -302,5 +303,36 @@ fn a_blow_up_keeps_the_last_checkpoint(world: &World) -> Result<()> {
     folder
         .run(&format!("--restart @saved --steps {step}"))
         .unwrap();
+    Ok(())
+}
+
+fn spectra_add_up_to_the_energies(world: &World) -> Result<()> {
+    let folder = Folder::new(world)?;
+    folder.run("--config @params.toml --init @initial.npy --steps 0 --spectra @spectra --csv @series.csv").unwrap();
+    let column = |file: &str, name: &str| -> Vec<f64> {
+        let text = String::from_utf8(folder.read(file)).unwrap();
+        let place = text
+            .lines()
+            .next()
+            .unwrap()
+            .split(',')
+            .position(|own| own == name)
+            .unwrap();
+        text.lines()
+            .skip(1)
+            .map(|row| row.split(',').nth(place).unwrap().parse().unwrap())
+            .collect()
+    };
+    let total = |energy| {
+        column("spectra/spectra-000000.csv", energy)
+            .iter()
+            .sum::<f64>()
+    };
+    let kinetic = 0.5 * column("series.csv", "u_rms")[0].powi(2);
+    assert!((total("kinetic") / kinetic - 1.0).abs() < 1e-12);
+
+    let solver = solver::<f64>(world, &world.device()?, config(""))?;
+    let squares: FieldExpr<f64, 3> = solver.magnetic_field().iter().map(|b| b * b).sum();
+    assert!((total("magnetic") / (0.5 * squares.mean()? / solver.config.mu0) - 1.0).abs() < 1e-12);
     Ok(())
 }

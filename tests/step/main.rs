@@ -22,6 +22,7 @@ mod euler;
 mod kernels;
 mod lbm;
 mod mistakes;
+mod passages;
 mod plans;
 mod property;
 mod random;
@@ -50,6 +51,7 @@ fn main() {
         mistakes::CASES,
         euler::CASES,
         lbm::CASES,
+        passages::CASES,
     ];
     collective::run(&modules.concat());
 }

@@ -9,9 +9,9 @@ use imports::{Crate, Module};
 use petgraph::graphmap::DiGraphMap;
 
 /// Each may import those before it.
-const LAYERS: [&str; 11] = [
-    "error", "device", "tensor", "expr", "launch", "eval", "interop", "comm", "grid", "files",
-    "step",
+const LAYERS: [&str; 12] = [
+    "error", "device", "tensor", "expr", "launch", "eval", "interop", "comm", "grid", "spectral",
+    "files", "step",
 ];
 
 fn host() -> Crate {

@@ -1,10 +1,11 @@
-//! A4: the lattice Boltzmann method.
+//! A4 and A4h: the lattice Boltzmann method, stored in `f32` and in `f16`.
 
 #[path = "../../../examples/lbm/lattice.rs"]
 mod lattice;
 
 use std::array::from_fn;
 
+use ferrogrid::Numeric;
 use ferrogrid::prelude::*;
 
 use super::samples::Sample;
@@ -14,17 +15,15 @@ use lattice::{MOVES, collide, pull, weight};
 
 const RATE: f32 = 1.2;
 
-pub fn run(scene: &Scene<'_>) -> Outcome<Timing> {
+pub fn run<S: Numeric>(scene: &Scene<'_>) -> Outcome<Timing> {
     let grid = scene.centres(1)?;
     let mut b = Step::builder(grid.world());
     let f = b.fields(each(|k| {
-        random(
-            &grid,
-            k as u64,
-            [1.0, 0.1].map(|share| share * f64::from(weight(k))),
-        )
+        let range = [1.0, 0.1].map(|share| share * f64::from(weight(k)));
+        let field = grid.field_from(random::<f32, 3>(&grid, k as u64, range)?.cast::<S>())?;
+        field.with_boundaries(Boundary::symmetric())
     })?);
-    b.set_all(f, collide(&pull(f), RATE));
+    b.set_all(f, collide(&pull(f), RATE).map(|f| f.cast()));
     let (mut step, timing) = scene.time(b)?;
 
     let old = Sample::all(&step, f, 1)?;

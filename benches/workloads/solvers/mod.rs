@@ -27,7 +27,7 @@ struct Solver {
     on_cpu: Option<f64>,
 }
 
-const SOLVERS: [Solver; 5] = [
+const SOLVERS: [Solver; 6] = [
     Solver {
         id: "A1",
         what: "7-point heat, f64",
@@ -58,10 +58,19 @@ const SOLVERS: [Solver; 5] = [
     Solver {
         id: "A4",
         what: "lattice Boltzmann, D3Q19, f32",
-        run: lbm::run,
+        run: lbm::run::<f32>,
         side: 256,
         bytes: 152,
         targets: (0.86, None),
+        on_cpu: None,
+    },
+    Solver {
+        id: "A4h",
+        what: "lattice Boltzmann, stored in f16",
+        run: lbm::run::<ferrogrid::f16>,
+        side: 256,
+        bytes: 76,
+        targets: (0.56, None),
         on_cpu: None,
     },
     Solver {

@@ -24,7 +24,7 @@ pub struct Sample {
 }
 
 impl Sample {
-    pub fn of<T: Real>(field: &Field<T, 3>, radius: usize) -> Outcome<Self> {
+    pub fn of<T: Element>(field: &Field<T, 3>, radius: usize) -> Outcome<Self> {
         let values = field
             .cast::<f64>()
             .within([Slice::from(BOX); 3])
@@ -33,11 +33,15 @@ impl Sample {
             values: values.ok_or("the benchmark has one rank")?,
             positions: field.grid().positions().map(|all| all[BOX].to_vec()),
             radius,
-            tolerance: if size_of::<T>() == 4 { 1e-5 } else { 1e-12 },
+            tolerance: match size_of::<T>() {
+                2 => 2e-4,
+                4 => 1e-5,
+                _ => 1e-12,
+            },
         })
     }
 
-    pub fn all<T: Real, const K: usize>(
+    pub fn all<T: Element, const K: usize>(
         step: &Step,
         fields: [StepField<T, 3>; K],
         radius: usize,

@@ -56,7 +56,10 @@ pub struct Args {
     /// Write the eight fields for ParaView or VisIt into this folder
     #[arg(long, value_name = "FOLDER")]
     pub vtk: Option<PathBuf>,
-    /// The steps between two snapshots of --png and --vtk [default: the last step alone]
+    /// Write the kinetic and the magnetic energy of each shell of wavenumbers into this folder
+    #[arg(long, value_name = "FOLDER")]
+    pub spectra: Option<PathBuf>,
+    /// The steps between two snapshots of --png, --vtk and --spectra [default: the last step alone]
     #[arg(long, value_name = "N")]
     pub snapshot_every: Option<NonZeroU64>,
 

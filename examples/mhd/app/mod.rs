@@ -6,6 +6,7 @@ pub mod forcing;
 mod output;
 pub mod reductions;
 pub mod solver;
+mod spectra;
 pub mod time_step;
 
 use ferrogrid::prelude::*;

@@ -11,6 +11,7 @@ use ferrogrid::prelude::*;
 use super::Args;
 use super::reductions::{KINDS, reduce, subjects};
 use super::solver::{NAMES, Solver, squared};
+use super::spectra;
 use crate::common::{Failure, Outcome, save_png};
 
 pub struct Output<'a> {
@@ -54,7 +55,7 @@ impl<'a> Output<'a> {
     /// Fails now, rather than after the run, if a file has no place to go.
     pub fn open<T: Real>(solver: &Solver<T>, args: &'a Args) -> Outcome<Self> {
         let series = on_root(solver.grid.world(), || {
-            for folder in [&args.png, &args.vtk].into_iter().flatten() {
+            for folder in [&args.png, &args.vtk, &args.spectra].into_iter().flatten() {
                 fs::create_dir_all(folder).map_err(cannot_write(folder))?;
             }
             for file in [&args.out, &args.checkpoint].into_iter().flatten() {
@@ -195,6 +196,15 @@ fn snapshot<T: Real>(solver: &Solver<T>, args: &Args) -> Outcome {
         solver
             .grid
             .write_vtk(path, NAMES.into_iter().zip(&solver.fields))?;
+    }
+    if let Some(folder) = &args.spectra {
+        let (path, table) = (
+            folder.join(format!("spectra-{step:06}.csv")),
+            spectra::table(solver)?,
+        );
+        on_root(solver.grid.world(), || {
+            fs::write(&path, table).map_err(cannot_write(&path))
+        })?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Instructions that both back ends reach through `asm!`.
 
 use core::arch::{asm, global_asm};
+use core::mem::transmute_copy;
 
 global_asm!(".extern .shared .align 128 .b8 ferrogrid_dynamic_shared[];");
 
@@ -43,43 +44,54 @@ pub fn in_whole_warp(condition: bool) -> bool {
     all != 0
 }
 
-/// Reads word number `index` of [`dynamic_shared`], in fewer instructions than a pointer takes.
-///
-/// # Safety
-///
-/// The word must exist, and a barrier must lie between this read and any other thread's write.
+/// The place in the window of shared memory of this byte of [`dynamic_shared`].
 #[inline(always)]
-pub unsafe fn shared_word(index: u32) -> u64 {
-    let value;
-    // SAFETY: the caller's promise.
-    unsafe {
-        asm!(
-            "{{ .reg .u32 fg_at; mov.u32 fg_at, ferrogrid_dynamic_shared;",
-            "mad.lo.u32 fg_at, {}, 8, fg_at; ld.shared.b64 {}, [fg_at]; }}",
-            in(reg32) index,
-            out(reg64) value,
-            options(nostack),
-        );
-    }
-    value
+fn in_window(byte: u32) -> u32 {
+    let first: u32;
+    // SAFETY: this only takes the address of the array declared above.
+    unsafe { asm!("mov.u32 {}, ferrogrid_dynamic_shared;", out(reg32) first, options(pure, nomem, nostack)) };
+    first + byte
 }
 
-/// Writes word number `index` of [`dynamic_shared`].
+/// Reads a value of 4, 8 or 16 bytes from this `byte` of [`dynamic_shared`] on, in fewer instructions than a
+/// pointer takes.
 ///
 /// # Safety
 ///
-/// The word must exist, and a barrier must lie between this write and any other thread's access.
+/// The value must exist and be aligned to its size, and a barrier must lie between this read and any other
+/// thread's write.
 #[inline(always)]
-pub unsafe fn set_shared_word(index: u32, value: u64) {
+pub unsafe fn shared_value<T: Copy>(byte: u32) -> T {
+    let (at, mut narrow, mut words) = (in_window(byte), 0_u32, [0_u64; 2]);
     // SAFETY: the caller's promise.
     unsafe {
-        asm!(
-            "{{ .reg .u32 fg_at; mov.u32 fg_at, ferrogrid_dynamic_shared;",
-            "mad.lo.u32 fg_at, {}, 8, fg_at; st.shared.b64 [fg_at], {}; }}",
-            in(reg32) index,
-            in(reg64) value,
-            options(nostack),
-        );
+        match size_of::<T>() {
+            4 => asm!("ld.shared.b32 {}, [{}];", out(reg32) narrow, in(reg32) at, options(nostack)),
+            8 => asm!("ld.shared.b64 {}, [{}];", out(reg64) words[0], in(reg32) at, options(nostack)),
+            _ => asm!("ld.shared.v2.b64 {{{}, {}}}, [{}];", out(reg64) words[0], out(reg64) words[1], in(reg32) at, options(nostack)),
+        }
+        if size_of::<T>() == 4 { transmute_copy(&narrow) } else { transmute_copy(&words) }
+    }
+}
+
+/// Writes such a value, which has no padding.
+///
+/// # Safety
+///
+/// As for [`shared_value`], and a barrier must lie between this write and any other thread's access.
+#[inline(always)]
+pub unsafe fn set_shared_value<T: Copy>(byte: u32, value: T) {
+    let at = in_window(byte);
+    // SAFETY: the caller's promise.
+    unsafe {
+        match size_of::<T>() {
+            4 => asm!("st.shared.b32 [{}], {};", in(reg32) at, in(reg32) transmute_copy::<T, u32>(&value), options(nostack)),
+            8 => asm!("st.shared.b64 [{}], {};", in(reg32) at, in(reg64) transmute_copy::<T, u64>(&value), options(nostack)),
+            _ => {
+                let [low, high]: [u64; 2] = transmute_copy(&value);
+                asm!("st.shared.v2.b64 [{}], {{{}, {}}};", in(reg32) at, in(reg64) low, in(reg64) high, options(nostack));
+            }
+        }
     }
 }
 

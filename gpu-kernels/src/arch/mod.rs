@@ -11,7 +11,7 @@
 //! | `barrier_of_warps()` | The same, for warps that wait in different places. |
 //! | `in_whole_warp(condition)` | Whether it holds for all 32 threads of the warp, each of which must ask. |
 //! | `dynamic_shared()` | A pointer to the block's shared memory. |
-//! | `shared_word(index)`, `set_shared_word(index, value)` | Access it as `u64`s. |
+//! | `shared_value(byte)`, `set_shared_value(byte, value)` | Access it as values of 4, 8 or 16 bytes. |
 //! | `atomic_add(address, value)` | Adds to a `u64` in shared or global memory. |
 
 mod declare;

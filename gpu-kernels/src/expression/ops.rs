@@ -63,7 +63,7 @@ macro_rules! integers {
         }
     )*};
 }
-integers!(i32, i64, u8);
+integers!(i32, i64, u8, u16);
 
 /// An integer that sorts as `x` does, with −0 before +0 and every NaN last.
 #[inline(always)]

@@ -33,6 +33,10 @@ pub(in crate::comm) trait Carrier: Send + Sync {
     /// A new link among the same ranks. `layout` tells the carrier which will be neighbours.
     fn duplicate(&self, layout: Option<&Partition>) -> Result<Link>;
 
+    /// A link among `group`, which is this rank's part of a split of all ranks, in their order. There is
+    /// none if that is this rank alone.
+    fn split(&self, group: &[usize]) -> Result<Option<Link>>;
+
     /// Names this rank's node, by the lowest rank on it.
     fn node(&self) -> Result<usize>;
 

@@ -80,7 +80,7 @@ impl Team {
 
     /// The first link of `rank`, or `None` if it is alone.
     pub fn link(self: &Arc<Self>, rank: usize) -> Option<Link> {
-        (self.bells.len() > 1).then(|| Member::link(self, rank, 0))
+        Member::link(self, (0..self.bells.len()).collect(), rank, 0)
     }
 
     /// Says that `rank` makes no more calls, and ends the waits that are now in vain.
@@ -142,6 +142,8 @@ impl Board {
 #[derive(Clone)]
 struct Member {
     team: Arc<Team>,
+    /// The number in the team of each rank of the link.
+    ranks: Arc<[usize]>,
     rank: usize,
     link: u64,
     /// Counts the rounds that this rank has posted on the link.
@@ -149,17 +151,19 @@ struct Member {
 }
 
 impl Member {
-    fn link(team: &Arc<Team>, rank: usize, link: u64) -> Link {
+    fn link(team: &Arc<Team>, ranks: Arc<[usize]>, rank: usize, link: u64) -> Option<Link> {
         let (team, rounds) = (team.clone(), Arc::default());
-        Arc::new(Self {
-            team,
-            rank,
-            link,
-            rounds,
+        (ranks.len() > 1).then(|| {
+            Arc::new(Self {
+                team,
+                ranks,
+                rank,
+                link,
+                rounds,
+            }) as Link
         })
     }
 
-    /// The first rank's `all` gets the `mine` of every rank.
     fn gather(&self, mine: &[u8], all: &mut [u8], call: &dyn Display) -> Result<()> {
         if self.rank > 0 {
             return self.trade(vec![], vec![(0, mine)], call);
@@ -185,7 +189,7 @@ impl Carrier for Member {
     }
 
     fn size(&self) -> usize {
-        self.team.bells.len()
+        self.ranks.len()
     }
 
     fn is_in_process(&self) -> bool {
@@ -193,9 +197,16 @@ impl Carrier for Member {
     }
 
     fn duplicate(&self, _: Option<&Partition>) -> Result<Link> {
+        let link = self.split(&Vec::from_iter(0..self.size()))?;
+        Ok(link.expect("a link has several ranks"))
+    }
+
+    fn split(&self, group: &[usize]) -> Result<Option<Link>> {
         let mut link = self.team.links.fetch_add(1, Ordering::Relaxed);
         self.broadcast(bytes_of_mut(&mut link), 0)?;
-        Ok(Self::link(&self.team, self.rank, link))
+        let ranks = group.iter().map(|&rank| self.ranks[rank]).collect();
+        let rank = group.partition_point(|&rank| rank < self.rank);
+        Ok(Self::link(&self.team, ranks, rank, link))
     }
 
     fn node(&self) -> Result<usize> {
@@ -313,22 +324,25 @@ impl Transfers for Posted {
     ) -> Result<()> {
         let Member {
             team,
+            ranks,
             rank,
             link,
             rounds,
         } = &self.member;
-        team.callers[*rank].note();
+        let rank = ranks[*rank];
+        team.callers[rank].note();
         let round = rounds.fetch_add(1, Ordering::Relaxed);
         for message in messages.filter(|message| message.bytes > 0 || stamp.is_some()) {
-            let (end, mut ranks) = (usize::from(message.incoming), [message.peer; 2]);
-            ranks[end] = *rank;
+            let (end, peer) = (usize::from(message.incoming), ranks[message.peer]);
+            let mut ranks = [peer; 2];
+            ranks[end] = rank;
             let address = Address {
                 link: *link,
                 round,
                 ranks,
             };
             team.board().meetings.entry(address).or_default().ends[end] = Some((message, stamp));
-            team.bells[message.peer].notify_all();
+            team.bells[peer].notify_all();
             self.pending.push((address, end));
         }
         Ok(())

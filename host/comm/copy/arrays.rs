@@ -7,7 +7,8 @@ use super::routes::{FROM, Routes, TO};
 use crate::comm::carrier::Identity;
 use crate::comm::lockstep::short_type_name;
 use crate::device::Buffer;
-use crate::tensor::{Element, View};
+use crate::expr::Leaf;
+use crate::tensor::{Element, MAX_RANK, View};
 
 /// What the tables of a copy depend on.
 #[derive(Clone, Default, PartialEq)]
@@ -74,6 +75,22 @@ impl Arrays {
             format.strides.extend(view.strides());
             let offset = view.layout().offset * size_of::<T>();
             self.origins.push((view.buffer().clone(), offset));
+        }
+    }
+
+    /// The same for a source and a destination that are given by their parts, which lie side by side.
+    pub fn push_parts(&mut self, routes: &Arc<Routes>, ends: [&[Leaf]; 2]) {
+        let (ty, parts, format) = (ends[FROM][0].ty, ends[FROM].len(), &mut self.format);
+        self.element = ty.name();
+        (format.element_bytes, format.word_bytes) = (parts * ty.size(), ty.size());
+        (format.axes, format.ends) = (MAX_RANK, 2);
+        format.routes.push(routes.clone());
+        for first in ends.map(|leaves| &leaves[0]) {
+            format
+                .strides
+                .extend(first.strides.map(|stride| stride / parts as isize));
+            self.origins
+                .push((first.buffer.clone(), first.byte() as usize));
         }
     }
 

@@ -159,7 +159,7 @@ impl<const N: usize> HaloPlanBuilder<N> {
                         parts[axis]
                     ));
                 }
-                let first = coords[axis] * self.ranks.partition.stride(axis);
+                let first = coords[axis] * self.ranks.partition.strides[axis];
                 if points != interiors[first][axis] {
                     return Err(err!(
                         Communication,

@@ -7,6 +7,7 @@ use super::{Halo, HaloPlan};
 use crate::comm::copy::{Arrays, FROM, TO};
 use crate::comm::{CopyPlan, Identity, Partition, Routes};
 use crate::error::Result;
+use crate::expr::Leaf;
 use crate::tensor::{Block, Element, View};
 
 /// What the kept exchanges of one halo plan share: their tables, and the buffers of their messages.
@@ -46,6 +47,26 @@ impl<const N: usize> HaloPlan<N> {
     }
 }
 
+impl Courier {
+    /// A copy from each source to its destination, which are given by their parts.
+    ///
+    /// # Safety
+    ///
+    /// All are on the courier's device and hold the boxes of `routes`, and the parts of an element lie
+    /// side by side.
+    pub unsafe fn copy<'a>(
+        &self,
+        routes: &Arc<Routes>,
+        arrays: impl IntoIterator<Item = [&'a [Leaf]; 2]>,
+    ) -> KeptExchange {
+        let mut copy = KeptExchange::new(self, Identity::default());
+        arrays
+            .into_iter()
+            .for_each(|ends| copy.arrays.push_parts(routes, ends));
+        copy
+    }
+}
+
 impl KeptExchange {
     pub fn new(courier: &Courier, identity: Identity) -> Self {
         let mut arrays = Arrays::default();
@@ -67,7 +88,7 @@ impl KeptExchange {
         self.arrays.push(routes, &[array]);
     }
 
-    /// Fills the ghosts, and calls `meanwhile` while the messages travel. Collective.
+    /// Makes its copies, and calls `meanwhile` while the messages travel. Collective.
     ///
     /// # Safety
     ///

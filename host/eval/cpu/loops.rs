@@ -2,9 +2,10 @@
 
 use ferrogrid_kernels::expression::ops::{self, Lane};
 use ferrogrid_kernels::{Real, random};
+use half::f16;
 
 use crate::expr::{BinaryFn, Op, UnaryFn};
-use crate::tensor::Type;
+use crate::tensor::{Type, nearest_f16};
 
 /// Computes `len` results from the strips of up to three operands.
 ///
@@ -43,10 +44,10 @@ unsafe fn write<T>(strip: *mut u8, i: usize, value: T) {
     unsafe { strip.cast::<T>().add(i).write(value) }
 }
 
-/// Evaluates `$body` with `$T` as the Rust type of `$type`.
+/// Evaluates `$body` with `$T` as the Rust type of `$type`, or as the bits of an `f16`.
 macro_rules! with_type {
     ($type:expr, $T:ident => $body:expr) => {
-        with_type!($type, $T => $body; F32 f32, F64 f64, I32 i32, I64 i64, U8 u8)
+        with_type!($type, $T => $body; F16 u16, F32 f32, F64 f64, I32 i32, I64 i64, U8 u8)
     };
     ($type:expr, $T:ident => $body:expr; $($variant:ident $rust:ty),*) => {
         match $type {$(
@@ -61,6 +62,9 @@ macro_rules! with_type {
 /// The loop for `op`, whose last operand has type `from`, with results of type `to`.
 pub(super) fn select(op: Op, from: Type, to: Type) -> Loop {
     match (op, to) {
+        (Op::Cast, _) if from == Type::F16 => strip_loop!(|a: f16| a.to_f32()),
+        (Op::Cast, Type::F16) if from == Type::F32 => strip_loop!(|a: f32| f16::from_f32(a)),
+        (Op::Cast, Type::F16) => strip_loop!(|a: f64| nearest_f16(a)),
         (Op::Cast, _) => with_type!(from, A => with_type!(to, B => strip_loop!(|a: A| a as B))),
         (Op::And, _) => strip_loop!(|a: u8, b: u8| a & b),
         (Op::Or, _) => strip_loop!(|a: u8, b: u8| a | b),

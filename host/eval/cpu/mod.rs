@@ -9,6 +9,7 @@ mod loops;
 mod order;
 mod reduce;
 mod sweep;
+mod transform;
 mod worker;
 
 pub(super) use bands::{Bands, likely_seconds};
@@ -16,6 +17,7 @@ pub(super) use folds::merge;
 pub(super) use kept::Kept;
 pub(super) use reduce::{AXIS_PARTS, exact_sum, fold_axis, fold_blocks};
 pub(super) use sweep::Sweep;
+pub(super) use transform::transform;
 
 use compile::Routine;
 use order::StripOrder;

@@ -12,6 +12,7 @@ mod swept;
 #[cfg(test)]
 mod tests;
 mod tiles;
+mod transform;
 mod variants;
 
 pub(super) use assign::assign;
@@ -22,3 +23,4 @@ pub(super) use reduce::{exact_sum, fold_axis, fold_blocks};
 pub(super) use sweep::Sweep;
 pub(super) use swept::assign_wrapped;
 pub(super) use tiles::Tiles;
+pub(super) use transform::Transform;

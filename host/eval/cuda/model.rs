@@ -30,6 +30,15 @@ pub(in crate::eval) struct Machine {
 }
 
 impl Machine {
+    #[cfg(test)]
+    pub const H100: Self = Self {
+        multiprocessors: 132,
+        hertz: 1.98e9,
+        bandwidth: 3e12,
+        cache_bytes: 50 << 20,
+        shared_bytes: 227 << 10,
+    };
+
     pub fn of(device: &Device) -> Result<Self> {
         stored(device, || {
             let info = device.info()?;

@@ -105,8 +105,16 @@ pub(super) fn integral<T: Inexact, const N: usize>(values: FieldExpr<'_, T, N>) 
 pub(crate) fn volumes<T: Inexact, const N: usize>(
     values: FieldExpr<'_, T, N>,
 ) -> Result<FieldExpr<'_, T, N>> {
+    volumes_along(values, 0..N)
+}
+
+/// The same, with the lengths along some axes alone.
+pub(crate) fn volumes_along<T: Inexact, const N: usize>(
+    values: FieldExpr<'_, T, N>,
+    axes: impl Iterator<Item = usize>,
+) -> Result<FieldExpr<'_, T, N>> {
     let lattice = &values.space.site()?.lattice;
-    let lengths = lattice.axes().map(|axis| length(lattice, axis));
+    let lengths = axes.map(|axis| length(lattice, axis));
     let lengths: Vec<Node> = lengths.collect::<Result<_>>()?;
     let weigh = |value: Value, length: Node| value.binary(Op::Mul, length.into());
     // The sum widens its terms anyway, and rounds once to `T`.

@@ -22,7 +22,7 @@ where
     let details = format_args!("root {root} and values of {}", short_type_name::<T>());
     site.meet("`gather`", details, Location::caller(), &[])?;
     world.check_root(root)?;
-    let held = |rank| site.points().intersect(lattice.part(rank));
+    let held = |rank| site.points().intersect(lattice.counted(rank));
     let wanted = |rank| site.points().or_empty(rank == root);
 
     let download = || {

@@ -2,6 +2,7 @@
 
 mod averages;
 mod blank;
+mod broadcast;
 mod derivatives;
 mod gather;
 mod operands;
@@ -18,10 +19,11 @@ pub use ops::FieldOps;
 pub use space::{FieldExpr, OnGrid};
 pub use stencil::Accuracy;
 
-pub(crate) use averages::volumes;
+pub(crate) use averages::{volumes, volumes_along};
 pub(crate) use reach::Caller;
+pub(crate) use site::Site;
 pub(crate) use space::outside_its_step;
 
 pub(super) use blank::Blank;
 pub(super) use reach::Reach;
-pub(super) use site::{Site, different_grids};
+pub(super) use site::different_grids;

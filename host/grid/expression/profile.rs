@@ -26,7 +26,7 @@ pub(super) fn mean_profile<T: Real, const N: usize>(
         ));
     }
     let (len, own) = (region.shape[axis], |rank| {
-        region.share_of(site.lattice.part(rank))
+        region.share_of(site.lattice.counted(rank))
     });
     let mut sums = world.allocate::<f64>(len, len.saturating_mul(size_of::<f64>()))?;
     let mine = world.agree(sums_across(values.cast::<f64>().local(), axis))?;

@@ -19,13 +19,13 @@ pub(crate) type Caller = &'static Location<'static>;
 #[derive(Clone, Copy, Debug)]
 struct Depths {
     /// By axis and side, or [`NO_READS`].
-    towards: [[i32; 2]; MAX_AXES],
+    towards: [[i16; 2]; MAX_AXES],
     /// The line of the shift or the derivative that makes the furthest of them.
     stencil: Option<Caller>,
 }
 
 /// Less than any depth, so that joining two sets takes the larger numbers.
-const NO_READS: i32 = i32::MIN;
+const NO_READS: i16 = i16::MIN;
 
 impl Default for Depths {
     fn default() -> Self {
@@ -47,12 +47,12 @@ impl Depths {
         self.towards[axis][side as usize].max(0) as usize
     }
 
-    fn deepest(&self) -> i32 {
+    fn deepest(&self) -> i16 {
         self.towards
             .as_flattened()
             .iter()
             .copied()
-            .fold(NO_READS, i32::max)
+            .fold(NO_READS, i16::max)
     }
 
     fn leaves_the_point(&self) -> bool {
@@ -65,11 +65,20 @@ impl Depths {
             .map_or("a stencil".into(), |at| format!("the stencil at {at}"))
     }
 
-    fn shift(&mut self, axis: usize, by: i32) {
+    fn shift(&mut self, axis: usize, by: i16) {
         for (depth, by) in self.towards[axis].iter_mut().zip([-by, by]) {
             if *depth != NO_READS {
                 *depth = depth.saturating_add(by).max(NO_READS + 1);
             }
+        }
+    }
+
+    /// The same reads, where each axis is the given one of these, or else is new.
+    fn arranged(&self, axes: &[Option<usize>]) -> Self {
+        let along = |axis: usize| Some(self.towards[(*axes.get(axis)?)?]);
+        Self {
+            towards: array::from_fn(|axis| along(axis).unwrap_or([NO_READS; 2])),
+            ..*self
         }
     }
 
@@ -137,13 +146,23 @@ impl Reach {
 
     /// Moves all reads `by` half cells along `axis`, for the stencil at the line `at`.
     pub fn shift(&mut self, axis: usize, by: isize, at: Caller) {
-        let by = by.clamp(-i32::MAX as isize, i32::MAX as isize) as i32;
+        let by = by.clamp(-i16::MAX as isize, i16::MAX as isize) as i16;
         for depths in self.sets() {
             depths.shift(axis, by);
             if depths.leaves_the_point() {
                 depths.stencil = Some(at);
             }
         }
+    }
+
+    /// Those of the same operand on a grid whose axes are the given ones of its own, or else are new.
+    pub fn arranged(mut self, axes: &[Option<usize>]) -> Self {
+        self.sets()
+            .into_iter()
+            .for_each(|depths| *depths = depths.arranged(axes));
+        let origins = |axis: usize| Some(self.unbounded_origins[(*axes.get(axis)?)?]);
+        self.unbounded_origins = array::from_fn(|axis| origins(axis).unwrap_or_default());
+        self
     }
 
     fn sets(&mut self) -> [&mut Depths; 4] {

@@ -112,6 +112,11 @@ impl Site {
         Ok(moved.region)
     }
 
+    /// Checks its reads, when it is evaluated over a `region` of `lattice`.
+    pub fn check_reach(&self, lattice: &Lattice, region: Block) -> Result<()> {
+        self.reach.check(lattice, region)
+    }
+
     /// Takes the location of `lattice` along each axis on which it is constant.
     pub fn follow(&mut self, lattice: &Lattice, at: Caller) -> Result<()> {
         if !self.lattice.shares_mesh(lattice) {

@@ -79,7 +79,7 @@ impl OnGrid {
     }
 
     /// Refuses an expression that has blanks, or a step's handles.
-    pub(in crate::grid) fn check_filled(&self) -> Result<()> {
+    pub(crate) fn check_filled(&self) -> Result<()> {
         self.check_outside_steps()
             .and_then(|()| self.check_no_blanks())
     }
@@ -112,6 +112,14 @@ impl OnGrid {
 
     pub(in crate::grid) fn is_scalar(&self) -> bool {
         self.site.is_none()
+    }
+
+    /// The space of the same values at another site, which `moved` gives for the line `at`.
+    pub(super) fn moved(mut self, at: Caller, moved: impl FnOnce(&Site) -> Result<Site>) -> Self {
+        if !self.is_scalar() {
+            self.change(at, |site| moved(site).map(|new| *site = new));
+        }
+        self
     }
 
     /// Keeps an error of `outcome` as one of the line `at`, unless there is an earlier one.
@@ -181,7 +189,10 @@ impl SpaceHooks for OnGrid {
         let Some(site) = &self.site else {
             return Local.placement(shape);
         };
-        let (region, own) = (site.points(), site.lattice.own());
+        let (region, own) = (
+            site.points(),
+            site.lattice.counted(site.lattice.world.rank()),
+        );
         Placement {
             local: own.share_of(region),
             region,

@@ -287,7 +287,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// # Safety
     ///
     /// As for [`Output::new`], and a field of a box is stored to only in that.
-    pub(super) unsafe fn output(&self) -> Output {
+    pub(in crate::grid) unsafe fn output(&self) -> Output {
         let (start, frame) = (self.local_points().start, self.lattice().frame().shape);
         // SAFETY: the caller's promise.
         unsafe { Output::partial::<T, N>(self.buffer(), self.layout(), &start, frame) }

@@ -8,9 +8,9 @@ use crate::error::err;
 use crate::expr::Node;
 use crate::grid::wall::{Border, Use, Wall};
 use crate::grid::{Boundary, Caller, Side};
-use crate::{Element, Number, Result};
+use crate::{Element, Numeric, Result};
 
-impl<T: Number, const N: usize> Field<T, N> {
+impl<T: Numeric, const N: usize> Field<T, N> {
     /// Sets the condition at one wall. The ghosts are out of date until the next exchange. Every
     /// rank must call it, but it sends no message. Ranks that give different kinds or constants get
     /// an error from the next exchange.

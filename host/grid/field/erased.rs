@@ -33,9 +33,6 @@ pub(crate) enum WallKind {
 pub(crate) trait AnyField: Any + Send + Sync {
     fn lattice(&self) -> &Lattice;
 
-    /// Its `Grid`.
-    fn any_grid(&self) -> &dyn Any;
-
     /// The line that made it.
     fn origin(&self) -> Caller;
 
@@ -184,10 +181,6 @@ impl<T: Element, const N: usize> Field<T, N> {
 impl<T: Element, const N: usize> AnyField for Field<T, N> {
     fn lattice(&self) -> &Lattice {
         self.lattice()
-    }
-
-    fn any_grid(&self) -> &dyn Any {
-        &self.grid
     }
 
     fn origin(&self) -> Caller {

@@ -72,7 +72,7 @@ impl<T: Element, const N: usize> Field<T, N> {
         let held = |rank| points.or_empty(rank == root);
         let routes = Routes::between(world, held, |rank| points.intersect(lattice.part(rank)));
         CopyPlan::copy_on_host(world, routes, from, mine.view_mut())?;
-        world.agree(self.edit_local(|mut interior| interior.copy_from(&mine)))?;
+        world.agree(self.edit_own(|mut interior| interior.copy_from(&mine)))?;
         self.exchange()
     }
 }

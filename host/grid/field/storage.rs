@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use crate::comm::{Identity, KeptExchange, Routes};
 use crate::device::{Buffer, warn};
 use crate::grid::expression::Caller;
 use crate::grid::lattice::Patch;
@@ -92,7 +93,8 @@ impl<T: Element, const N: usize> Field<T, N> {
 
     /// Lets `edit` write this rank's points, and marks the ghosts as out of date. Every rank must
     /// call it, even one that changes nothing, so that all know the field to have changed. It
-    /// returns what `edit` does, on this rank alone.
+    /// returns what `edit` does, on this rank alone. Where ranks hold [replicas](Grid::without), all
+    /// get what the first has written.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -105,6 +107,16 @@ impl<T: Element, const N: usize> Field<T, N> {
     /// ```
     #[track_caller]
     pub fn edit_local<R>(
+        &mut self,
+        edit: impl FnOnce(ViewMut<'_, T, N>) -> Result<R>,
+    ) -> Result<R> {
+        let outcome = self.edit_own(edit);
+        self.copy_to_replicas().and(outcome)
+    }
+
+    /// [`edit_local`](Self::edit_local), for a caller that keeps the replicas alike.
+    #[track_caller]
+    pub(crate) fn edit_own<R>(
         &mut self,
         edit: impl FnOnce(ViewMut<'_, T, N>) -> Result<R>,
     ) -> Result<R> {
@@ -122,7 +134,29 @@ impl<T: Element, const N: usize> Field<T, N> {
     ) -> Result<R> {
         self.invalidate_ghosts();
         self.walls.note_edit();
-        edit(self.storage.slice_mut(self.with_ghosts().slices()))
+        let outcome = edit(self.storage.slice_mut(self.with_ghosts().slices()));
+        self.copy_to_replicas().and(outcome)
+    }
+
+    /// Gives all replicas the storage of the first. Collective.
+    #[track_caller]
+    pub(crate) fn copy_to_replicas(&mut self) -> Result<()> {
+        let (lattice, all) = (self.lattice(), Block::of_shape(&self.storage.shape()));
+        if !lattice.is_replicated() {
+            return Ok(());
+        }
+        let first = |rank: usize| rank - lattice.partition.replica(rank);
+        let own = first(lattice.world.rank());
+        let is_copy = |rank: usize| first(rank) == own && rank != own;
+        let routes = Routes::between(
+            &lattice.world,
+            |rank| all.or_empty(rank == own),
+            |rank| all.or_empty(is_copy(rank)),
+        );
+        let mut copy = KeptExchange::new(&self.grid.common.halos.courier(), Identity::default());
+        copy.push(&Arc::new(routes), self.storage.view());
+        // SAFETY: the field is borrowed mutably.
+        unsafe { copy.run(Location::caller(), || Ok(())) }
     }
 
     /// Where its points lie, and which rank has which.

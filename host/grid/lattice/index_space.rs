@@ -47,7 +47,7 @@ impl Lattice {
     }
 
     pub fn shares_mesh(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.mesh, &other.mesh)
+        Arc::ptr_eq(&self.mesh, &other.mesh) || self.mesh.equals(&other.lines, &other.partition)
     }
 
     pub fn location(&self, axis: usize) -> Location {
@@ -101,6 +101,11 @@ impl Lattice {
     /// The global indices that `rank` owns.
     pub fn part(&self, rank: usize) -> Block {
         self.points_in(self.frame_of(rank))
+    }
+
+    /// Those for which `rank` answers in a reduction or a file. A replica answers for none.
+    pub fn counted(&self, rank: usize) -> Block {
+        self.part(rank).or_empty(self.partition.replica(rank) == 0)
     }
 
     fn points_in(&self, mut frame: Block) -> Block {
@@ -172,22 +177,19 @@ impl Lattice {
 mod tests {
     use super::*;
     use crate::comm::Partition;
-    use crate::grid::lattice::Metric;
+    use crate::grid::lattice::{Line, Metric};
     use crate::{Device, World, s};
 
     fn lattice(axes: &[Axis], parts: &[usize]) -> Lattice {
-        let partition = Partition {
-            parts: parts.to_vec(),
-            periodic: axes.iter().map(Axis::is_periodic).collect(),
-        };
+        let partition =
+            Partition::new(parts.to_vec(), axes.iter().map(Axis::is_periodic).collect());
         let metrics = axes.iter().map(|&axis| Metric::new(0, axis, None).unwrap());
-        let (world, cpu) = (World::single(), Device::cpu());
+        let lines = Line::of_new_grid(metrics.collect(), &[1; 6]);
         Lattice::new(Mesh::new(
-            &world,
-            &cpu,
+            &World::single(),
+            &Device::cpu(),
             partition,
-            metrics.collect(),
-            &[1; 6],
+            lines,
         ))
     }
 

@@ -1,12 +1,13 @@
 //! What the lattices of one grid share.
 
+use std::any::Any;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::{Difference, Location, Metric, Side};
+use super::{Difference, Line, Location, Metric, Side};
 use crate::Result;
 use crate::comm::{Partition, World};
 use crate::device::Device;
@@ -23,11 +24,13 @@ pub(crate) struct Mesh {
     pub world: World,
     /// Holds this rank's points.
     pub device: Device,
-    pub(in crate::grid) partition: Partition,
-    lines: Vec<(Metric, usize)>,
+    pub partition: Partition,
+    pub lines: Vec<Line>,
     /// In global indices.
     pub(super) frame: Block,
     pub(super) tables: Mutex<Tables>,
+    /// What the fields of its grid share, so that a formula can lead back to that.
+    pub(in crate::grid) common: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 /// The columns of the tables that have been asked for, by axis and so on.
@@ -48,23 +51,44 @@ pub(in crate::grid) enum Table {
 
 impl Mesh {
     /// Deals out the default points of each axis over the ranks of `world`.
-    pub fn new(
-        world: &World,
-        device: &Device,
-        partition: Partition,
-        metrics: Vec<Metric>,
-        ghosts: &[usize],
-    ) -> Self {
+    pub fn new(world: &World, device: &Device, partition: Partition, lines: Vec<Line>) -> Self {
         let mut mesh = Self {
             world: world.clone(),
             device: device.clone(),
             partition,
-            lines: metrics.into_iter().zip(ghosts.iter().copied()).collect(),
+            lines,
             frame: Block::of_shape(&[]),
             tables: Mutex::default(),
+            common: OnceLock::new(),
         };
         mesh.frame = mesh.frame_of(world.rank());
         mesh
+    }
+
+    /// Whether its `axis` is that of these lines, and is dealt out alike.
+    pub fn has_axis(
+        &self,
+        axis: usize,
+        (lines, partition): (&[Line], &Partition),
+        other: usize,
+    ) -> bool {
+        let split = |partition: &Partition, axis: usize| {
+            (partition.parts[axis] > 1).then(|| (partition.parts[axis], partition.strides[axis]))
+        };
+        self.lines[axis] == lines[other] && split(&self.partition, axis) == split(partition, other)
+    }
+
+    /// Whether it is the mesh of these lines.
+    pub fn equals(&self, lines: &[Line], partition: &Partition) -> bool {
+        self.lines.len() == lines.len()
+            && self
+                .axes()
+                .all(|axis| self.has_axis(axis, (lines, partition), axis))
+    }
+
+    /// Whether some ranks hold the same points.
+    pub fn is_replicated(&self) -> bool {
+        self.parts().iter().product::<usize>() < self.world.size()
     }
 
     /// The global indices of the faces that `rank` owns.
@@ -72,7 +96,7 @@ impl Mesh {
         let faces = |axis: usize| {
             let default = self.metric(axis).axis;
             let share = self.partition.share(rank, axis, default.len());
-            match share.end == default.len() {
+            match share.end == default.len() && !share.is_empty() {
                 true => share.start..default.at(Location::Face).len(),
                 false => share,
             }
@@ -98,7 +122,7 @@ impl Mesh {
     }
 
     pub fn metric(&self, axis: usize) -> &Metric {
-        &self.lines[axis].0
+        &self.lines[axis].metric
     }
 
     pub fn is_stretched(&self, axis: usize) -> bool {
@@ -107,7 +131,7 @@ impl Mesh {
 
     /// The ghost layers on either side of `axis`.
     pub fn ghosts(&self, axis: usize) -> usize {
-        self.lines[axis].1
+        self.lines[axis].ghosts
     }
 
     pub fn is_periodic(&self, axis: usize) -> bool {

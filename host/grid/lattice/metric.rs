@@ -41,6 +41,18 @@ pub(crate) struct Metric {
     pub axis: Axis,
     /// Absent if it is even.
     faces: Option<Vec<f64>>,
+    /// Those of a spectral axis, which are its positions.
+    pub modes: Option<Modes>,
+}
+
+/// The wavenumbers `(first + i) * step`, for each `i` below `len`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Modes {
+    pub len: usize,
+    pub first: f64,
+    pub step: f64,
+    /// Whether the upper half stands for the negative ones, as in NumPy's `fftfreq`.
+    pub are_signed: bool,
 }
 
 impl Metric {
@@ -51,13 +63,27 @@ impl Metric {
             Some(Faces(faces)) => Ok(Self {
                 faces: Some(checked(number, axis, faces)?),
                 axis: axis.stretched(),
+                modes: None,
             }),
             None if axis.is_stretched() => Err(err!(
                 InvalidArgument,
                 "axis {number} comes from a stretched grid, but does not hold its faces; give them \
                  to the builder's `stretch`"
             )),
-            None => Ok(Self { axis, faces: None }),
+            None => Ok(Self {
+                axis,
+                faces: None,
+                modes: None,
+            }),
+        }
+    }
+
+    pub(super) fn of_modes(modes: Modes) -> Self {
+        let [start, end] = [0, modes.len].map(|index| (modes.first + index as f64) * modes.step);
+        Self {
+            axis: Axis::periodic(modes.len, start..end),
+            faces: None,
+            modes: Some(modes),
         }
     }
 
@@ -107,6 +133,16 @@ impl Metric {
         } else {
             mark
         };
+        if let Some(Modes {
+            len,
+            first,
+            step,
+            are_signed,
+        }) = self.modes
+        {
+            let wrapped = len * usize::from(are_signed && mark as usize >= len);
+            return (first + 0.5 * mark as f64 - wrapped as f64) * step;
+        }
         let Some(faces) = &self.faces else {
             let location = [Location::Face, Location::Centre][(mark & 1) as usize];
             return self.axis.at(location).ruler().at((mark >> 1) as f64);

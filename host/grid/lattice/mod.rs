@@ -3,6 +3,7 @@
 mod axis;
 mod decomposition;
 mod index_space;
+mod line;
 mod mesh;
 mod metric;
 mod patch;
@@ -12,6 +13,8 @@ mod weights;
 pub use axis::{Axis, AxisKind, Location, Side};
 
 pub(crate) use index_space::Lattice;
+pub(crate) use line::Line;
+pub(crate) use metric::Modes;
 
 pub(super) use decomposition::process_grid;
 pub(super) use mesh::{Mesh, Table};
@@ -19,8 +22,8 @@ pub(super) use metric::{Faces, MAX_STRETCHED_CELLS, Metric};
 pub(super) use patch::Patch;
 pub(super) use weights::{Difference, polynomial};
 
-/// The most axes that a [`Grid`](crate::Grid) has. A lattice takes as many as a tensor.
-pub(crate) const MAX_AXES: usize = 3;
+/// The most axes that a [`Grid`](crate::Grid) has.
+pub(crate) const MAX_AXES: usize = 6;
 
 /// The most ghost layers on one side, and so the longest shift.
 pub(super) const MAX_GHOSTS: usize = 1024;

@@ -96,6 +96,12 @@ impl<E, T: Real, const D: usize, const N: usize, const AUX: usize> Pass<'_, E, T
         E: Equations<T, N, AUX, OUT> + Exported<T>,
     {
         const { assert!(OUT > 0, "a point kernel needs an output") };
+        const {
+            assert!(
+                D <= 3,
+                "a point kernel takes 1 to 3 axes: use expressions for more"
+            )
+        };
         let code = PointCode {
             id: TypeId::of::<(E, T)>(),
             name: E::NAME,

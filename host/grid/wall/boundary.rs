@@ -7,7 +7,7 @@ use crate::expr::{Node, Value};
 use crate::grid::expression::Blank;
 use crate::grid::{Accuracy, FieldExpr, OnGrid};
 use crate::tensor::Type;
-use crate::{Inexact, Number, Operand};
+use crate::{Inexact, Numeric, Operand};
 
 /// What a field does at a wall. Every exchange applies it.
 ///
@@ -54,7 +54,7 @@ pub(super) enum Kind {
     Rule,
 }
 
-impl<'a, T: Number, const N: usize> Boundary<'a, T, N> {
+impl<'a, T: Numeric, const N: usize> Boundary<'a, T, N> {
     fn new(kind: Kind, values: Vec<FieldExpr<'a, T, N>>) -> Self {
         Self {
             kind,
@@ -165,7 +165,7 @@ impl<'a, T: Number, const N: usize> Boundary<'a, T, N> {
 #[derive(Clone, Copy, Debug)]
 pub struct Ghost<T, const N: usize>(PhantomData<T>);
 
-impl<T: Number, const N: usize> Ghost<T, N> {
+impl<T: Numeric, const N: usize> Ghost<T, N> {
     /// The field at the ghost's mirror image in the wall.
     pub fn image(&self) -> FieldExpr<'static, T, N> {
         Blank::operand(Blank::value::<T>(|part| Blank::Image { part }))

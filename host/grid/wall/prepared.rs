@@ -7,7 +7,7 @@ use crate::error::err;
 use crate::expr::{Parametric, Value};
 use crate::grid::Side;
 use crate::grid::expression::{Blank, Caller};
-use crate::{Number, Result};
+use crate::{Numeric, Result};
 
 /// All but the layers is alike on every rank.
 pub(in crate::grid) struct Wall {
@@ -31,7 +31,7 @@ pub(super) struct Layer {
 }
 
 impl Wall {
-    pub fn new<T: Number, const N: usize>(
+    pub fn new<T: Numeric, const N: usize>(
         border: Border<'_>,
         boundary: Boundary<'_, T, N>,
         when: Use,

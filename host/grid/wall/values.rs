@@ -75,6 +75,9 @@ impl Border<'_> {
     ) -> Result<Value> {
         let mut formula = Parametric::of(value);
         formula.replace_known(|node| match node.ty() {
+            Type::F16 => Ok(self
+                .tabulate::<f32, N>(&node.clone().cast(Type::F32), index, when)?
+                .cast(Type::F16)),
             Type::F32 => self.tabulate::<f32, N>(node, index, when),
             Type::F64 => self.tabulate::<f64, N>(node, index, when),
             Type::I32 => self.tabulate::<i32, N>(node, index, when),

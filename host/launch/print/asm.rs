@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use crate::expr::{Fold, Op};
 use crate::tensor::Type;
 
-/// A register of the block. A `u8` lives in 32 bits, zero-extended.
+/// A register of the block. A `u8` or an `f16` lives in 32 bits, zero-extended.
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::launch) struct Reg {
     class: usize,
@@ -32,13 +32,17 @@ pub(in crate::launch) fn bits(ty: Type) -> &'static str {
 
 /// The PTX type by which a `ty` is loaded and stored.
 pub(in crate::launch) fn stored_bits(ty: Type) -> &'static str {
-    if ty == Type::U8 { "u8" } else { bits(ty) }
+    match ty {
+        Type::U8 => "u8",
+        Type::F16 => "u16",
+        _ => bits(ty),
+    }
 }
 
 /// The PTX type that computes with `ty`.
 fn typed(ty: Type) -> &'static str {
     match ty {
-        Type::F32 | Type::F64 => ty.name(),
+        Type::F16 | Type::F32 | Type::F64 => ty.name(),
         Type::I32 => "s32",
         Type::I64 => "s64",
         Type::U8 => "u32",
@@ -199,7 +203,7 @@ impl Asm {
     /// Rust's `as`.
     fn cast(&mut self, from: Type, to: Type, x: Reg) -> Reg {
         let rounding = match (from, to) {
-            (Type::F32, Type::F64) => "",
+            (Type::F16, _) | (Type::F32, Type::F64) => "",
             _ if to.is_float() => ".rn",
             _ if from.is_float() => ".rzi",
             _ => "",

@@ -9,7 +9,7 @@ use super::footprint::points;
 use super::memory::{ARGUMENTS, Memory, Outgoing, argument};
 use crate::Result;
 use crate::device::CudaVersion;
-use crate::expr::{Code, Store};
+use crate::expr::{Code, Op, Store};
 use crate::launch::ptx::{self, Additions, Library, Printed, SMALL_PARAMETERS};
 use crate::tensor::Type;
 
@@ -29,7 +29,12 @@ fn version_for(bytes: usize, driver: CudaVersion) -> Result<Option<(u32, u32)>> 
 }
 
 impl ProgramFilling<'_> {
-    pub(in crate::launch) fn print(&self, driver: CudaVersion) -> Result<Printed> {
+    /// What its entry needs besides the holes.
+    pub(in crate::launch) fn additions(
+        &self,
+        driver: CudaVersion,
+        own_bytes: usize,
+    ) -> Result<Additions> {
         let program = self.program;
         let walks = program
             .sources
@@ -42,12 +47,36 @@ impl ProgramFilling<'_> {
             None => program.taps.len() + walks * self.rank,
         };
         let bytes = 8 * (self.scalars() + layout + 1);
-        let additions = Additions {
+        Ok(Additions {
             parameter: Some(format!(".param .align 8 .b8 {ARGUMENTS}[{bytes}]")),
             declarations: Memory::new(self, self.tiling().tile, &[]).declarations(),
-            version: version_for(bytes, driver)?,
+            version: version_for(bytes + own_bytes.saturating_sub(OWN_PARAMETERS), driver)?,
             target: None,
-        };
+        })
+    }
+
+    /// Sets `results` to the terms at the index in the registers `at`, as `f64`s.
+    pub(in crate::launch) fn terms_at(&self, results: &[&str], at: &[&str]) -> String {
+        let (mut asm, terms) = (Asm::default(), &self.program.terms);
+        let values = self.evaluate(
+            &mut asm,
+            &mut Memory::new(self, [1; 3], at),
+            [0; 3],
+            terms,
+            &[],
+        );
+        for ((result, value), &term) in results.iter().zip(values).zip(terms) {
+            let wide = match self.program.insts[term].ty {
+                Type::F64 => value,
+                ty => asm.apply(Op::Cast, ty, Type::F64, &[value]),
+            };
+            asm.assign(Type::F64, result, wide);
+        }
+        asm.finish()
+    }
+
+    pub(in crate::launch) fn print(&self, driver: CudaVersion) -> Result<Printed> {
+        let additions = self.additions(driver, OWN_PARAMETERS)?;
         Library::builtin().fill(self.entry.name(), &additions, |name, registers| {
             Some(match ProgramConstant::find(self.entry, name) {
                 Some(hole) => format!("mov.u32 {}, {};", registers[0], self.constant(hole)),

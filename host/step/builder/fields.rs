@@ -14,7 +14,7 @@ use crate::step::script::{Action, Read, Write};
 use crate::step::words;
 use crate::tensor::Type;
 use crate::{
-    AsExpr, Boundary, Element, Field, FieldExpr, Grid, Number, OnGrid, Operand, Result, Side,
+    AsExpr, Boundary, Element, Field, FieldExpr, Grid, Numeric, OnGrid, Operand, Result, Side,
 };
 
 /// Half of a grid's points, as on a chessboard.
@@ -216,25 +216,17 @@ impl StepBuilder {
                 site.lattice.ranges(site.region)
             ));
         }
-        let sibling = self
-            .script
-            .slots
-            .iter()
-            .find(|slot| slot.field.lattice().shares_mesh(&site.lattice));
-        let grid = sibling.and_then(|slot| slot.field.any_grid().downcast_ref::<Grid<N>>());
-        let grid = grid.ok_or_else(|| {
-            err!(
-                InvalidArgument,
-                "the step has no field of this temporary's grid yet. Give it one first"
-            )
-        })?;
+        self.temporary_on(&Grid::of(&site.lattice), at)
+    }
+
+    pub(super) fn temporary_on<T: Element, const N: usize>(
+        &mut self,
+        grid: &Grid<N>,
+        at: Caller,
+    ) -> Result<StepField<T, N>> {
+        self.check_home(grid)?;
         // SAFETY: the commands replace every placeholder, and all else refuses the handle.
-        let field = unsafe {
-            Field::unallocated(
-                &grid.at(std::array::from_fn(|axis| site.lattice.location(axis))),
-                at,
-            )
-        }?;
+        let field = unsafe { Field::unallocated(grid, at) }?;
         let handle = self.registry.add(self.script.slots.len(), field.expr());
         self.script.add_slot(Box::new(field), true);
         Ok(handle)
@@ -243,7 +235,7 @@ impl StepBuilder {
     /// Applies a condition once to a [manual](Boundary::manual) wall, as [`Field::assign_wall`] does.
     /// Its values may read the step's fields and scalars, as they are at this statement.
     #[track_caller]
-    pub fn assign_wall<T: Number, const N: usize>(
+    pub fn assign_wall<T: Numeric, const N: usize>(
         &mut self,
         field: StepField<T, N>,
         axis: usize,
@@ -261,8 +253,10 @@ impl StepBuilder {
                 .iter()
                 .filter_map(|buffer| this.script.number_of(Arc::as_ptr(buffer)));
             let own = this.typed::<T, N>(number);
-            let around =
-                |field| Read::around(field, own.lattice(), |axis| own.lattice().ghosts(axis));
+            let around = |field| {
+                let lattice = this.script.field(field).lattice();
+                Read::around(field, lattice, |axis| lattice.ghosts(axis))
+            };
             let reads = others.chain([number]).flat_map(around).collect();
             // SAFETY: the buffer is its own placeholder, and its assignments are deferred.
             let mut stand_in = unsafe { own.alias(own.buffer()) };

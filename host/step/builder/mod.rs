@@ -6,6 +6,7 @@ mod finish;
 mod integrate;
 mod kernels;
 mod names;
+mod passages;
 mod scalars;
 
 pub use draft::StepBuilder;

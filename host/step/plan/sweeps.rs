@@ -87,10 +87,12 @@ fn run_at(script: &Script, statements: &[Statement], span: usize) -> Vec<Stateme
         let Some(lead) = run.first().unwrap_or(statement).written().first().copied() else {
             break;
         };
+        let is_on_grid = |field: usize| {
+            (script.field(field).lattice()).shares_mesh(script.field(lead).lattice())
+        };
         let can_move = |write: &Write| {
-            let field = script.field(write.field);
-            field.lattice().shares_mesh(script.field(lead).lattice())
-                && !field.is_boxed()
+            is_on_grid(write.field)
+                && !script.field(write.field).is_boxed()
                 && !script.is_rooted(write.field)
         };
         // The walls of such a field are a launch of their own, or wait for a message.
@@ -100,7 +102,8 @@ fn run_at(script: &Script, statements: &[Statement], span: usize) -> Vec<Stateme
         };
         if sets == span
             || !writes.iter().all(can_move)
-            || statement.reads.iter().any(|read| is_unfinished(read.field))
+            || (statement.reads.iter())
+                .any(|read| is_unfinished(read.field) || !is_on_grid(read.field))
         {
             break;
         }

@@ -29,7 +29,10 @@ impl Carrier for Communicator {
 
     fn duplicate(&self, layout: Option<&Partition>) -> Result<Link> {
         let comm = self.blocking(|mut comm| {
-            let Some(Partition { parts, periodic }) = layout else {
+            let Some(Partition {
+                parts, periodic, ..
+            }) = layout
+            else {
                 return duplicate(comm);
             };
             // MPI's last axis varies fastest.
@@ -43,6 +46,20 @@ impl Carrier for Communicator {
             comm
         })?;
         Ok(Arc::new(self.child(comm)))
+    }
+
+    fn split(&self, group: &[usize]) -> Result<Option<Link>> {
+        let own = self.blocking(|mut comm| {
+            // SAFETY: the new communicator is copied, and then freed.
+            unsafe {
+                ffi::MPI_Comm_split(comm, group[0] as c_int, self.rank as c_int, &mut comm);
+                // The groups make calls of their own, which one watch could not count.
+                let own = Self::adopt(comm);
+                ffi::MPI_Comm_free(&mut comm);
+                own
+            }
+        })?;
+        Ok(own?.map(|own| Arc::new(own) as Link))
     }
 
     fn node(&self) -> Result<usize> {

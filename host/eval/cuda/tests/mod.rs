@@ -1,6 +1,7 @@
 //! Plans, prints and assembles sample programs, without a GPU.
 
 mod plans;
+mod transforms;
 
 use rayon::prelude::*;
 
@@ -105,9 +106,21 @@ fn masked<T: Element>(check: Check) {
     );
 }
 
+fn halves(check: Check) {
+    let (x, mut y) = (blank::<f16, 3>(LARGE), blank::<f16, 3>(LARGE));
+    let (single, double) = (x.cast::<f32>().cast::<f16>(), x.cast::<f64>().cast::<f16>());
+    assignment(
+        check,
+        y.view_mut(),
+        x.equal(&single).select(double, x.cast::<i32>().cast()),
+    );
+}
+
 fn each_assignment(check: Check) {
     masked::<f32>(check);
     masked::<u8>(check);
+    masked::<f16>(check);
+    halves(check);
     stencil::<f64>(check);
     stencil::<f32>(check);
     transposition::<f64>(check, [66; 3]);

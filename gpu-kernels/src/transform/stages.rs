@@ -1,0 +1,163 @@
+//! The tables of a transform, and the loops that follow them.
+
+use core::ptr::null;
+
+use super::butterflies::{butterfly, each};
+use super::lanes::{Complex, Lanes};
+use super::row::{Place, Row};
+use crate::expression::Divisor;
+
+/// The radix of a stage that mixes pairs.
+pub const MIX: u32 = 1;
+
+/// One pass over a work row, whose parts touch different points.
+///
+/// A part is a *butterfly* of `radix` points that lie `span` apart, with a factor for each but the first.
+/// Or it is a *mix*, with four factors `a` to `d`: it reads `x` and `y` at its first two points,
+/// and writes `a x + b ȳ` and `c x̄ + d y` at the other two.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Stage {
+    /// 2, 3, 4, 5, 7, 8 or [`MIX`].
+    pub radix: u32,
+    /// Its parts.
+    pub count: u32,
+    /// Butterflies that are this many apart have the same factors, which are 1 if this is.
+    pub span: Divisor,
+    /// Not 0 if the factors go before the butterflies, which undoes the order that the usual stages leave.
+    pub is_reversed: u32,
+    /// The first of its factors.
+    pub factors: u32,
+    /// The first of its mixes.
+    pub mixes: u32,
+}
+
+/// One kind of transform at one length.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Recipe<T: Lanes> {
+    /// In their order.
+    pub stages: *const Stage,
+    /// Those of all stages.
+    pub factors: *const Complex<T>,
+    /// The points of each mix.
+    pub mixes: *const [u32; 4],
+    /// The two places of each real input, which may be the same. A complex input goes to the point of its
+    /// index.
+    pub sources: *const [Place; 2],
+    /// The place of each result.
+    pub results: *const Place,
+    /// Multiplies each result.
+    pub scale: T,
+    /// How many stages there are.
+    pub stage_count: u32,
+    /// The points of a work row.
+    pub points: u32,
+    /// Not 0 if those must be 0 before the inputs are placed.
+    pub clears: u32,
+    /// Not 0 if the results are real, and else they are whole points.
+    pub gives_reals: u32,
+}
+
+impl<T: Lanes> Recipe<T> {
+    /// One with no tables.
+    pub fn empty() -> Self {
+        Self {
+            stages: null(),
+            factors: null(),
+            mixes: null(),
+            sources: null(),
+            results: null(),
+            scale: T::zero(),
+            stage_count: 0,
+            points: 0,
+            clears: 0,
+            gives_reals: 0,
+        }
+    }
+
+    /// Runs every `step`-th part of a stage from the `first` on.
+    ///
+    /// # Safety
+    ///
+    /// The tables are whole, the stage is among them, and nothing else touches the points of those parts.
+    #[inline(always)]
+    pub unsafe fn run<V: Lanes<Real = T>>(
+        &self,
+        stage: u32,
+        row: impl Row<V>,
+        parts: [u32; 2],
+    ) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let stage = self.stages.add(stage as usize).read();
+            let factors = self.factors.add(stage.factors as usize);
+            match stage.radix {
+                8 => butterflies::<V, 8>(&stage, factors, row, parts),
+                4 => butterflies::<V, 4>(&stage, factors, row, parts),
+                2 => butterflies::<V, 2>(&stage, factors, row, parts),
+                3 => butterflies::<V, 3>(&stage, factors, row, parts),
+                5 => butterflies::<V, 5>(&stage, factors, row, parts),
+                7 => butterflies::<V, 7>(&stage, factors, row, parts),
+                _ => mix(
+                    &stage,
+                    (factors, self.mixes.wrapping_add(stage.mixes as usize)),
+                    row,
+                    parts,
+                ),
+            }
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn butterflies<V: Lanes, const R: usize>(
+    stage: &Stage,
+    factors: *const Complex<V::Real>,
+    row: impl Row<V>,
+    [mut number, step]: [u32; 2],
+) {
+    let span = stage.span.get();
+    while number < stage.count {
+        let (group, within) = stage.span.split(number);
+        let point = |k: usize| (group * R as u32 + k as u32) * span + within;
+let own = factors.wrapping_add(within as usize * (R - 1));
+        let mut x = [Complex::new(V::zero(), V::zero()); 8];
+        // SAFETY: the promise to `run`.
+        unsafe {
+            each!(k in 0..R => x[k] = row.get(point(k)));
+            if span > 1 && stage.is_reversed != 0 {
+                each!(k in 1..R => x[k] = x[k].turned(own.add(k - 1).read()));
+            }
+            butterfly::<V, R>(&mut x);
+            if span > 1 && stage.is_reversed == 0 {
+                each!(k in 1..R => x[k] = x[k].turned(own.add(k - 1).read()));
+            }
+            each!(k in 0..R => row.set(point(k), x[k]));
+        }
+        number += step;
+    }
+}
+
+#[inline(always)]
+unsafe fn mix<V: Lanes>(
+    stage: &Stage,
+    (factors, mixes): (*const Complex<V::Real>, *const [u32; 4]),
+    row: impl Row<V>,
+    [mut number, step]: [u32; 2],
+) {
+    while number < stage.count {
+        // SAFETY: the promise to `run`.
+        unsafe {
+            let points = mixes.add(number as usize).read();
+let [a, b, c, d] = factors
+                .cast::<[Complex<V::Real>; 4]>()
+                .add(number as usize)
+                .read();
+            let (x, y) = (row.get(points[0]), row.get(points[1]));
+            row.set(points[3], x.conjugate().turned(c) + y.turned(d));
+            row.set(points[2], x.turned(a) + y.conjugate().turned(b));
+        }
+        number += step;
+    }
+}

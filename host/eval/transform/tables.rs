@@ -1,0 +1,96 @@
+//! The tables of a transform, in the memory of a device.
+
+use std::sync::Arc;
+
+use ferrogrid_kernels::Real;
+use ferrogrid_kernels::transform::{Lanes, Recipe};
+
+use super::fourier::Stages;
+use super::kinds::LineTransform;
+use crate::Result;
+use crate::device::{Buffer, Device, MemoryKind};
+use crate::launch::stored;
+use crate::tensor::Type;
+
+/// The store keeps the tables of signals up to this length. They take some tens of bytes a value.
+const KEPT_LEN: usize = 1 << 20;
+
+pub(in crate::eval) struct Tables {
+    pub transform: LineTransform,
+    pub ty: Type,
+    /// The stages, the factors, the mixes, the sources and the results.
+    pub buffers: [Buffer; 5],
+    pub stages: usize,
+    /// Those of a work row.
+    pub points: usize,
+    pub clears: bool,
+}
+
+/// A copy of `values`, which have no padding.
+fn upload<T: Copy>(device: &Device, values: &[T]) -> Result<Buffer> {
+    let buffer = Buffer::allocate(device, MemoryKind::Device, size_of_val(values))?;
+    // SAFETY: all bytes of the values are set, and the buffer is new.
+    unsafe {
+        buffer.write(
+            0,
+            std::slice::from_raw_parts(values.as_ptr().cast::<u8>(), size_of_val(values)),
+        )
+    }?;
+    Ok(buffer)
+}
+
+impl Tables {
+    pub fn of(device: &Device, transform: LineTransform, ty: Type) -> Result<Arc<Self>> {
+        let make = || {
+            let mut stages = Stages::default();
+            let (sources, results) = transform.write(&mut stages);
+            let parts: &[f64] = bytemuck::cast_slice(&stages.factors);
+            let factors = match ty {
+                Type::F32 => upload(
+                    device,
+                    &Vec::from_iter(parts.iter().map(|&part| part as f32)),
+                ),
+                _ => upload(device, parts),
+            };
+            let buffers = [
+                upload(device, &stages.all)?,
+                factors?,
+                upload(device, &stages.mixes)?,
+                upload(device, &sources)?,
+                upload(device, &results)?,
+            ];
+            Ok(Arc::new(Self {
+                transform,
+                ty,
+                buffers,
+                stages: stages.all.len(),
+                points: stages.points,
+                clears: stages.clears,
+            }))
+        };
+        match transform.len <= KEPT_LEN {
+            true => stored((device, transform, ty), make),
+            false => make(),
+        }
+    }
+
+    /// `T` is of its type. The result points into its buffers.
+    pub fn recipe<T: Real + Lanes>(&self) -> Recipe<T> {
+        let [stages, factors, mixes, sources, results] = self
+            .buffers
+            .each_ref()
+            .map(|buffer| buffer.ptr().cast_const());
+        Recipe {
+            stages: stages.cast(),
+            factors: factors.cast(),
+            mixes: mixes.cast(),
+            sources: sources.cast(),
+            results: results.cast(),
+            scale: T::from_f64(self.transform.scale()),
+            stage_count: self.stages as u32,
+            points: self.points as u32,
+            clears: self.clears.into(),
+            gives_reals: (self.transform.results().1 == 1).into(),
+        }
+    }
+}

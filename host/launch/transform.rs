@@ -1,0 +1,66 @@
+//! Fills the holes of the kernels of `ferrogrid_kernels::transform`.
+
+use ferrogrid_kernels::holes::{Entry, TransformConstant, TransformEntry, TransformPart};
+use ferrogrid_kernels::transform::{ENTRIES, Transform};
+
+use super::print::{ARGUMENTS, ProgramFilling};
+use super::ptx::{Additions, Library, Printed};
+use crate::Result;
+use crate::device::CudaVersion;
+use crate::expr::Program;
+use crate::tensor::Type;
+
+/// All lengths and layouts share one kernel.
+#[derive(Hash)]
+pub(crate) struct TransformFilling<'a> {
+    pub ty: Type,
+    pub is_long: bool,
+    pub takes_reals: bool,
+    /// The program whose terms are the inputs, and its axes, unless they lie in memory.
+    pub operand: Option<(&'a Program, usize)>,
+    pub max_registers: u32,
+}
+
+impl TransformFilling<'_> {
+    pub(super) fn print(&self, driver: CudaVersion) -> Result<Printed> {
+        // It takes its arguments as a fold along an axis does.
+        let operand = self.operand.map(|(program, rank)| ProgramFilling {
+            entry: Entry::ReduceAxis,
+            program,
+            rank,
+            special: None,
+        });
+        let additions = match &operand {
+            Some(operand) => operand.additions(driver, size_of::<Transform<f64>>())?,
+            None => Additions {
+                parameter: Some(format!(".param .align 8 .b8 {ARGUMENTS}[8]")),
+                ..Additions::default()
+            },
+        };
+        let entry = ENTRIES[usize::from(self.ty == Type::F64)][usize::from(self.is_long)];
+        let printed = Library::builtin().fill(entry, &additions, |name, registers| {
+            let holds = match TransformConstant::find(TransformEntry::Transform, name) {
+                
+                Some(TransformConstant::TakesReals) => self.takes_reals,
+                Some(TransformConstant::IsComputed) => operand.is_some(),
+                None => {
+                    let (TransformPart::Input, (results, at)) = (
+                        TransformPart::find(TransformEntry::Transform, name)?,
+                        registers.split_at(2),
+                    );
+                    return Some(
+                        operand
+                            .as_ref()
+                            .map(|operand| operand.terms_at(results, at))
+                            .unwrap_or_default(),
+                    );
+                }
+            };
+            Some(format!("mov.u32 {}, {};", registers[0], u32::from(holds)))
+        })?;
+        Ok(Printed {
+            max_registers: Some(self.max_registers),
+            ..printed
+        })
+    }
+}

@@ -1,0 +1,12 @@
+//! Transforms of tensors and fields along several axes, and across ranks.
+
+mod basis;
+mod journey;
+mod shells;
+mod spread;
+mod tensors;
+mod transform;
+
+pub use basis::Basis;
+pub use tensors::Transforms;
+pub use transform::Transform;

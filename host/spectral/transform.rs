@@ -1,0 +1,399 @@
+//! Transforms between a grid and its spectral grid.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::panic::Location;
+use std::sync::Arc;
+
+use num_complex::Complex;
+use parking_lot::Mutex;
+
+use super::basis::{Basis, Pass, modes, passes};
+use super::journey::Journey;
+use super::spread::Spread;
+use super::tensors::fourier;
+use crate::comm::{Call, Routes};
+use crate::error::err;
+use crate::eval::{Spares, Task};
+use crate::expr::{Leaf, Node, Value};
+use crate::grid::{Caller, Lattice, Passage};
+use crate::tensor::{Block, Remap};
+use crate::{Element, Field, FieldExpr, Grid, Inexact, OnGrid, Operand, Real, Result};
+
+/// A transform along some axes of a grid, from values `T` to coefficients `U`.
+///
+/// The coefficients lie on the [spectral grid](Self::spectral), whose coordinates are wavenumbers. So a
+/// derivative or a filter is an ordinary formula, which the next transform computes as it reads. The values
+/// are those of [`Transforms`](crate::Transforms) for the gathered array, on any device and any ranks.
+///
+/// ```
+/// use ferrogrid::prelude::*;
+///
+/// let world = World::init()?;
+/// let axis = Axis::periodic(16, 0.0..std::f64::consts::TAU);
+/// let grid = Grid::builder([axis; 2]).build(&world, &world.device()?)?;
+/// let fourier = grid.fourier::<f64>(&[1, 0])?;
+/// let ([x, y], [kx, _]) = (grid.coords::<f64>(), fourier.spectral().coords::<f64>());
+///
+/// let coefficients = fourier.forward((3.0 * &x + &y).sin())?;
+/// let slope = fourier.inverse(&coefficients * kx * Complex::i())?;
+/// assert!((&slope - 3.0 * (3.0 * x + y).cos()).norm_max()? < 1e-13);
+/// # Ok::<(), ferrogrid::Error>(())
+/// ```
+pub struct Transform<T, U, const N: usize> {
+    /// The physical grid, and the spectral one.
+    pub(super) grids: [Grid<N>; 2],
+    /// The global indices of the first that are transformed.
+    region: Block,
+    pub(super) passes: Vec<Pass>,
+    /// Forwards and backwards, each with the memory that it has needed.
+    ways: Mutex<[Option<Way>; 2]>,
+    elements: PhantomData<fn(T) -> U>,
+}
+
+/// One direction of a transform.
+struct Way {
+    name: String,
+    journey: Journey,
+    /// The local indices that it reads, and those that it writes.
+    blocks: [Block; 2],
+    target: Lattice,
+    spares: Spares,
+}
+
+impl<const N: usize> Grid<N> {
+    /// The Fourier transform along periodic `axes`, of real or complex values. Collective.
+    ///
+    /// Of real ones it keeps only the wavenumbers that are not negative along the last of `axes`, as NumPy
+    /// does. That axis is taken first, so `&[2, 1, 0]` sends the fewest messages.
+    ///
+    /// # Errors
+    ///
+    /// As for [`transform`](Self::transform).
+    #[track_caller]
+    pub fn fourier<T: Inexact<Abs: Real>>(
+        &self,
+        axes: &[usize],
+    ) -> Result<Transform<T, Complex<T::Abs>, N>> {
+        self.transform(&fourier(axes))
+    }
+
+    /// The transform with a [`Basis`] for each of some axes. `U` is complex if one of them is Fourier's.
+    /// Collective.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// # let world = World::init()?;
+    /// let grid = Grid::builder([Axis::cells(8, 0.0..1.0)]).build(&world, &world.device()?)?;
+    /// let cosines = grid.transform::<f64, f64>(&[(0, Basis::Dct2)])?;
+    /// assert_eq!(cosines.spectral().positions()[0][1], std::f64::consts::PI);
+    /// assert_eq!(cosines.forward(1.0)?.max()?, 16.0);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// On every rank: if no axis is named, or one is absent, named twice, stretched, spectral or longer than
+    /// 2²⁶; if a basis is not for its axis, or `T` and `U` are not for the bases; or if the ranks disagree.
+    #[track_caller]
+    pub fn transform<T: Inexact, U: Inexact<Abs = T::Abs>>(
+        &self,
+        bases: &[(usize, Basis)],
+    ) -> Result<Transform<T, U, N>> {
+        let (lattice, parts) = (self.lattice(), [T::PARTS, U::PARTS]);
+        self.world()
+            .require_same("the transform", &(bases, parts, T::TYPE, self.location()))?;
+        self.check_axes(&Vec::from_iter(bases.iter().map(|&(axis, _)| axis)))?;
+        let mut region = lattice.whole();
+        for &(axis, basis) in bases {
+            if lattice.metric(axis).modes.is_some() {
+                return Err(err!(
+                    InvalidArgument,
+                    "axis {axis} is spectral already. The `inverse` of its transform leads back"
+                ));
+            }
+            let points = basis.points_of(axis, lattice.axis(axis))?;
+            (region.start[axis], region.shape[axis]) = (points.start, points.len());
+        }
+        let passes = passes(bases, &region.shape[..N], parts)?;
+        let (mut lines, mut location) = (lattice.lines.clone(), self.location());
+        for &(axis, transform) in &passes {
+            let extent = lattice.axis(axis).extent();
+            lines[axis] = lines[axis].spectral(modes(transform, extent.end - extent.start));
+            location[axis] = crate::Location::Face;
+        }
+        let last = layouts(lattice, region, &passes)
+            .pop()
+            .expect("there is a pass");
+        Ok(Transform {
+            grids: [
+                self.clone(),
+                self.derive(lines, last.partition(), location)?,
+            ],
+            region,
+            passes,
+            ways: Mutex::default(),
+            elements: PhantomData,
+        })
+    }
+}
+
+/// That at the start, and then those before and after each pass.
+fn layouts(lattice: &Lattice, region: Block, passes: &[Pass]) -> Vec<Spread> {
+    let mut all = vec![Spread::of(lattice, region)];
+    for number in 0..passes.len() {
+        let before = all[all.len() - 1].before(&passes[number..]);
+        let after = before.after(passes[number]);
+        all.extend([before, after]);
+    }
+    all
+}
+
+impl<T: Inexact, U: Inexact, const N: usize> Transform<T, U, N> {
+    /// The grid of the coefficients. Along the transformed axes it has no ghosts, and its
+    /// [coordinates](Grid::coords) are the wavenumbers, in the order of NumPy's `fftfreq` and times 2π. Its
+    /// other axes are as they were.
+    pub fn spectral(&self) -> &Grid<N> {
+        &self.grids[1]
+    }
+
+    /// A new field of the coefficients of `values`. Collective.
+    ///
+    /// # Errors
+    ///
+    /// On every rank, if the values are of another grid or location, have a region or cannot be evaluated, if
+    /// a rank is out of memory, or if the ranks are in different calls.
+    #[track_caller]
+    pub fn forward<'a>(
+        &self,
+        values: impl Operand<'a, N, OnGrid, Element = T>,
+    ) -> Result<Field<U, N>> {
+        let mut field = self.grids[1].field()?;
+        self.forward_into(&mut field, values).map(|()| field)
+    }
+
+    /// A new field of the values that have these `coefficients`, with its ghosts exchanged. Collective.
+    ///
+    /// # Errors
+    ///
+    /// As for [`forward`](Self::forward).
+    #[track_caller]
+    pub fn inverse<'a>(
+        &self,
+        coefficients: impl Operand<'a, N, OnGrid, Element = U>,
+    ) -> Result<Field<T, N>> {
+        let mut field = self.grids[0].field()?;
+        self.inverse_into(&mut field, coefficients).map(|()| field)
+    }
+
+    /// As [`forward`](Self::forward), into a field that covers the spectral grid.
+    #[track_caller]
+    pub fn forward_into<'a>(
+        &self,
+        field: &mut Field<U, N>,
+        values: impl Operand<'a, N, OnGrid, Element = T>,
+    ) -> Result<()> {
+        self.run(false, field, values.into_expr())
+    }
+
+    /// As [`inverse`](Self::inverse), into a field that covers the grid, and whose conditions then apply.
+    #[track_caller]
+    pub fn inverse_into<'a>(
+        &self,
+        field: &mut Field<T, N>,
+        coefficients: impl Operand<'a, N, OnGrid, Element = U>,
+    ) -> Result<()> {
+        self.run(true, field, coefficients.into_expr())
+    }
+
+    #[track_caller]
+    fn run<A: Element, B: Element>(
+        &self,
+        is_inverse: bool,
+        field: &mut Field<B, N>,
+        values: FieldExpr<'_, A, N>,
+    ) -> Result<()> {
+        let (at, target) = (Location::caller(), self.target(is_inverse));
+        let value = self.operand(is_inverse, values, at)?.0;
+        if field.grid() != target || field.points() != target.lattice().whole() {
+            return Err(err!(
+                Shape,
+                "the transform at {at} fills the whole of its {} grid, of shape {:?} on {:?}, but was given a field \
+                 of another grid, location or box",
+                if is_inverse { "own" } else { "spectral" },
+                target.shape(),
+                target.location()
+            ));
+        }
+        let mut ways = self.ways.lock();
+        let way = ways[usize::from(is_inverse)].get_or_insert_with(|| self.way(is_inverse));
+        target
+            .world()
+            .meet::<u8>(Call::new(&way.name).only_at(at), &[])?;
+        // SAFETY: the two have been checked, and the lock keeps others from the way.
+        unsafe { field.receive(way, &value) }
+    }
+
+    pub(crate) fn target(&self, is_inverse: bool) -> &Grid<N> {
+        &self.grids[usize::from(!is_inverse)]
+    }
+
+    /// The formula that the line `at` transforms, with its lattice, if it is fit for that.
+    pub(crate) fn operand<A: Element>(
+        &self,
+        is_inverse: bool,
+        values: FieldExpr<'_, A, N>,
+        at: Caller,
+    ) -> Result<(Value, Lattice)> {
+        let source = self.target(!is_inverse);
+        let (lattice, needed) = (
+            source.lattice(),
+            if is_inverse {
+                source.lattice().whole()
+            } else {
+                self.region
+            },
+        );
+        values.space.check_filled()?;
+        if let Some(site) = values.space.site_if_any()? {
+            let region = site.region_on(lattice, at, at)?;
+            if region.intersect(needed) != needed {
+                return Err(err!(
+                    Shape,
+                    "the transform at {at} takes all of its grid, but its operand has the region {:?}. Leave out `within`",
+                    lattice.ranges(region)
+                ));
+            }
+            site.check_reach(lattice, needed)?;
+        }
+        let value = values
+            .term?
+            .fit(&lattice.frame().shape, N, source.device(), at)?;
+        Ok((value, lattice.clone()))
+    }
+
+    /// One direction, with memory of its own.
+    pub(crate) fn passage(&self, is_inverse: bool) -> Arc<dyn Passage> {
+        Arc::new(self.way(is_inverse))
+    }
+
+    fn way(&self, is_inverse: bool) -> Way {
+        let [lattice, spectral] = self.grids.each_ref().map(Grid::lattice);
+        let (world, courier) = (&lattice.world, self.grids[0].courier());
+        let (mut layouts, mut passes) = (
+            layouts(lattice, self.region, &self.passes),
+            self.passes.clone(),
+        );
+        layouts.push(Spread::of(spectral, spectral.whole()));
+        let mut blocks = [lattice.own().share_of(self.region), spectral.interior()];
+        if is_inverse {
+            layouts.reverse();
+            blocks.reverse();
+            passes = passes
+                .into_iter()
+                .rev()
+                .map(|(axis, transform)| (axis, transform.inverse()))
+                .collect();
+        }
+        let mut journey = Journey::new(
+            blocks[0].shape,
+            if is_inverse { U::PARTS } else { T::PARTS },
+        );
+        // Each replica transforms its own values.
+        let replica = |rank: usize| lattice.partition.replica(rank);
+        let held = |layout: &Spread, rank: usize| {
+            layout
+                .block(rank)
+                .or_empty(replica(rank) == replica(world.rank()))
+        };
+        for (number, ends) in layouts.chunks(2).enumerate() {
+            let [from, to] = [0, 1].map(|end| move |rank| held(&ends[end], rank));
+            if (0..world.size()).any(|rank| ends[0].block(rank) != ends[1].block(rank)) {
+                journey.travel(
+                    &courier,
+                    Routes::between(world, from, to),
+                    to(world.rank()).shape,
+                );
+            }
+            passes
+                .get(number)
+                .into_iter()
+                .for_each(|&pass| journey.pass(pass));
+        }
+        let bases = Vec::from_iter(
+            self.passes
+                .iter()
+                .map(|(axis, transform)| (axis, transform.kind)),
+        );
+        Way {
+            name: format!(
+                "{} transform {bases:?}",
+                if is_inverse { "inverse" } else { "forward" }
+            ),
+            journey,
+            blocks,
+            target: self.target(is_inverse).lattice().clone(),
+            spares: Spares::default(),
+        }
+    }
+}
+
+impl Passage for Way {
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+
+    unsafe fn tasks(
+        &self,
+        input: &Value,
+        output: &[Leaf],
+        clock: usize,
+        at: Caller,
+    ) -> Result<Vec<Task>> {
+        let (mut list, [read, written]) = (
+            self.spares.list(&self.target.device, clock, at),
+            self.blocks,
+        );
+        let from = |block: Block| {
+            Vec::from_iter(
+                output
+                    .iter()
+                    .map(|leaf| leaf.remapped(&Remap::block(&block.start))),
+            )
+        };
+        let interior = self.target.interior();
+        let margins = Vec::from_iter(
+            self.target
+                .axes()
+                .map(|axis| [written.start[axis], interior.end(axis) - written.end(axis)]),
+        );
+        // SAFETY: the caller's promise, and the blocks lie among this rank's points.
+        unsafe {
+            self.journey.keep(
+                &mut list,
+                input.clone().remapped(&Remap::block(&read.start)),
+                &from(written),
+            )?;
+            // These are the faces on odd walls.
+            for slab in interior.peel(&margins).0 {
+                list.assign(
+                    slab.shape,
+                    &from(slab),
+                    output.iter().map(|leaf| Node::scalar(leaf.ty, 0)),
+                )?;
+            }
+        }
+        Ok(list.tasks)
+    }
+}
+
+impl<T, U, const N: usize> fmt::Debug for Transform<T, U, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "Transform({:?} to {:?})",
+            self.grids[0].shape(),
+            self.grids[1].shape()
+        )
+    }
+}
