@@ -40,7 +40,6 @@ impl TransformFilling<'_> {
         let entry = ENTRIES[usize::from(self.ty == Type::F64)][usize::from(self.is_long)];
         let printed = Library::builtin().fill(entry, &additions, |name, registers| {
             let holds = match TransformConstant::find(TransformEntry::Transform, name) {
-                
                 Some(TransformConstant::TakesReals) => self.takes_reals,
                 Some(TransformConstant::IsComputed) => operand.is_some(),
                 None => {

@@ -145,7 +145,8 @@ impl<T: Inexact<Abs: Real>, U: Inexact<Abs = T::Abs>, const N: usize> Transform<
         let wavenumbers = self.grids[1].positions();
         for &(axis, transform) in &self.passes {
             let has_image = |index: usize| {
-                transform.kind == LineKind::RealFourier && 2 * index % transform.len != 0
+                transform.kind == LineKind::RealFourier
+                    && !(2 * index).is_multiple_of(transform.len)
             };
             let point =
                 |(index, k): (usize, &f64)| [k * k, if has_image(index) { 2.0 } else { 1.0 }];

@@ -302,7 +302,7 @@ fn halves_and_tables_cross_ranks_and_files(world: &World) -> Result<()> {
     );
     u.set_boundary(1, Side::Low, Boundary::symmetric())?;
     u.set_boundary(1, Side::High, Boundary::dirichlet(f16::ONE))?;
-u.exchange()?;
+    u.exchange()?;
     for ([i, j], value) in points(&u)? {
         let wanted = match [i.rem_euclid(19), j.abs()] {
             [i, j @ (17 | 18)] => f16::from_f32(2.0) - quarter([i, 32 - j]),

@@ -49,7 +49,9 @@ pub fn in_whole_warp(condition: bool) -> bool {
 fn in_window(byte: u32) -> u32 {
     let first: u32;
     // SAFETY: this only takes the address of the array declared above.
-    unsafe { asm!("mov.u32 {}, ferrogrid_dynamic_shared;", out(reg32) first, options(pure, nomem, nostack)) };
+    unsafe {
+        asm!("mov.u32 {}, ferrogrid_dynamic_shared;", out(reg32) first, options(pure, nomem, nostack))
+    };
     first + byte
 }
 
@@ -67,10 +69,18 @@ pub unsafe fn shared_value<T: Copy>(byte: u32) -> T {
     unsafe {
         match size_of::<T>() {
             4 => asm!("ld.shared.b32 {}, [{}];", out(reg32) narrow, in(reg32) at, options(nostack)),
-            8 => asm!("ld.shared.b64 {}, [{}];", out(reg64) words[0], in(reg32) at, options(nostack)),
-            _ => asm!("ld.shared.v2.b64 {{{}, {}}}, [{}];", out(reg64) words[0], out(reg64) words[1], in(reg32) at, options(nostack)),
+            8 => {
+                asm!("ld.shared.b64 {}, [{}];", out(reg64) words[0], in(reg32) at, options(nostack))
+            }
+            _ => {
+                asm!("ld.shared.v2.b64 {{{}, {}}}, [{}];", out(reg64) words[0], out(reg64) words[1], in(reg32) at, options(nostack))
+            }
         }
-        if size_of::<T>() == 4 { transmute_copy(&narrow) } else { transmute_copy(&words) }
+        if size_of::<T>() == 4 {
+            transmute_copy(&narrow)
+        } else {
+            transmute_copy(&words)
+        }
     }
 }
 
@@ -85,14 +95,40 @@ pub unsafe fn set_shared_value<T: Copy>(byte: u32, value: T) {
     // SAFETY: the caller's promise.
     unsafe {
         match size_of::<T>() {
-            4 => asm!("st.shared.b32 [{}], {};", in(reg32) at, in(reg32) transmute_copy::<T, u32>(&value), options(nostack)),
-            8 => asm!("st.shared.b64 [{}], {};", in(reg32) at, in(reg64) transmute_copy::<T, u64>(&value), options(nostack)),
+            4 => {
+                asm!("st.shared.b32 [{}], {};", in(reg32) at, in(reg32) transmute_copy::<T, u32>(&value), options(nostack))
+            }
+            8 => {
+                asm!("st.shared.b64 [{}], {};", in(reg32) at, in(reg64) transmute_copy::<T, u64>(&value), options(nostack))
+            }
             _ => {
                 let [low, high]: [u64; 2] = transmute_copy(&value);
                 asm!("st.shared.v2.b64 [{}], {{{}, {}}};", in(reg32) at, in(reg64) low, in(reg64) high, options(nostack));
             }
         }
     }
+}
+
+/// [`shared_value`] for word number `index`.
+///
+/// # Safety
+///
+/// As for that.
+#[inline(always)]
+pub unsafe fn shared_word(index: u32) -> u64 {
+    // SAFETY: the caller's promise.
+    unsafe { shared_value(8 * index) }
+}
+
+/// [`set_shared_value`] for word number `index`.
+///
+/// # Safety
+///
+/// As for that.
+#[inline(always)]
+pub unsafe fn set_shared_word(index: u32, value: u64) {
+    // SAFETY: the caller's promise.
+    unsafe { set_shared_value(8 * index, value) }
 }
 
 /// Adds `value` atomically, wrapping round, and returns what was there. It orders no other access.

@@ -12,6 +12,7 @@
 //! | `in_whole_warp(condition)` | Whether it holds for all 32 threads of the warp, each of which must ask. |
 //! | `dynamic_shared()` | A pointer to the block's shared memory. |
 //! | `shared_value(byte)`, `set_shared_value(byte, value)` | Access it as values of 4, 8 or 16 bytes. |
+//! | `shared_word(index)`, `set_shared_word(index, value)` | Access it as `u64`s. |
 //! | `atomic_add(address, value)` | Adds to a `u64` in shared or global memory. |
 
 mod declare;

@@ -14,7 +14,7 @@ macro_rules! each {
     ($k:ident, $first:literal, $end:expr, $body:expr, $($index:literal)*) => {$(
         if ($first..$end).contains(&$index) {
             // By way of a call, the compiler does not lint the copies that never run.
-let $k: usize = core::convert::identity($index);
+            let $k: usize = core::convert::identity($index);
             $body;
         }
     )*};

@@ -9,7 +9,10 @@ use super::stages::Recipe;
 use crate::expression::{Divisor, RANK};
 
 /// The names of the entries, for `f32` and for `f64`, and for each first that of short lines.
-pub const ENTRIES: [[&str; 2]; 2] = [["transform_f32", "transform_long_f32"], ["transform_f64", "transform_long_f64"]];
+pub const ENTRIES: [[&str; 2]; 2] = [
+    ["transform_f32", "transform_long_f32"],
+    ["transform_f64", "transform_long_f64"],
+];
 
 /// The inputs or the results of all lines.
 #[derive(Clone, Copy)]
@@ -48,4 +51,3 @@ pub struct Transform<T: Lanes> {
     /// The address of a [`Clock`](crate::clock::Clock) that can halt it, or 0.
     pub clock: usize,
 }
-

@@ -33,7 +33,12 @@ impl<V: Lanes> Row<V> for Shared {
     #[inline(always)]
     unsafe fn write<T: Copy>(self, point: u32, part: u32, value: T) {
         // SAFETY: the caller's promise.
-        unsafe { arch::set_shared_value(self.0 + point * self.1 + part * size_of::<T>() as u32, value) }
+        unsafe {
+            arch::set_shared_value(
+                self.0 + point * self.1 + part * size_of::<T>() as u32,
+                value,
+            )
+        }
     }
 }
 
@@ -52,8 +57,12 @@ impl<T: Lanes> TileRow<T> for Pitched<T> {
 
     #[inline(always)]
     fn of(transform: &Transform<T>, line: u32) -> Self {
-        let earlier = (arch::block_idx()[0] as usize * transform.recipe.points as usize) << transform.tile;
-        Self(transform.rows.wrapping_add(earlier + line as usize), 1 << transform.tile)
+        let earlier =
+            (arch::block_idx()[0] as usize * transform.recipe.points as usize) << transform.tile;
+        Self(
+            transform.rows.wrapping_add(earlier + line as usize),
+            1 << transform.tile,
+        )
     }
 }
 
@@ -69,7 +78,9 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
     /// This thread's, if 2 to the power of `run` neighbours take one line.
     #[inline(always)]
     fn share(&self, run: u32) -> Share {
-        let (threads, low) = (arch::block_dim()[0], |number: u32, bits: u32| number & ((1 << bits) - 1));
+        let (threads, low) = (arch::block_dim()[0], |number: u32, bits: u32| {
+            number & ((1 << bits) - 1)
+        });
         let thread = arch::block_idx()[1] * threads + arch::thread_idx()[0];
         Share {
             line: low(thread >> run, self.tile),
@@ -83,25 +94,42 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
     #[inline(always)]
     fn share_of(&self, side: &Side<T>) -> (Share, [i64; RANK], *mut T) {
         let share = self.share(side.run);
-        let (mut rest, mut at, mut start) = ((arch::block_idx()[0] << self.tile) + share.line, [0; RANK], side.origin);
+        let (mut rest, mut at, mut start) = (
+            (arch::block_idx()[0] << self.tile) + share.line,
+            [0; RANK],
+            side.origin,
+        );
         each!(axis in 1..RANK => if axis == 1 || rest != 0 {
             let index;
             (rest, index) = self.lines[axis - 1].split(rest);
             at[axis] = index.into();
             start = start.wrapping_offset((at[axis] * side.strides[axis]) as isize);
         });
-        let first = if rest == 0 && at[1] < self.width.into() { share.first } else { side.len };
+        let first = if rest == 0 && at[1] < self.width.into() {
+            share.first
+        } else {
+            side.len
+        };
         (Share { first, ..share }, at, start)
     }
 
     #[inline(always)]
-    unsafe fn input(&self, (at, start): (&[i64; RANK], *mut T), index: u32, is_real: bool) -> Complex<T> {
+    unsafe fn input(
+        &self,
+        (at, start): (&[i64; RANK], *mut T),
+        index: u32,
+        is_real: bool,
+    ) -> Complex<T> {
         let address = start.wrapping_offset((i64::from(index) * self.input.strides[0]) as isize);
         let mut parts = [0.0_f64; 2];
         // SAFETY: the index lies in a line that exists, and the host prints loads that are valid there.
         unsafe {
             if constant!(TransformConstant::IsComputed) == 0 {
-                return if is_real { Complex::new(address.read(), T::ZERO) } else { address.cast::<Complex<T>>().read() };
+                return if is_real {
+                    Complex::new(address.read(), T::ZERO)
+                } else {
+                    address.cast::<Complex<T>>().read()
+                };
             }
             const _: TransformPart = TransformPart::Input;
             core::arch::asm!(
@@ -123,12 +151,31 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
 
     #[inline(always)]
     unsafe fn place<R: TileRow<T>>(&self) {
-        let (Share { line, mut first, step }, at, start) = self.share_of(&self.input);
-        let (row, len, is_real) = (R::of(self, line), self.input.len, constant!(TransformConstant::TakesReals) != 0);
+        let (
+            Share {
+                line,
+                mut first,
+                step,
+            },
+            at,
+            start,
+        ) = self.share_of(&self.input);
+        let (row, len, is_real) = (
+            R::of(self, line),
+            self.input.len,
+            constant!(TransformConstant::TakesReals) != 0,
+        );
         while first < len {
             // Past the end a thread takes its first value again, which costs less than a branch.
-            let index = |k: usize| Some(first + k as u32 * step).filter(|&index| index < len).unwrap_or(first);
-            let (mut values, mut places) = ([Complex::new(T::ZERO, T::ZERO); BATCH], [[Place::new(0, 0); 2]; BATCH]);
+            let index = |k: usize| {
+                Some(first + k as u32 * step)
+                    .filter(|&index| index < len)
+                    .unwrap_or(first)
+            };
+            let (mut values, mut places) = (
+                [Complex::new(T::ZERO, T::ZERO); BATCH],
+                [[Place::new(0, 0); 2]; BATCH],
+            );
             // SAFETY: each input is this thread's alone, as are its places.
             unsafe {
                 each!(k in 0..BATCH => values[k] = self.input((&at, start), index(k), is_real));
@@ -150,12 +197,25 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
 
     #[inline(always)]
     unsafe fn pick<R: TileRow<T>>(&self) {
-        let (Share { line, mut first, step }, _, start) = self.share_of(&self.output);
+        let (
+            Share {
+                line,
+                mut first,
+                step,
+            },
+            _,
+            start,
+        ) = self.share_of(&self.output);
         let (row, len, recipe) = (R::of(self, line), self.output.len, &self.recipe);
         while first < len {
             let index = |k: usize| first + k as u32 * step;
-            let to = |k: usize| start.wrapping_offset((i64::from(index(k)) * self.output.strides[0]) as isize);
-            let (mut values, mut places) = ([Complex::new(T::ZERO, T::ZERO); BATCH], [Place::new(0, 0); BATCH]);
+            let to = |k: usize| {
+                start.wrapping_offset((i64::from(index(k)) * self.output.strides[0]) as isize)
+            };
+            let (mut values, mut places) = (
+                [Complex::new(T::ZERO, T::ZERO); BATCH],
+                [Place::new(0, 0); BATCH],
+            );
             // SAFETY: the recipe has a place for each result, and each result is this thread's alone.
             unsafe {
                 each!(k in 0..BATCH => places[k] = recipe.results.add(index(k).min(len - 1) as usize).read());
@@ -178,8 +238,14 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
             return;
         }
         let (Share { line, first, step }, recipe) = (self.share(0), &self.recipe);
-        let (row, is_due) = (R::of(self, line), |phase: u32| !R::IS_LONG || phase == self.phase);
-        let end_phase = || if !R::IS_LONG { arch::barrier() };
+        let (row, is_due) = (R::of(self, line), |phase: u32| {
+            !R::IS_LONG || phase == self.phase
+        });
+        let end_phase = || {
+            if !R::IS_LONG {
+                arch::barrier()
+            }
+        };
         // SAFETY: the rows have room for the tile, and a barrier or a launch ends each phase.
         unsafe {
             if recipe.clears != 0 && is_due(0) {

@@ -3,7 +3,7 @@
 use super::lanes::{Complex, Lanes};
 
 /// The memory of a work row. All its functions need the point to exist, and no other thread to write it meanwhile.
-#[expect(missing_docs, clippy::missing_safety_doc, reason = "the trait says it")]
+#[expect(missing_docs, reason = "the trait says it")]
 pub trait Row<V: Lanes>: Copy {
     /// Reads a whole point, or one part of it.
     unsafe fn read<T: Copy>(self, point: u32, part: u32) -> T;
@@ -42,13 +42,25 @@ impl<V: Lanes> Row<V> for Pitched<V> {
     #[inline(always)]
     unsafe fn read<T: Copy>(self, point: u32, part: u32) -> T {
         // SAFETY: the caller's promise.
-        unsafe { self.0.add(point as usize * self.1).cast::<T>().add(part as usize).read() }
+        unsafe {
+            self.0
+                .add(point as usize * self.1)
+                .cast::<T>()
+                .add(part as usize)
+                .read()
+        }
     }
 
     #[inline(always)]
     unsafe fn write<T: Copy>(self, point: u32, part: u32, value: T) {
         // SAFETY: the caller's promise.
-        unsafe { self.0.add(point as usize * self.1).cast::<T>().add(part as usize).write(value) }
+        unsafe {
+            self.0
+                .add(point as usize * self.1)
+                .cast::<T>()
+                .add(part as usize)
+                .write(value)
+        }
     }
 }
 
@@ -78,6 +90,10 @@ impl Place {
 
     #[inline(always)]
     fn signed<V: Lanes>(self, value: V) -> V {
-        if self.0 & 2 == 0 { value } else { value.negated() }
+        if self.0 & 2 == 0 {
+            value
+        } else {
+            value.negated()
+        }
     }
 }

@@ -82,12 +82,7 @@ impl<T: Lanes> Recipe<T> {
     ///
     /// The tables are whole, the stage is among them, and nothing else touches the points of those parts.
     #[inline(always)]
-    pub unsafe fn run<V: Lanes<Real = T>>(
-        &self,
-        stage: u32,
-        row: impl Row<V>,
-        parts: [u32; 2],
-    ) {
+    pub unsafe fn run<V: Lanes<Real = T>>(&self, stage: u32, row: impl Row<V>, parts: [u32; 2]) {
         // SAFETY: the caller's promise.
         unsafe {
             let stage = self.stages.add(stage as usize).read();
@@ -121,7 +116,7 @@ unsafe fn butterflies<V: Lanes, const R: usize>(
     while number < stage.count {
         let (group, within) = stage.span.split(number);
         let point = |k: usize| (group * R as u32 + k as u32) * span + within;
-let own = factors.wrapping_add(within as usize * (R - 1));
+        let own = factors.wrapping_add(within as usize * (R - 1));
         let mut x = [Complex::new(V::zero(), V::zero()); 8];
         // SAFETY: the promise to `run`.
         unsafe {
@@ -150,7 +145,7 @@ unsafe fn mix<V: Lanes>(
         // SAFETY: the promise to `run`.
         unsafe {
             let points = mixes.add(number as usize).read();
-let [a, b, c, d] = factors
+            let [a, b, c, d] = factors
                 .cast::<[Complex<V::Real>; 4]>()
                 .add(number as usize)
                 .read();

@@ -159,8 +159,8 @@ impl<T: Real + Lanes<Real = T>, const K: usize> Desk<'_, T, K> {
         let (bindings, last) = (&self.lines.lowered.bindings, self.lines.count() - 1);
         let index = |mut rest: usize| {
             let mut at = Dims::default();
-            for axis in 1..bindings.rank {
-                (rest, at[axis]) = (rest / bindings.shape[axis], rest % bindings.shape[axis]);
+            for (index, len) in at[1..bindings.rank].iter_mut().zip(&bindings.shape[1..]) {
+                (rest, *index) = (rest / len, rest % len);
             }
             at
         };

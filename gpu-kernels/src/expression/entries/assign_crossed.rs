@@ -26,7 +26,7 @@ entry!(assign_crossed, |traversal: &Traversal| {
         at
     };
     // The spare slot in each row puts a column into distinct banks.
-    let slot = |x: u32, y: u32, w: usize| 8 * ((w as u32 * side + y) * (side + 1) + x);
+    let slot = |x: u32, y: u32, w: usize| (w as u32 * side + y) * (side + 1) + x;
     let (mut words, turns) = ([0; WORDS], constant!(ProgramConstant::TileY));
 
     for x in (0..turns).map(|turn| row + turn * rows) {
@@ -36,7 +36,7 @@ entry!(assign_crossed, |traversal: &Traversal| {
         // square of slots for each word, of which each thread writes its own.
         unsafe {
             hole::fetch(&mut words, &at, [0, 1]);
-            for_each_word!(|w| arch::set_shared_value(slot(x, lane, w), words[w]));
+            for_each_word!(|w| arch::set_shared_word(slot(x, lane, w), words[w]));
         }
     }
     arch::barrier();
@@ -45,7 +45,7 @@ entry!(assign_crossed, |traversal: &Traversal| {
             // SAFETY: every slot was written before the barrier. The point is within the box, and
             // belongs to this thread.
             unsafe {
-                for_each_word!(|w| words[w] = arch::shared_value(slot(lane, y, w)));
+                for_each_word!(|w| words[w] = arch::shared_word(slot(lane, y, w)));
                 hole::finish(&mut words, &point(lane, y), [0, 1]);
             }
         }
