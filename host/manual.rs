@@ -3,6 +3,9 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[doc = include_str!("../docs/axes.md")]
+struct Axes;
+
 #[doc = include_str!("../docs/clusters.md")]
 struct Clusters;
 
@@ -32,6 +35,9 @@ struct Steps;
 
 #[doc = include_str!("../docs/tensors.md")]
 struct Tensors;
+
+#[doc = include_str!("../docs/transforms.md")]
+struct Transforms;
 
 #[doc = include_str!("../docs/point-kernels.md")]
 struct PointKernels;
