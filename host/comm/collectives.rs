@@ -92,6 +92,8 @@ impl World {
     /// The world of the ranks that name the same `group`, in their present order. The groups can then
     /// work apart, each on grids of its own. Collective.
     ///
+    /// Take the [`device`](Self::device) from this world: each group would start again at the first GPU.
+    ///
     /// ```
     /// # let world = ferrogrid::World::init()?;
     /// let half = world.split(world.rank() % 2)?;

@@ -16,6 +16,7 @@ pub(crate) struct TransformFilling<'a> {
     pub ty: Type,
     pub is_long: bool,
     pub takes_reals: bool,
+    pub is_shuffled: bool,
     /// The program whose terms are the inputs, and its axes, unless they lie in memory.
     pub operand: Option<(&'a Program, usize)>,
     pub max_registers: u32,
@@ -42,15 +43,19 @@ impl TransformFilling<'_> {
             let holds = match TransformConstant::find(TransformEntry::Transform, name) {
                 Some(TransformConstant::TakesReals) => self.takes_reals,
                 Some(TransformConstant::IsComputed) => operand.is_some(),
+                Some(TransformConstant::IsShuffled) => self.is_shuffled,
+
                 None => {
-                    let (TransformPart::Input, (results, at)) = (
-                        TransformPart::find(TransformEntry::Transform, name)?,
-                        registers.split_at(2),
-                    );
+                    let TransformPart::Inputs =
+                        TransformPart::find(TransformEntry::Transform, name)?;
+                    let (results, within, line) =
+                        (&registers[..8], &registers[8..12], &registers[12..]);
+                    let indices =
+                        Vec::from_iter(within.iter().map(|&index| [&[index], line].concat()));
                     return Some(
                         operand
                             .as_ref()
-                            .map(|operand| operand.terms_at(results, at))
+                            .map(|operand| operand.terms_at(results.as_chunks().0, &indices))
                             .unwrap_or_default(),
                     );
                 }

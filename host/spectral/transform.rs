@@ -187,6 +187,10 @@ impl<T: Inexact, U: Inexact, const N: usize> Transform<T, U, N> {
     }
 
     /// As [`forward`](Self::forward), into a field that covers the spectral grid.
+    ///
+    /// # Errors
+    ///
+    /// As for that, and if the field does not cover that grid.
     #[track_caller]
     pub fn forward_into<'a>(
         &self,
@@ -197,6 +201,10 @@ impl<T: Inexact, U: Inexact, const N: usize> Transform<T, U, N> {
     }
 
     /// As [`inverse`](Self::inverse), into a field that covers the grid, and whose conditions then apply.
+    ///
+    /// # Errors
+    ///
+    /// As for that, and if the field does not cover the grid.
     #[track_caller]
     pub fn inverse_into<'a>(
         &self,

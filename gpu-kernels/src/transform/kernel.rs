@@ -19,26 +19,39 @@ trait TileRow<T: Lanes>: Row<T> {
     fn of(transform: &Transform<T>, line: u32) -> Self;
 }
 
-/// A row in shared memory: its first byte, and the bytes from point to point.
+/// A row in shared memory.
 #[derive(Clone, Copy)]
-struct Shared(u32, u32);
+struct Shared {
+    line: u32,
+    /// The logarithm of the lines in its tile.
+    tile: u32,
+}
+
+impl Shared {
+    /// Where a `T` lies that is this part of a point, or all of it.
+    #[inline(always)]
+    fn byte<V: Lanes, T>(self, point: u32, part: u32) -> u32 {
+        let size = size_of::<Complex<V>>() as u32;
+        let mut line = self.line;
+        if constant!(TransformConstant::IsShuffled) != 0 {
+            // Points that follow each other then lie in different banks, also with their digits reversed.
+            line ^= (point ^ point >> 3 ^ point >> 6) & ((1 << self.tile) - 1);
+        }
+        point * (size << self.tile) + line * size + part * size_of::<T>() as u32
+    }
+}
 
 impl<V: Lanes> Row<V> for Shared {
     #[inline(always)]
     unsafe fn read<T: Copy>(self, point: u32, part: u32) -> T {
         // SAFETY: the caller's promise.
-        unsafe { arch::shared_value(self.0 + point * self.1 + part * size_of::<T>() as u32) }
+        unsafe { arch::shared_value(self.byte::<V, T>(point, part)) }
     }
 
     #[inline(always)]
     unsafe fn write<T: Copy>(self, point: u32, part: u32, value: T) {
         // SAFETY: the caller's promise.
-        unsafe {
-            arch::set_shared_value(
-                self.0 + point * self.1 + part * size_of::<T>() as u32,
-                value,
-            )
-        }
+        unsafe { arch::set_shared_value(self.byte::<V, T>(point, part), value) }
     }
 }
 
@@ -47,8 +60,10 @@ impl<T: Lanes> TileRow<T> for Shared {
 
     #[inline(always)]
     fn of(transform: &Transform<T>, line: u32) -> Self {
-        let size = size_of::<Complex<T>>() as u32;
-        Self(line * size, size << transform.tile)
+        Self {
+            line,
+            tile: transform.tile,
+        }
     }
 }
 
@@ -113,30 +128,27 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
         (Share { first, ..share }, at, start)
     }
 
+    /// The inputs at these indices of the line at `at`, which the host's formula computes.
     #[inline(always)]
-    unsafe fn input(
-        &self,
-        (at, start): (&[i64; RANK], *mut T),
-        index: u32,
-        is_real: bool,
-    ) -> Complex<T> {
-        let address = start.wrapping_offset((i64::from(index) * self.input.strides[0]) as isize);
-        let mut parts = [0.0_f64; 2];
-        // SAFETY: the index lies in a line that exists, and the host prints loads that are valid there.
+    unsafe fn computed(at: &[i64; RANK], indices: [u32; 4]) -> [[f64; 2]; 4] {
+        let mut parts = [[0.0_f64; 2]; 4];
+        const _: TransformPart = TransformPart::Inputs;
+        // SAFETY: the indices lie in a line that exists, and the host prints loads that are valid there.
         unsafe {
-            if constant!(TransformConstant::IsComputed) == 0 {
-                return if is_real {
-                    Complex::new(address.read(), T::ZERO)
-                } else {
-                    address.cast::<Complex<T>>().read()
-                };
-            }
-            const _: TransformPart = TransformPart::Input;
             core::arch::asm!(
-                concat!(hole_marker!(), " Input {} {} {} {} {} {} {} {} {};"),
-                inout(reg64) parts[0],
-                inout(reg64) parts[1],
-                in(reg64) i64::from(index),
+                concat!(hole_marker!(), " Inputs {} {} {} {} {} {} {} {} {} {} {} {} {} {} {} {} {} {};"),
+                inout(reg64) parts[0][0],
+                inout(reg64) parts[0][1],
+                inout(reg64) parts[1][0],
+                inout(reg64) parts[1][1],
+                inout(reg64) parts[2][0],
+                inout(reg64) parts[2][1],
+                inout(reg64) parts[3][0],
+                inout(reg64) parts[3][1],
+                in(reg64) i64::from(indices[0]),
+                in(reg64) i64::from(indices[1]),
+                in(reg64) i64::from(indices[2]),
+                in(reg64) i64::from(indices[3]),
                 in(reg64) at[1],
                 in(reg64) at[2],
                 in(reg64) at[3],
@@ -146,7 +158,7 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
                 options(nostack),
             );
         }
-        Complex::new(T::from_f64(parts[0]), T::from_f64(parts[1]))
+        parts
     }
 
     #[inline(always)]
@@ -172,13 +184,26 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
                     .filter(|&index| index < len)
                     .unwrap_or(first)
             };
+            let from = |k: usize| {
+                start.wrapping_offset((i64::from(index(k)) * self.input.strides[0]) as isize)
+            };
             let (mut values, mut places) = (
                 [Complex::new(T::ZERO, T::ZERO); BATCH],
                 [[Place::new(0, 0); 2]; BATCH],
             );
             // SAFETY: each input is this thread's alone, as are its places.
             unsafe {
-                each!(k in 0..BATCH => values[k] = self.input((&at, start), index(k), is_real));
+                if constant!(TransformConstant::IsComputed) != 0 {
+                    each!(half in 0..2 => {
+                        let k = 4 * half;
+                        let parts = Self::computed(&at, [index(k), index(k + 1), index(k + 2), index(k + 3)]);
+                        each!(j in 0..4 => values[k + j] = Complex::new(T::from_f64(parts[j][0]), T::from_f64(parts[j][1])));
+                    });
+                } else if is_real {
+                    each!(k in 0..BATCH => values[k].0 = from(k).read());
+                } else {
+                    each!(k in 0..BATCH => values[k] = from(k).cast::<Complex<T>>().read());
+                }
                 if is_real {
                     each!(k in 0..BATCH => places[k] = self.recipe.sources.add(index(k) as usize).read());
                     each!(k in 0..BATCH => {

@@ -26,7 +26,7 @@ pub struct Stage {
     pub span: Divisor,
     /// Not 0 if the factors go before the butterflies, which undoes the order that the usual stages leave.
     pub is_reversed: u32,
-    /// The first of its factors.
+    /// The first of its factors. Those of neighbouring parts are neighbours.
     pub factors: u32,
     /// The first of its mixes.
     pub mixes: u32,
@@ -116,17 +116,17 @@ unsafe fn butterflies<V: Lanes, const R: usize>(
     while number < stage.count {
         let (group, within) = stage.span.split(number);
         let point = |k: usize| (group * R as u32 + k as u32) * span + within;
-        let own = factors.wrapping_add(within as usize * (R - 1));
+        let factor = |k: usize| factors.wrapping_add(((k as u32 - 1) * span + within) as usize);
         let mut x = [Complex::new(V::zero(), V::zero()); 8];
         // SAFETY: the promise to `run`.
         unsafe {
             each!(k in 0..R => x[k] = row.get(point(k)));
             if span > 1 && stage.is_reversed != 0 {
-                each!(k in 1..R => x[k] = x[k].turned(own.add(k - 1).read()));
+                each!(k in 1..R => x[k] = x[k].turned(factor(k).read()));
             }
             butterfly::<V, R>(&mut x);
             if span > 1 && stage.is_reversed == 0 {
-                each!(k in 1..R => x[k] = x[k].turned(own.add(k - 1).read()));
+                each!(k in 1..R => x[k] = x[k].turned(factor(k).read()));
             }
             each!(k in 0..R => row.set(point(k), x[k]));
         }
@@ -145,10 +145,8 @@ unsafe fn mix<V: Lanes>(
         // SAFETY: the promise to `run`.
         unsafe {
             let points = mixes.add(number as usize).read();
-            let [a, b, c, d] = factors
-                .cast::<[Complex<V::Real>; 4]>()
-                .add(number as usize)
-                .read();
+            let factor = |k: u32| factors.add((k * stage.count + number) as usize).read();
+            let (a, b, c, d) = (factor(0), factor(1), factor(2), factor(3));
             let (x, y) = (row.get(points[0]), row.get(points[1]));
             row.set(points[3], x.conjugate().turned(c) + y.turned(d));
             row.set(points[2], x.turned(a) + y.conjugate().turned(b));

@@ -33,7 +33,7 @@ macro_rules! with_merge {
         }
     };
     (@run $function:expr, $merge:ident, $body:expr) => {
-        pulp::Arch::new().dispatch(
+        super::with_vectors(
             #[inline(always)]
             move || {
                 let $merge = $function;

@@ -19,7 +19,7 @@ macro_rules! strip_loop {
     (|$($x:ident: $type:ty),+| $body:expr) => {
         |operands: [*mut u8; 3], results: *mut u8, len: usize| {
             let [$($x,)+ ..] = operands;
-            pulp::Arch::new().dispatch(
+            super::with_vectors(
                 #[inline(always)]
                 move || {
                     for i in 0..len {

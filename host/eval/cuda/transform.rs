@@ -15,7 +15,7 @@ use crate::error::err;
 use crate::eval::transform::{Lines, Strided};
 use crate::expr::Role;
 use crate::launch::{Blueprint, Command, LaunchShape, TransformFilling};
-use crate::tensor::{SECTOR_BYTES, Type};
+use crate::tensor::Type;
 
 const LINE_BYTES: usize = 128;
 
@@ -49,6 +49,11 @@ pub(in crate::eval) struct Transform {
     rows: Option<Arc<Buffer>>,
 }
 
+/// Whether the values of a line are neighbours in memory.
+fn is_along(array: Strided) -> bool {
+    array.strides[0].abs() <= 2
+}
+
 impl Tiling {
     pub fn new(lines: &Lines<'_>, machine: &Machine) -> Self {
         let (size, points, shape) = (
@@ -61,10 +66,8 @@ impl Tiling {
                 .checked_ilog2()
                 .map_or(0, |bits| 1 << bits)
         };
-        // Across memory, a tile should have whole cache lines of both its inputs and its results.
-        let is_real = lines.takes_reals() || lines.tables.transform.results().1 == 1;
-        let is_across = lines.output.strides[0].abs() > 2;
-        let whole = LINE_BYTES / size * if is_real && is_across { 2 } else { 1 };
+        // The points of a tile's lines lie side by side, and should cover all banks of shared memory.
+        let whole = LINE_BYTES / size;
         let wanted = whole.max((2048 / points).next_power_of_two().min(64));
         // A few lines should still keep all multiprocessors busy.
         let wanted = wanted
@@ -74,16 +77,14 @@ impl Tiling {
             .max(fit(machine.shared_bytes).min(whole / 2));
         let is_long = tile == 0;
         tile = if is_long { whole } else { tile }.min(lines.count().next_power_of_two());
-        let mut threads = (tile * points / POINTS_A_THREAD)
+        // Real results take twice as many stores, and along memory more threads hide those better.
+        let gives_reals = lines.tables.transform.results().1 == 1;
+        let each = POINTS_A_THREAD >> usize::from(gives_reals && is_along(lines.output));
+        let mut threads = (tile * points / each)
             .next_power_of_two()
             .clamp(64.max(tile), 256);
         if !is_long && tile * points * size > machine.shared_bytes / 2 {
             threads = RESIDENT_THREADS;
-        }
-        if let Ok(t) = std::env::var("FG_F") {
-            let t: Vec<usize> = t.split(',').map(|x| x.parse().unwrap()).collect();
-            let k = if is_across { 2 } else { 0 };
-            (tile, threads) = (t[k], t[k + 1]);
         }
         let pitch = lines.output.strides[2].unsigned_abs() * lines.tables.ty.size();
         let aligns = shape[1] >= 8 * tile && pitch.is_multiple_of(LINE_BYTES / 2);
@@ -101,11 +102,12 @@ impl Tiling {
             ty: lines.tables.ty,
             is_long: self.blocks.is_some(),
             takes_reals: lines.takes_reals(),
+            is_shuffled: is_along(lines.output),
             operand: lines
                 .input
                 .is_none()
                 .then_some((&lowered.program, lowered.bindings.rank)),
-            max_registers: std::env::var("FG_R").map_or(REGISTERS, |r| r.parse().unwrap()),
+            max_registers: REGISTERS,
         })
     }
 }
@@ -161,10 +163,9 @@ impl Transform {
                 origin: 0,
                 strides: [0; _],
             });
-            let is_along = array.map_or(lowered.runs_along_first_axis(), |_| strides[0].abs() <= 2);
-            // Along memory, neighbouring threads take at least a sector of one line.
-            let sector = std::env::var("FG_S").map_or(SECTOR_BYTES, |r| r.parse().unwrap());
-            let run = (sector / (parts * size_of::<T>())).max(32 / tiling.lines);
+            let is_along = array.map_or(lowered.runs_along_first_axis(), is_along);
+            // Along memory, neighbouring threads take at least a cache line of one line.
+            let run = (LINE_BYTES / (parts * size_of::<T>())).max(32 / tiling.lines);
             let most = (tiling.threads / tiling.lines).trailing_zeros();
             Side {
                 origin: std::ptr::with_exposed_provenance_mut(origin),

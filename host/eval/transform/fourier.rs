@@ -71,13 +71,17 @@ impl Stages {
     }
 
     fn mix(&mut self, mixes: impl ExactSizeIterator<Item = ([usize; 4], [C64; 4])>) {
-        self.push(MIX, mixes.len(), 1);
-        for (points, factors) in mixes {
+        let (count, first) = (mixes.len(), self.factors.len());
+        self.push(MIX, count, 1);
+        self.factors.resize(first + 4 * count, ZERO);
+        for (number, (points, factors)) in mixes.enumerate() {
             self.points = points
                 .iter()
                 .fold(self.points, |most, point| most.max(point + 1));
             self.mixes.push(points.map(|point| point as u32));
-            self.factors.extend(factors);
+            for (k, factor) in factors.into_iter().enumerate() {
+                self.factors[first + k * count + number] = factor;
+            }
         }
     }
 
@@ -96,7 +100,7 @@ impl Stages {
         for radix in radices {
             span /= radix;
             self.push(radix as u32, len / radix, span);
-            let turns = (0..span).flat_map(|j| (1..radix).map(move |k| j * k));
+            let turns = (1..radix).flat_map(|k| (0..span).map(move |j| j * k));
             self.factors
                 .extend(turns.map(|turn| root(turn, span * radix)));
             points = (0..radix)

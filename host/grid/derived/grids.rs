@@ -12,7 +12,7 @@ impl<const N: usize> Grid<N> {
     /// axes](crate::ReduceAxes) give its fields, and [`broadcast`](Self::broadcast) leads back. Collective.
     ///
     /// Ranks that differ only along the dropped axes hold *replicas* of its fields. Reductions and files
-    /// count one of them.
+    /// count one of them. So a scalar in a formula for such a field must be the same on all ranks.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;

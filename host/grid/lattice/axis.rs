@@ -183,7 +183,7 @@ impl Axis {
 
     /// The position of the point with global index `index`. That of a point on a wall is exactly
     /// that end of the [extent](Self::extent). If the axis is stretched it is NaN, and
-    /// [`Grid::positions`](crate::Grid::positions) has the answer.
+    /// [`Grid::positions`](crate::Grid::positions) has the answer. Only that has the sign of a wavenumber.
     pub fn coordinate(&self, index: usize) -> f64 {
         self.if_even(self.ruler().at(index as f64))
     }

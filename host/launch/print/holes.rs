@@ -9,7 +9,7 @@ use super::footprint::points;
 use super::memory::{ARGUMENTS, Memory, Outgoing, argument};
 use crate::Result;
 use crate::device::CudaVersion;
-use crate::expr::{Code, Op, Store};
+use crate::expr::{Code, Op, Program, Store};
 use crate::launch::ptx::{self, Additions, Library, Printed, SMALL_PARAMETERS};
 use crate::tensor::Type;
 
@@ -55,22 +55,31 @@ impl ProgramFilling<'_> {
         })
     }
 
-    /// Sets `results` to the terms at the index in the registers `at`, as `f64`s.
-    pub(in crate::launch) fn terms_at(&self, results: &[&str], at: &[&str]) -> String {
-        let (mut asm, terms) = (Asm::default(), &self.program.terms);
-        let values = self.evaluate(
-            &mut asm,
-            &mut Memory::new(self, [1; 3], at),
-            [0; 3],
-            terms,
-            &[],
-        );
-        for ((result, value), &term) in results.iter().zip(values).zip(terms) {
-            let wide = match self.program.insts[term].ty {
-                Type::F64 => value,
-                ty => asm.apply(Op::Cast, ty, Type::F64, &[value]),
-            };
-            asm.assign(Type::F64, result, wide);
+    /// Sets each of `results` to the terms at one of the `indices`, as `f64`s. All are registers.
+    pub(in crate::launch) fn terms_at(
+        &self,
+        results: &[[&str; 2]],
+        indices: &[Vec<&str>],
+    ) -> String {
+        let (mut asm, Program { insts, terms, .. }) = (Asm::default(), self.program);
+        let mut memories = Vec::from_iter(indices.iter().map(|at| Memory::new(self, [1; 3], at)));
+        // All loads go first: the assembler moves none past the branch of a division.
+        for memory in &mut memories {
+            for inst in insts {
+                if let Code::Read(tap) = inst.code {
+                    memory.read(&mut asm, tap.into(), [0; 3]);
+                }
+            }
+        }
+        for (results, memory) in results.iter().zip(&mut memories) {
+            let values = self.evaluate(&mut asm, memory, [0; 3], terms, &[]);
+            for ((result, value), &term) in results.iter().zip(values).zip(terms) {
+                let wide = match insts[term].ty {
+                    Type::F64 => value,
+                    ty => asm.apply(Op::Cast, ty, Type::F64, &[value]),
+                };
+                asm.assign(Type::F64, result, wide);
+            }
         }
         asm.finish()
     }

@@ -102,7 +102,12 @@ impl<'a> Memory<'a> {
         let (filling, at) = (self.filling, self.at);
         *self.positions.entry(walk).or_insert_with(|| {
             let mut sum = asm.copy(Type::I64, 0);
-            for (axis, index) in at.iter().enumerate().take(filling.rank) {
+            let mut axes = Vec::from_iter(at.iter().enumerate().take(filling.rank));
+            if filling.special.is_none() {
+                // The points of one line then share all but the last product.
+                axes.reverse();
+            }
+            for (axis, index) in axes {
                 let stride = match filling.special {
                     Some(special) => special.walks[walk][axis].to_string(),
                     None => {
