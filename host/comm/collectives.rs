@@ -75,12 +75,12 @@ impl World {
         /// What a rank holds of the others' values at a time.
         const BYTES: usize = 4 << 20;
         let arguments = format_args!("{} values of {}", values.len(), short_type_name::<T>());
-        let call = || Call::new("`all_reduce`").with(arguments);
-        self.meet::<u8>(call(), &[])?;
+        let call = Call::new("`all_reduce`").with(arguments);
+        self.meet::<u8>(call, &[])?;
         let mut results = self.allocate(values.len(), size_of_val(values))?;
         let piece = (BYTES / self.size() / size_of::<T>().max(1)).max(1);
         for (own, results) in values.chunks(piece).zip(results.chunks_mut(piece)) {
-            let all = self.meet(call(), own)?;
+            let all = self.meet(call, own)?;
             for (place, result) in results.iter_mut().enumerate() {
                 let others = all[place..].iter().step_by(own.len()).skip(1);
                 *result = others.copied().fold(all[place], &combine);

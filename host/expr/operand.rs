@@ -63,7 +63,7 @@ array_type!([S] Expr<'_, T, N, S>);
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an operand of rank {N} in the space `{S}`",
-    note = "operands have one rank: raise it with `along`, `insert_axis` or `splat`",
+    note = "operands have one rank: raise it with `along`, `insert_axis` or `splat`, or for a field with `grid.broadcast`",
     note = "fields do not mix with tensors: make a field's operand with `grid.profile(..)`, or take this rank's points alone with `.local()`",
     note = "fields and mutable views go by shared reference: `&u`, or `&*u` if `u` is a reference"
 )]

@@ -18,8 +18,8 @@ const MAX_SHELLS: usize = 1 << 16;
 const BATCH: usize = 1 << 20;
 
 impl<T: Inexact<Abs: Real>, U: Inexact<Abs = T::Abs>, const N: usize> Transform<T, U, N> {
-    /// The power of `values` in each [shell](Self::shell_sums). Along Fourier axes alone, the shells add up to
-    /// the mean of `|values|²`. Collective.
+    /// The power of `values` in each [shell](Self::shell_sums). The shells add up to the mean of
+    /// `|values|²`, in which a point on a wall counts half. Collective.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -61,7 +61,7 @@ impl<T: Inexact<Abs: Real>, U: Inexact<Abs = T::Abs>, const N: usize> Transform<
     /// Adds up `values` of the spectral grid by shells, exactly, and gives all ranks the sums. Shell `n` has
     /// the points whose wavenumber is nearest `n * width`, at any place along the other axes. Collective.
     ///
-    /// A point counts twice if a real transform has left out its mirror image. The host does the adding.
+    /// A point counts twice if a real, cosine or sine transform has left out its mirror image. The host does the adding.
     ///
     /// # Errors
     ///
@@ -144,9 +144,14 @@ impl<T: Inexact<Abs: Real>, U: Inexact<Abs = T::Abs>, const N: usize> Transform<
         let mut axes = self.grids[1].shape().map(|len| vec![[0.0, 1.0]; len]);
         let wavenumbers = self.grids[1].positions();
         for &(axis, transform) in &self.passes {
-            let has_image = |index: usize| {
-                transform.kind == LineKind::RealFourier
-                    && !(2 * index).is_multiple_of(transform.len)
+            // The wavenumbers 0 and π/h are their own images.
+            let cells = self.grids[0].lattice().metric(axis).axis.cell_count();
+            let has_image = |index: usize| match transform.kind {
+                LineKind::Fourier => false,
+                LineKind::RealFourier => !(2 * index).is_multiple_of(cells),
+                LineKind::Cosine(1 | 2) => !index.is_multiple_of(cells),
+                LineKind::Sine(1 | 2) => index + 1 != cells,
+                _ => true,
             };
             let point =
                 |(index, k): (usize, &f64)| [k * k, if has_image(index) { 2.0 } else { 1.0 }];

@@ -21,7 +21,7 @@ use crate::{AsExpr, Element, Elementwise, Expr, Inexact, Real, Result, Tensor};
 /// ```
 /// use ferrogrid::prelude::*;
 ///
-/// let x = Tensor::from_vec(&Device::auto()?, [4], vec![1.0, 2.0, 3.0, 4.0])?;
+/// let x = Tensor::from_vec(&Device::auto()?, [4], vec![1.0_f64, 2.0, 3.0, 4.0])?;
 /// let spectrum = x.rfft(&[0])?;
 /// assert_eq!(spectrum.re().to_vec()?, [10.0, -2.0, -2.0]);
 /// assert_eq!((2.0 * &spectrum).irfft(&[0], 4)?.to_vec()?, [2.0, 4.0, 6.0, 8.0]);

@@ -223,6 +223,24 @@ fn spectra_add_up_to_the_mean_square(world: &World) -> Result<()> {
         }
         assert_eq!(fourier.shell_sums(1.0, 1.0)?[..2], [1.0, 18.0]);
     }
+    let walled = Grid::builder([Axis::cells(9, 0.0..1.0); 2]).build(world, &world.device()?)?;
+    let kinds = [
+        (Centre, [Basis::Dct2, Basis::Dst2, Basis::Dct4, Basis::Dst4]),
+        (Face, [Basis::Dct1, Basis::Dst1, Basis::Dct3, Basis::Dst3]),
+    ];
+    for (location, bases) in kinds {
+        for basis in bases {
+            let grid = walled.at([location, Centre]);
+            let transform = grid.transform::<f64, f64>(&[(0, basis)])?;
+            // There and back leaves 0 on the odd walls.
+            let u = transform.inverse(&transform.forward(grid.normal::<f64>(5))?)?;
+            let power = transform.power_spectrum(&u, 3.0)?;
+            assert!(
+                (power.iter().sum::<f64>() - u.powi(2).integral()?).abs() < 1e-14,
+                "{basis:?}"
+            );
+        }
+    }
     Ok(())
 }
 

@@ -33,7 +33,7 @@ macro_rules! with_merge {
         }
     };
     (@run $function:expr, $merge:ident, $body:expr) => {
-        super::with_vectors(
+        super::loops::with_vectors(
             #[inline(always)]
             move || {
                 let $merge = $function;

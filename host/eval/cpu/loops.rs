@@ -19,7 +19,7 @@ macro_rules! strip_loop {
     (|$($x:ident: $type:ty),+| $body:expr) => {
         |operands: [*mut u8; 3], results: *mut u8, len: usize| {
             let [$($x,)+ ..] = operands;
-            super::with_vectors(
+            with_vectors(
                 #[inline(always)]
                 move || {
                     for i in 0..len {
@@ -169,4 +169,13 @@ pub(super) unsafe fn copy_where(
     let target = to.0.wrapping_offset(skipped * to.1);
     // SAFETY: the caller's promise.
     unsafe { copy(ty, (from.offset(skipped), 1), (target, to.1), end - first) }
+}
+
+/// Runs `work`, which must be `#[inline(always)]`, with the widest vectors that the CPU has.
+///
+/// The bound makes the closure a `FnOnce`. Any other is called through a shim, which loses those vectors
+/// whenever it is too large to inline.
+#[inline(always)]
+pub(super) fn with_vectors<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
 }

@@ -37,12 +37,3 @@ pub(super) fn assign(mut lowered: Lowered<'_>) -> Result<()> {
     );
     Ok(())
 }
-
-/// Runs `work`, which must be `#[inline(always)]`, with the widest vectors that the CPU has.
-///
-/// The bound makes the closure a `FnOnce`. Any other is called through a shim, which loses those vectors
-/// whenever it is too large to inline.
-#[inline(always)]
-fn with_vectors<R>(work: impl FnOnce() -> R) -> R {
-    pulp::Arch::new().dispatch(work)
-}

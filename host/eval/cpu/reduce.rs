@@ -215,7 +215,7 @@ pub(super) fn sum_of_task(order: &StripOrder, worker: &mut Worker<'_>, task: usi
             worker.run(at, len);
             std::slice::from_raw_parts(worker.term(0).cast::<f64>(), len)
         };
-        super::with_vectors(
+        super::loops::with_vectors(
             #[inline(always)]
             || sum.add_slice(values),
         );

@@ -87,7 +87,7 @@ unsafe fn in_tiles<T: Real + Lanes<Real = T>, const K: usize>(lines: &Lines<'_>)
         };
         for first in (number * each..lines.count().min((number + 1) * each)).step_by(rows * K) {
             // SAFETY: the promise to `transform`, and each tile has lines of its own.
-            super::with_vectors(
+            loops::with_vectors(
                 #[inline(always)]
                 || unsafe { desk.run(first, rows) },
             );

@@ -170,10 +170,21 @@ impl fmt::Debug for Site {
 }
 
 pub(in crate::grid) fn different_grids(a: &Lattice, b: &Lattice, at: Caller) -> Error {
+    let is_spectral = |lattice: &Lattice| {
+        lattice
+            .axes()
+            .any(|axis| lattice.metric(axis).modes.is_some())
+    };
+    let hint = match is_spectral(a) || is_spectral(b) {
+        true => {
+            "A spectral grid meets only those of the same bases, and its transform's `inverse` leads back"
+        }
+        false => "Grids that lack different axes meet through `broadcast`",
+    };
     let [a, b] = [a.shape(), b.shape()];
     err!(
         Shape,
         "two grids, of shapes {a:?} and {b:?}, met at {at}: fields combine only with those of the \
-         same `Grid` or of a clone of it, even if the shapes are equal"
+         same `Grid` or of a clone of it, even if the shapes are equal. {hint}"
     )
 }
