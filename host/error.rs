@@ -15,6 +15,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     kind: ErrorKind,
     message: Arc<str>,
+    residuals: Option<Arc<Vec<f64>>>,
 }
 
 /// The class of an [`Error`].
@@ -44,7 +45,7 @@ pub enum ErrorKind {
     Limit,
     /// This device, memory kind or build cannot do what was asked.
     Unsupported,
-    /// The numerics check found a NaN or an infinity.
+    /// The numerics check or a solver found a NaN or an infinity.
     NotFinite,
     /// A stencil reaches ghost cells that are out of date or absent.
     StaleGhosts,
@@ -54,6 +55,8 @@ pub enum ErrorKind {
     File,
     /// The program's own, from [`Error::other`].
     Other,
+    /// A solver has not reached its tolerance. [`Error::residuals`] tells how it went.
+    NoConvergence,
 }
 
 impl Error {
@@ -61,6 +64,7 @@ impl Error {
         Self {
             kind,
             message: message.into().into(),
+            residuals: None,
         }
     }
 
@@ -77,6 +81,18 @@ impl Error {
     /// The class of this error.
     pub fn kind(&self) -> ErrorKind {
         self.kind
+    }
+
+    /// If a solver has failed while it iterated, its relative residual at the start and after each iteration.
+    pub fn residuals(&self) -> &[f64] {
+        self.residuals.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn with_residuals(self, residuals: &[f64]) -> Self {
+        Self {
+            residuals: Some(Arc::new(residuals.to_vec())),
+            ..self
+        }
     }
 }
 

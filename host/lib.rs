@@ -33,6 +33,7 @@ mod launch;
 #[cfg(doctest)]
 mod manual;
 pub mod prelude;
+mod solve;
 mod spectral;
 mod step;
 mod tensor;
@@ -49,14 +50,15 @@ pub use ferrogrid_kernels::math::AsFloat;
 pub use files::{Checkpoint, CheckpointBuilder, npy_shape};
 pub use grid::{
     Accuracy, Axis, AxisKind, Boundary, Derivatives, Field, FieldExchange, FieldExpr, FieldOps,
-    Ghost, Grid, GridBuilder, Location, Mean, OnGrid, ReduceAxes, Side, curl, curl_staggered,
-    divergence, divergence_staggered,
+    Ghost, Grid, GridBuilder, Location, Mean, OnGrid, ReduceAxes, Side, Transfer, curl,
+    curl_staggered, divergence, divergence_staggered,
 };
 pub use grid::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
 pub use half::f16;
 pub use interop::{NdarrayDim, NdarrayRank};
 pub use launch::{Diagnostics, KernelStats, Launch, NumericsCheck, Profile, ProfileRow};
 pub use num_complex::Complex;
+pub use solve::{Elliptic, EllipticBuilder, Krylov, SolveMethod, SolveReport};
 pub use spectral::{Basis, Transform, Transforms};
 pub use step::{
     Colour, History, InStep, ScalarExpr, Scheme, Step, StepBuilder, StepField, StepScalar,

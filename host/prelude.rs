@@ -13,3 +13,4 @@ pub use crate::{
 
 pub use crate::{Basis, Transform, Transforms};
 pub use crate::{Colour, Scheme, Step, StepBuilder, StepField, StepScalar};
+pub use crate::{Elliptic, Krylov, SolveMethod};

@@ -2,6 +2,7 @@
 //! checks each result. docs/performance.md has the method and the current figures.
 
 mod axes;
+mod elliptic;
 mod halo;
 mod harness;
 mod host;
@@ -50,6 +51,7 @@ fn main() -> Outcome {
     mhd::run(&mut bench)?;
     solvers::run(&mut bench)?;
     transforms::run(&mut bench)?;
+    elliptic::run(&mut bench)?;
     axes::run(&mut bench)?;
     sweep::run(&mut bench)?;
     bench.finish(flags.json.as_deref())

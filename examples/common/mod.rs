@@ -102,3 +102,12 @@ pub fn advance_to(world: &World, step: &mut Step, end: f64) -> ferrogrid::Result
     bar.finish_and_clear();
     outcome
 }
+
+/// Parses a flag that is a physical quantity.
+pub fn up_to_a_million(text: &str) -> Result<f64, String> {
+    let number = text
+        .parse()
+        .ok()
+        .filter(|number| (1e-6..=1e6).contains(number));
+    number.ok_or_else(|| "give a number from 1e-6 to 1e6".into())
+}

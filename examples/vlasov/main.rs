@@ -68,23 +68,15 @@ fn main() -> common::Outcome {
     })
 }
 
-fn up_to_a_million(text: &str) -> Result<f64, String> {
-    let number = text
-        .parse()
-        .ok()
-        .filter(|number| (1e-6..=1e6).contains(number));
-    number.ok_or_else(|| "give a number from 1e-6 to 1e6".into())
-}
-
 /// Landau damping, by the Vlasov–Poisson equations. It draws the wave over the first two axes.
 #[derive(Parser)]
 #[command(mut_arg("out", |out| out.value_name("FILE.csv").help("Write the time and the electric field's energy to this file")))]
 struct Args {
     /// The wavenumber, in inverse Debye lengths
-    #[arg(long, default_value_t = 0.5, value_parser = up_to_a_million)]
+    #[arg(long, default_value_t = 0.5, value_parser = common::up_to_a_million)]
     k: f64,
     /// The time to reach, in inverse plasma frequencies
-    #[arg(long, value_name = "T", default_value_t = 30.0, value_parser = up_to_a_million)]
+    #[arg(long, value_name = "T", default_value_t = 30.0, value_parser = common::up_to_a_million)]
     time: f64,
     /// The axes of space, and of velocity: 1 for 1D1V, or 2 for 2D2V
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=2))]

@@ -26,6 +26,15 @@ impl Partition {
         }
     }
 
+    /// Makes replicas of neighbours along `axis`, until that has at most so many parts, which is not 0.
+    pub fn join(&mut self, axis: usize, most: usize) {
+        let all = self.parts[axis];
+        let parts = (1..=most.min(all))
+            .rfind(|&parts| all.is_multiple_of(parts))
+            .unwrap_or(1);
+        (self.parts[axis], self.strides[axis]) = (parts, self.strides[axis] * (all / parts));
+    }
+
     /// Names the set of ranks that hold the whole once, to which `rank` belongs. The first set is 0.
     pub fn replica(&self, rank: usize) -> usize {
         let places = (0..self.parts.len()).map(|axis| self.coord(rank, axis) * self.strides[axis]);

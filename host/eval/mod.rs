@@ -21,6 +21,7 @@ mod task_list;
 mod to_host;
 mod transfer;
 mod transform;
+mod tridiagonal;
 
 pub use assign::{assign_all, update_all};
 pub use reduce::{Reduce, ReduceAxis};

@@ -10,7 +10,7 @@ mod point;
 mod wall;
 
 pub use builder::GridBuilder;
-pub use derived::ReduceAxes;
+pub use derived::{ReduceAxes, Transfer};
 pub use expression::{
     Accuracy, Derivatives, FieldExpr, FieldOps, Mean, OnGrid, curl, curl_staggered, divergence,
     divergence_staggered,
@@ -21,9 +21,9 @@ pub use lattice::{Axis, AxisKind, Location, Side};
 pub use point::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
 pub use wall::{Boundary, Ghost};
 
-pub(crate) use derived::{AxisFold, Folded, Passage};
+pub(crate) use derived::{AxisFold, Folded, Passage, Resampling, Taps};
 pub(crate) use expression::{Caller, Site, outside_its_step, volumes};
 pub(crate) use field::{AnyField, WallKind, slabs, write_block};
 pub(crate) use lattice::{Lattice, MAX_AXES, Modes};
 pub(crate) use point::{AnyKernel, Purpose, WILLIAMSON, erase};
-pub(crate) use wall::paint;
+pub(crate) use wall::{Constraint, paint};

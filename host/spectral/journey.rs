@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::basis::Pass;
+use super::spread::Spread;
 use crate::Result;
 use crate::comm::{Courier, Routes};
 use crate::eval::TaskList;
@@ -55,8 +56,11 @@ impl Journey {
         self.legs.push((Leg::Pass(pass), load));
     }
 
-    /// Adds a move, which leaves this rank with that `shape`.
-    pub fn travel(&mut self, courier: &Courier, routes: Routes, shape: Dims) {
+    /// Adds a move from one layout to another, unless they are the same.
+    pub fn travel(&mut self, courier: &Courier, from: &Spread, to: &Spread) {
+        let Some((routes, shape)) = from.routes_to(to) else {
+            return;
+        };
         if self.legs.is_empty() {
             self.legs.push((Leg::Copy, self.start));
         }

@@ -6,7 +6,10 @@ mod shells;
 mod spread;
 mod tensors;
 mod transform;
+mod tridiagonal;
 
 pub use basis::Basis;
 pub use tensors::Transforms;
 pub use transform::Transform;
+
+pub(crate) use tridiagonal::Tridiagonal;

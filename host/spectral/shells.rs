@@ -42,12 +42,7 @@ impl<T: Inexact<Abs: Real>, U: Inexact<Abs = T::Abs>, const N: usize> Transform<
         width: f64,
     ) -> Result<Vec<f64>> {
         let coefficients = self.forward(values)?;
-        let periods = self
-            .passes
-            .iter()
-            .map(|(_, transform)| transform.inverse().scale());
-        let scale = periods.product::<f64>();
-        let size = coefficients.scale(scale).map::<f64>(|z| {
+        let size = coefficients.scale(self.scale()).map::<f64>(|z| {
             z.map(|part| part.cast(crate::tensor::Type::F64))
                 .norm_sqr()
                 .into()

@@ -3,9 +3,9 @@
 //! Before a pass, the ranks that share its axis cut another one among themselves instead.
 
 use super::basis::Pass;
-use crate::comm::Partition;
+use crate::comm::{Partition, Routes};
 use crate::grid::Lattice;
-use crate::tensor::Block;
+use crate::tensor::{Block, Dims};
 
 /// A layout of the values over the ranks.
 #[derive(Clone)]
@@ -69,6 +69,17 @@ impl Spread {
         )
     }
 
+    /// This rank's routes to another layout, and its shape there, unless all ranks keep their values.
+    pub fn routes_to(&self, other: &Self) -> Option<(Routes, Dims)> {
+        let (world, partition) = (&self.lattice.world, &self.lattice.partition);
+        // Each replica moves its own values.
+        let is_near = |rank: usize| partition.replica(rank) == partition.replica(world.rank());
+        let [from, to] =
+            [self, other].map(|layout| move |rank| layout.block(rank).or_empty(is_near(rank)));
+        let moves = (0..world.size()).any(|rank| self.block(rank) != other.block(rank));
+        moves.then(|| (Routes::between(world, from, to), to(world.rank()).shape))
+    }
+
     /// The axes of the lattice whose ranks cut `axis`.
     fn cutters(&self, axis: usize) -> Vec<usize> {
         let own = (self.axes[axis].is_own && self.lattice.parts()[axis] > 1).then_some(axis);
@@ -84,14 +95,14 @@ impl Spread {
             .product()
     }
 
-    /// The layout in which each rank has whole lines for the first of `passes`.
-    pub fn before(&self, passes: &[Pass]) -> Self {
-        let (mut next, axis) = (self.clone(), passes[0].0);
+    /// The layout in which each rank has whole lines along the first of the axes that are `due`.
+    pub fn before(&self, due: &[usize]) -> Self {
+        let (mut next, axis) = (self.clone(), due[0]);
         // Best is an axis that has room for them, and that no later pass will drive them from.
         let merit = |&other: &usize| {
             let (room, is_due) = (
                 self.axes[other].len / self.parts(other),
-                passes.iter().any(|&(axis, _)| axis == other),
+                due.contains(&other),
             );
             (
                 room >= self.parts(axis),

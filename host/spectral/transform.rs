@@ -12,7 +12,7 @@ use super::basis::{Basis, Pass, modes, passes};
 use super::journey::Journey;
 use super::spread::Spread;
 use super::tensors::fourier;
-use crate::comm::{Call, Routes};
+use crate::comm::Call;
 use crate::error::err;
 use crate::eval::{Spares, Task};
 use crate::expr::{Leaf, Node, Value};
@@ -142,7 +142,9 @@ impl<const N: usize> Grid<N> {
 fn layouts(lattice: &Lattice, region: Block, passes: &[Pass]) -> Vec<Spread> {
     let mut all = vec![Spread::of(lattice, region)];
     for number in 0..passes.len() {
-        let before = all[all.len() - 1].before(&passes[number..]);
+        let before = all[all.len() - 1].before(&Vec::from_iter(
+            passes[number..].iter().map(|&(axis, _)| axis),
+        ));
         let after = before.after(passes[number]);
         all.extend([before, after]);
     }
@@ -223,23 +225,14 @@ impl<T: Inexact, U: Inexact, const N: usize> Transform<T, U, N> {
     ) -> Result<()> {
         let (at, target) = (Location::caller(), self.target(is_inverse));
         let value = self.operand(is_inverse, values, at)?.0;
-        if field.grid() != target || field.points() != target.lattice().whole() {
-            return Err(err!(
-                Shape,
-                "the transform at {at} fills the whole of its {} grid, of shape {:?} on {:?}, but was given a field \
-                 of another grid, location or box",
-                if is_inverse { "own" } else { "spectral" },
-                target.shape(),
-                target.location()
-            ));
-        }
+        target.check_covered_by(field, "the transform", at)?;
         let mut ways = self.ways.lock();
         let way = ways[usize::from(is_inverse)].get_or_insert_with(|| self.way(is_inverse));
         target
             .world()
             .meet::<u8>(Call::new(&way.name).only_at(at), &[])?;
         // SAFETY: the two have been checked, and the lock keeps others from the way.
-        unsafe { field.receive(way, &value) }
+        unsafe { field.receive(way, &[value]) }
     }
 
     pub(crate) fn target(&self, is_inverse: bool) -> &Grid<N> {
@@ -254,30 +247,23 @@ impl<T: Inexact, U: Inexact, const N: usize> Transform<T, U, N> {
         at: Caller,
     ) -> Result<(Value, Lattice)> {
         let source = self.target(!is_inverse);
-        let (lattice, needed) = (
-            source.lattice(),
-            if is_inverse {
-                source.lattice().whole()
-            } else {
-                self.region
-            },
-        );
-        values.space.check_filled()?;
-        if let Some(site) = values.space.site_if_any()? {
-            let region = site.region_on(lattice, at, at)?;
-            if region.intersect(needed) != needed {
-                return Err(err!(
-                    Shape,
-                    "the transform at {at} takes all of its grid, but its operand has the region {:?}. Leave out `within`",
-                    lattice.ranges(region)
-                ));
-            }
-            site.check_reach(lattice, needed)?;
-        }
-        let value = values
-            .term?
-            .fit(&lattice.frame().shape, N, source.device(), at)?;
-        Ok((value, lattice.clone()))
+        let needed = if is_inverse {
+            source.lattice().whole()
+        } else {
+            self.region
+        };
+        Ok((
+            source.operand(values, needed, "the transform", at)?,
+            source.lattice().clone(),
+        ))
+    }
+
+    /// What the inverse multiplies its results by.
+    pub(crate) fn scale(&self) -> f64 {
+        self.passes
+            .iter()
+            .map(|(_, transform)| transform.inverse().scale())
+            .product()
     }
 
     /// One direction, with memory of its own.
@@ -287,7 +273,7 @@ impl<T: Inexact, U: Inexact, const N: usize> Transform<T, U, N> {
 
     fn way(&self, is_inverse: bool) -> Way {
         let [lattice, spectral] = self.grids.each_ref().map(Grid::lattice);
-        let (world, courier) = (&lattice.world, self.grids[0].courier());
+        let courier = self.grids[0].courier();
         let (mut layouts, mut passes) = (
             layouts(lattice, self.region, &self.passes),
             self.passes.clone(),
@@ -307,22 +293,8 @@ impl<T: Inexact, U: Inexact, const N: usize> Transform<T, U, N> {
             blocks[0].shape,
             if is_inverse { U::PARTS } else { T::PARTS },
         );
-        // Each replica transforms its own values.
-        let replica = |rank: usize| lattice.partition.replica(rank);
-        let held = |layout: &Spread, rank: usize| {
-            layout
-                .block(rank)
-                .or_empty(replica(rank) == replica(world.rank()))
-        };
         for (number, ends) in layouts.chunks(2).enumerate() {
-            let [from, to] = [0, 1].map(|end| move |rank| held(&ends[end], rank));
-            if (0..world.size()).any(|rank| ends[0].block(rank) != ends[1].block(rank)) {
-                journey.travel(
-                    &courier,
-                    Routes::between(world, from, to),
-                    to(world.rank()).shape,
-                );
-            }
+            journey.travel(&courier, &ends[0], &ends[1]);
             passes
                 .get(number)
                 .into_iter()
@@ -353,7 +325,7 @@ impl Passage for Way {
 
     unsafe fn tasks(
         &self,
-        input: &Value,
+        inputs: &[Value],
         output: &[Leaf],
         clock: usize,
         at: Caller,
@@ -379,7 +351,7 @@ impl Passage for Way {
         unsafe {
             self.journey.keep(
                 &mut list,
-                input.clone().remapped(&Remap::block(&read.start)),
+                inputs[0].clone().remapped(&Remap::block(&read.start)),
                 &from(written),
             )?;
             // These are the faces on odd walls.

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::plan::Plan;
-use super::script::{Action, Fill, Script, Statement};
+use super::script::{Action, Fill, HostCall, Script, Statement};
 use super::words::{self, HALT};
-use crate::Result;
 use crate::comm::{Courier, Halo, Identity, KeptExchange, Routes};
 use crate::device::Buffer;
 use crate::eval::{Assignment, Cover, Task, check_finite, keep};
@@ -15,6 +14,7 @@ use crate::expr::{Leaf, Node, Span, Term, Value, located};
 use crate::grid::{Caller, Lattice, Purpose, paint, slabs, write_block};
 use crate::launch::is_observed;
 use crate::tensor::{Block, Dims, MAX_RANK};
+use crate::{Expr, Local, Result};
 
 /// A task, and the number of the statement after which the fields lie where it leaves them.
 pub(super) type Command = (usize, Task);
@@ -217,6 +217,60 @@ impl Binding<'_> {
         Node::with_leaves(roots, |leaf| self.bind(leaf, READ))
     }
 
+    fn value(&self, value: &Value) -> Value {
+        Value::from_parts(
+            self.formulas(&Vec::from_iter(value.clone().parts()))
+                .into_iter(),
+        )
+    }
+
+    /// What tells the host whether the clock has halted.
+    fn halt(&self) -> impl Fn() -> Result<bool> + use<> {
+        let (memory, can_halt) = (self.memory.clone(), self.guard != 0);
+        move || {
+            let mut halt = [0_u64];
+            if can_halt {
+                memory.read(HALT * words::WORD, &mut halt)?;
+            }
+            Ok(halt != [0])
+        }
+    }
+
+    fn call(&self, call: &Arc<HostCall>, statement: &Statement) -> Task {
+        let (call, at, is_halted) = (call.clone(), statement.at, self.halt());
+        let values = Vec::from_iter(call.operands.iter().map(|(value, _)| self.value(value)));
+        // SAFETY: the promise to `step`. Formulas read the field only through the call, which orders that.
+        let mut field = call
+            .field
+            .map(|field| unsafe { self.script.field(field).over(self.buffer(field, WRITTEN)) });
+        let time = Term {
+            value: self.value(&words::time_at(statement.share).into()),
+            shape: [1; MAX_RANK],
+            device: Some(self.memory.device().clone()),
+        };
+        Box::new(move |_| {
+            if is_halted()? {
+                return Ok(());
+            }
+            if let Some(field) = &mut field {
+                let (buffer, time) = (
+                    field.buffer().clone(),
+                    Expr::<f64, 1>::new(Ok(time.clone()), Local),
+                );
+                let time = if field.is_timed() {
+                    time.to_vec()?[0]
+                } else {
+                    0.0
+                };
+                // SAFETY: it stays in its buffer.
+                [Ok(time), Err(at)]
+                    .into_iter()
+                    .for_each(|ghosts| unsafe { field.settle(&buffer, ghosts) });
+            }
+            (call.run)(field.as_deref_mut(), &values)
+        })
+    }
+
     fn assign(&self, assignments: &[Assignment]) -> Result<Vec<Task>> {
         let task = |assignment: &Assignment| {
             let leaves = assignment
@@ -256,18 +310,18 @@ impl Binding<'_> {
             }
             Action::Passage {
                 passage,
-                operand: (value, _),
+                operands: (values, _),
                 output,
             } => {
-                let parts = Vec::from_iter(value.clone().parts());
-                let input = Value::from_parts(self.formulas(&parts).into_iter());
+                let inputs = Vec::from_iter(values.iter().map(|value| self.value(value)));
                 // SAFETY: the promise to `step`, and a temporary takes no buffer that its statement reads.
                 unsafe {
                     let output = self.script.field(*output).output();
                     let leaves = output.leaves().iter().map(|leaf| self.destination(leaf));
-                    passage.tasks(&input, &Vec::from_iter(leaves), self.guard, at)?
+                    passage.tasks(&inputs, &Vec::from_iter(leaves), self.guard, at)?
                 }
             }
+            Action::Call(call) => vec![self.call(call, statement)],
             Action::Reduce(partials, _) => {
                 let task = |partial: &crate::eval::Partial<_>| {
                     let mut partial = partial.clone();
@@ -435,14 +489,10 @@ impl Binding<'_> {
                 .map(|number| field(number, self.script.field(number).points()))
                 .collect(),
         };
-        let (memory, can_halt) = (self.memory.clone(), self.guard != 0);
+        let is_halted = self.halt();
         Box::new(move |_| {
-            if !is_observed()? {
+            if !is_observed()? || is_halted()? {
                 return Ok(());
-            }
-            let mut halt = [0_u64];
-            if can_halt {
-                memory.read(HALT * words::WORD, &mut halt)?;
             }
             let check = |(parts, shape, first, what, at): &Checked| {
                 check_finite(
@@ -453,7 +503,7 @@ impl Binding<'_> {
                     at,
                 )
             };
-            all.iter().filter(|_| halt == [0]).try_for_each(check)
+            all.iter().try_for_each(check)
         })
     }
 }

@@ -166,6 +166,7 @@ fn work(script: &Script, statement: &Statement, overlaps: bool) -> Vec<String> {
             statement,
         )],
         Action::Passage { passage, .. } => vec![pass(&passage.name(), statement)],
+        Action::Call(call) => vec![call.name.into()],
         Action::Reduce(..) => vec![pass("reduction", statement)],
         Action::Scalars(stores) => vec![format!("kernel of {} scalar(s)", stores.len())],
         Action::Patch { field: None, .. } => vec!["kernel of a history's row".into()],

@@ -64,9 +64,14 @@ impl Replay {
             .slots
             .iter()
             .all(|slot| slot.field.lattice().world.size() == 1);
-        let visits_host = plan.script.statements.iter().any(|statement| {
-            matches!(&statement.action, Action::Reduce(partials, _) if !partials[0].stays_on_device())
-        });
+        let visits_host = plan
+            .script
+            .statements
+            .iter()
+            .any(|statement| match &statement.action {
+                Action::Reduce(partials, _) => !partials[0].stays_on_device(),
+                action => matches!(action, Action::Call(_)),
+            });
         let mut this = Self {
             uses_graphs: !memory.device().is_cpu()
                 && is_alone

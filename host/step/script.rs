@@ -57,12 +57,14 @@ pub(super) enum Action {
         outputs: Vec<usize>,
         purpose: Purpose,
     },
-    /// Gives a temporary what follows from an operand on another lattice.
+    /// Gives a temporary what follows from operands on another lattice.
     Passage {
         passage: Arc<dyn Passage>,
-        operand: (Value, Lattice),
+        operands: (Vec<Value>, Lattice),
         output: usize,
     },
+    /// Work for the host, which waits for the device.
+    Call(Arc<HostCall>),
     /// Assignments that have their final shape, and perhaps change some of a field where it lies.
     Patch {
         assignments: Vec<Assignment>,
@@ -77,6 +79,18 @@ pub(super) enum Action {
     /// The ghosts of fields of one grid.
     Fill(Vec<Fill>),
 }
+
+pub(super) struct HostCall {
+    pub name: &'static str,
+    /// Each with the lattice on which it is evaluated.
+    pub operands: Vec<(Value, Lattice)>,
+    /// One that it changes where that lies.
+    pub field: Option<usize>,
+    pub run: Box<Run>,
+}
+
+/// Takes the field and the operands of a call, in real memory.
+type Run = dyn Fn(Option<&mut dyn AnyField>, &[Value]) -> crate::Result<()> + Send + Sync;
 
 pub(super) struct Sweep {
     pub flow: Flow,
@@ -120,6 +134,16 @@ pub(super) struct Fill {
 }
 
 impl Read {
+    /// One that needs no ghosts.
+    pub fn of_the_point(field: usize) -> Self {
+        Self {
+            field,
+            shift: [0; MAX_AXES],
+            is_staggered: [false; MAX_AXES],
+            needs_no_ghosts: [false; MAX_AXES],
+        }
+    }
+
     /// Two reads that between them reach `radius` points every way, corners included.
     pub fn around(field: usize, lattice: &Lattice, radius: impl Fn(usize) -> usize) -> [Self; 2] {
         let is_axis = |axis: usize| lattice.axes().contains(&axis);
@@ -169,6 +193,7 @@ impl Statement {
             Action::Kernel { outputs, .. } => outputs.clone(),
             Action::Passage { output, .. } => vec![*output],
             Action::Patch { field, .. } => field.iter().copied().collect(),
+            Action::Call(call) => call.field.into_iter().collect(),
             _ => Vec::new(),
         }
     }
@@ -298,7 +323,16 @@ impl Script {
                 .iter()
                 .map(|(_, value, _)| (value.clone(), None))
                 .collect(),
-            Action::Passage { operand, .. } => on(&operand.0, Some(&operand.1)),
+            Action::Passage {
+                operands: (values, lattice),
+                ..
+            } => values
+                .iter()
+                .flat_map(|value| on(value, Some(lattice)))
+                .collect(),
+            Action::Call(call) => (call.operands.iter())
+                .flat_map(|(value, lattice)| on(value, Some(lattice)))
+                .collect(),
             Action::Reduce(partials, operand) => on(
                 operand,
                 partials[0].space.site().ok().map(|site| &site.lattice),
@@ -338,6 +372,7 @@ impl Script {
                 .for_each(|write| write.region.hash(&mut hasher)),
             Action::Kernel { kernel, .. } => kernel.fingerprint().hash(&mut hasher),
             Action::Passage { passage, .. } => passage.name().hash(&mut hasher),
+            Action::Call(call) => call.name.hash(&mut hasher),
             Action::Scalars(stores) => stores
                 .iter()
                 .for_each(|(leaf, ..)| name(leaf).hash(&mut hasher)),

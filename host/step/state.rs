@@ -163,11 +163,19 @@ impl Step {
         let all = self
             .fields
             .get_disjoint_mut(fields.map(|field| field.number));
-        all.expect("no field is named twice").map(|field| {
-            let any = field.as_deref_mut().map(|field| field as &mut dyn Any);
-            any.and_then(<dyn Any>::downcast_mut)
-                .expect("a handle has its field's type")
-        })
+        all.expect("no field is named twice").map(typed)
+    }
+
+    /// Lends one field to be changed, and another to be read.
+    pub(crate) fn field_mut_and<T: Element, U: Element, const N: usize>(
+        &mut self,
+        changed: StepField<T, N>,
+        read: StepField<U, N>,
+    ) -> (&mut Field<T, N>, &Field<U, N>) {
+        self.is_touched = true;
+        let both = self.fields.get_disjoint_mut([changed.number, read.number]);
+        let [changed, read] = both.expect("no field is named twice");
+        (typed(changed), typed::<Field<U, N>>(read))
     }
 
     /// Ends the step, and gives back these fields.
@@ -375,6 +383,12 @@ impl Step {
         // SAFETY: each buffer is one field's, and the step lends out no field while it runs.
         unsafe { Pilot::new(survey, &homes, self.memory.clone()) }
     }
+}
+
+fn typed<F: Any>(field: &mut Option<Box<dyn Member>>) -> &mut F {
+    let any = field.as_deref_mut().map(|field| field as &mut dyn Any);
+    any.and_then(<dyn Any>::downcast_mut)
+        .expect("a handle has its field's type")
 }
 
 impl fmt::Debug for Step {

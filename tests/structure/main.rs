@@ -9,9 +9,9 @@ use imports::{Crate, Module};
 use petgraph::graphmap::DiGraphMap;
 
 /// Each may import those before it.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
     "error", "device", "tensor", "expr", "launch", "eval", "interop", "comm", "grid", "spectral",
-    "files", "step",
+    "files", "step", "solve",
 ];
 
 fn host() -> Crate {

@@ -55,6 +55,23 @@ impl Routes {
         routes
     }
 
+    /// Those that lead to other ranks.
+    pub fn for_others(self) -> Self {
+        Self {
+            own: Vec::new(),
+            ..self
+        }
+    }
+
+    /// Adds more, between the same arrays.
+    pub fn append(&mut self, more: Self) {
+        self.own.extend(more.own);
+        for (peer, boxes) in more.peers {
+            let ends = self.peers.entry(peer).or_default().iter_mut();
+            ends.zip(boxes).for_each(|(end, boxes)| end.extend(boxes));
+        }
+    }
+
     /// The same copy for arrays that hold only some of the points. `kept` gives what they hold of a
     /// box, in their own indices, and must give equal shapes for the two ends of a copy.
     pub fn clipped(&self, kept: impl Fn(Block) -> Block) -> Self {

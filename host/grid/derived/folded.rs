@@ -168,12 +168,15 @@ impl Passage for Folded {
 
     unsafe fn tasks(
         &self,
-        input: &Value,
+        inputs: &[Value],
         output: &[Leaf],
         clock: usize,
         at: Caller,
     ) -> Result<Vec<Task>> {
-        let mut list = self.spares.list(&self.lattice.device, clock, at);
+        let (input, mut list) = (
+            &inputs[0],
+            self.spares.list(&self.lattice.device, clock, at),
+        );
         let local = Remap::block(&self.lattice.own().share_of(self.region).start);
         let kept = self.lattice.axes().filter(|axis| !self.axes.contains(axis));
         let (narrowed, shape) = Remap::arrange(&self.results, kept.map(Some));

@@ -101,6 +101,6 @@ where
         &[],
     )?;
     // SAFETY: the passage is new, and is for these.
-    unsafe { field.receive(&passage, &values.term.clone()?.value) }?;
+    unsafe { field.receive(&passage, &[values.term.clone()?.value]) }?;
     Ok(field)
 }

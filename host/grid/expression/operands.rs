@@ -154,6 +154,26 @@ impl<const N: usize> Grid<N> {
         counter
     }
 
+    /// A [profile](Self::profile), or a constant if its values are equal. Collective.
+    pub(crate) fn column<T: Real>(
+        &self,
+        axis: usize,
+        values: impl Iterator<Item = f64>,
+    ) -> Result<FieldExpr<'static, T, N>> {
+        let values = Vec::from_iter(values.map(T::from_f64));
+        match values.iter().all(|&value| value == values[0]) {
+            true => Ok(self.constant(values[0])),
+            false => self.profile(axis, &values),
+        }
+    }
+
+    /// A formula over the frame as values at its points. Nothing checks its reads.
+    #[track_caller]
+    pub(crate) fn formula<'a, T: Element>(&self, value: Value) -> FieldExpr<'a, T, N> {
+        let site = self.everywhere().varying(0..N, Location::caller());
+        Expr::new(Ok(self.lattice().term(value)), OnGrid::new(site))
+    }
+
     fn everywhere(&self) -> Site {
         Site::new(self.lattice(), Reach::everywhere())
     }

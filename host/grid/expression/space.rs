@@ -110,7 +110,7 @@ impl OnGrid {
         })
     }
 
-    pub(in crate::grid) fn is_scalar(&self) -> bool {
+    pub(crate) fn is_scalar(&self) -> bool {
         self.site.is_none()
     }
 

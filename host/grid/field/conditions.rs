@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Field;
 use crate::error::err;
 use crate::expr::Node;
-use crate::grid::wall::{Border, Use, Wall};
+use crate::grid::wall::{Border, Constraint, Use, Wall};
 use crate::grid::{Boundary, Caller, Side};
 use crate::{Element, Numeric, Result};
 
@@ -225,5 +225,20 @@ impl<T: Element, const N: usize> Field<T, N> {
         }
         self.origin = other.origin;
         Ok(())
+    }
+
+    pub(crate) fn constraint(&self, axis: usize, side: Side) -> Constraint {
+        self.walls.constraint(axis, side)
+    }
+
+    /// Whether a condition prescribes anything but the constant 0.
+    pub(crate) fn has_wall_values(&self) -> bool {
+        !self.walls.homogeneous().are(&self.walls)
+    }
+
+    /// Takes the conditions that a correction to `other` has. None of those is manual.
+    pub(crate) fn take_homogeneous_walls(&mut self, other: &Self) {
+        self.walls = other.walls.homogeneous();
+        self.invalidate_ghosts();
     }
 }

@@ -75,6 +75,14 @@ impl Lattice {
             .position(self.location(axis).mark(index as isize))
     }
 
+    /// The length of `axis` that belongs to the points with this global index. It ends at a wall.
+    pub fn length(&self, axis: usize, index: usize) -> f64 {
+        let (metric, mark) = (self.metric(axis), self.location(axis).mark(index as isize));
+        let is_on_wall =
+            !self.is_periodic(axis) && (mark as usize).is_multiple_of(2 * metric.axis.cell_count());
+        metric.width(mark) * if is_on_wall { 0.5 } else { 1.0 }
+    }
+
     /// The global index of the point that lies `depth` inwards from the outermost on that side.
     pub fn index_at(&self, axis: usize, side: Side, depth: isize) -> isize {
         match side {

@@ -192,7 +192,7 @@ impl<T: Numeric, const N: usize> Ghost<T, N> {
 #[derive(Clone, Copy, Hash)]
 pub(in crate::grid) struct Statement {
     pub(super) kind: Kind,
-    accuracy: Accuracy,
+    pub(super) accuracy: Accuracy,
     constants: [Option<u64>; 6],
 }
 

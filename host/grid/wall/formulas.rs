@@ -21,6 +21,13 @@ pub(super) struct Condition<'a> {
     pub values: Vec<Value>,
 }
 
+fn is_zero(value: &Value) -> bool {
+    value
+        .clone()
+        .parts()
+        .all(|part| part.scalar_value() == Some(0.0))
+}
+
 impl Condition<'_> {
     fn is_on_faces(&self) -> bool {
         self.lattice.location(self.axis) == Location::Face
@@ -44,11 +51,6 @@ impl Condition<'_> {
         let (Kind::Robin, [a, b, value]) = (self.kind, &self.values[..]) else {
             return Ok(());
         };
-        let is_zero = |x: &Value| {
-            x.clone()
-                .parts()
-                .all(|part| part.scalar_value() == Some(0.0))
-        };
         if is_zero(a) && is_zero(b) {
             return Err(err!(
                 InvalidArgument,
@@ -59,6 +61,16 @@ impl Condition<'_> {
             (self.kind, self.values) = (Kind::Dirichlet, vec![value / a]);
         }
         Ok(())
+    }
+
+    /// The same with 0 for the value that it prescribes, if it has another.
+    pub fn homogeneous<T: Element>(&self) -> Option<Self> {
+        let (value, factors) = self
+            .values
+            .split_last()
+            .filter(|_| self.kind != Kind::Rule)?;
+        let values = [factors, &[Value::scalar(T::default())]].concat();
+        (!is_zero(value)).then_some(Self { values, ..*self })
     }
 
     /// What the point on the wall is set to, if there is one and the condition sets it.

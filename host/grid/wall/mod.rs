@@ -1,6 +1,7 @@
 //! What happens beyond the ends of an axis that is not periodic.
 
 mod boundary;
+mod constraint;
 mod formulas;
 mod inline;
 mod prepared;
@@ -10,6 +11,7 @@ mod walls;
 
 pub use boundary::{Boundary, Ghost};
 
+pub(crate) use constraint::Constraint;
 pub(crate) use inline::InlineLayer;
 pub(crate) use stroke::{Stroke, paint};
 

@@ -1,5 +1,7 @@
 //! A boundary condition, made ready for one wall of one rank.
 
+use std::sync::Arc;
+
 use super::boundary::{Boundary, Kind, Statement};
 use super::formulas::Condition;
 use super::{Border, Use};
@@ -12,6 +14,8 @@ use crate::{Numeric, Result};
 /// All but the layers is alike on every rank.
 pub(in crate::grid) struct Wall {
     pub(super) statement: Statement,
+    /// That of the statement, or a simpler one that is the same.
+    pub(super) kind: Kind,
     /// Whether it sets the points on the wall.
     pub(super) pins: bool,
     pub(super) depends_on_time: bool,
@@ -22,6 +26,8 @@ pub(in crate::grid) struct Wall {
     /// What this rank writes, from the inside outwards: the points on the wall if it pins them, and
     /// then the ghosts.
     pub(super) layers: Vec<Layer>,
+    /// The wall with 0 for the value that this prescribes, if that is another.
+    pub(super) homogeneous: Option<Arc<Wall>>,
 }
 
 /// The points of a rank's storage that have one index along the normal.
@@ -82,41 +88,52 @@ impl Wall {
 
         let before_storage = lattice.own().start[axis] as isize - ghosts as isize;
         let in_storage = |depth| lattice.index_at(axis, side, depth) - before_storage;
-        let mut wall = Self {
-            statement: boundary.statement(),
-            pins: pinned.is_some(),
-            depends_on_time: blanks().any(|blank| matches!(blank, Blank::Time)),
-            reads_across: points_read >= lattice.axis(axis).len(),
-            outermost: in_storage(0),
-            layers: Vec::new(),
-        };
+        let (pins, outermost) = (pinned.is_some(), in_storage(0));
         // The first rank may have so few centres that the low wall's face is a ghost of the second.
         let is_mine = lattice.neighbour(axis, side).is_none();
-        if !(is_mine
-            || (wall.pins && when == Use::Always && side == Side::Low && wall.outermost == 0))
-        {
-            return Ok(wall);
-        }
+        let writes =
+            is_mine || (pins && when == Use::Always && side == Side::Low && outermost == 0);
+
         let keep = |(value, index)| border.keep::<N>(value, index, when);
-        let kept = condition(
-            values
-                .iter()
-                .zip(indices)
-                .map(keep)
-                .collect::<Result<_>>()?,
-        )?;
-        let layer = |depth: isize, value: Value| Layer {
-            index: in_storage(depth),
-            formula: Parametric::of(&value),
+        let kept = match writes {
+            true => condition(
+                values
+                    .iter()
+                    .zip(indices)
+                    .map(keep)
+                    .collect::<Result<_>>()?,
+            )?,
+            false => plain,
         };
-        wall.layers
-            .extend(kept.pinned::<T>().map(|value| layer(0, value)));
-        let depths = (1..=ghosts as isize)
-            .map(|layer| -layer)
-            .filter(|_| is_mine);
-        wall.layers
-            .extend(depths.filter_map(|depth| Some(layer(depth, kept.ghost::<T>(depth)?))));
-        Ok(wall)
+        let wall = |condition: &Condition<'_>, homogeneous| {
+            let depths = (1..=ghosts as isize)
+                .map(|layer| -layer)
+                .filter(|_| is_mine);
+            let ghosts = depths.filter_map(|depth| Some((depth, condition.ghost::<T>(depth)?)));
+            let pinned = condition
+                .pinned::<T>()
+                .filter(|_| writes)
+                .map(|value| (0, value));
+            let layer = |(depth, value): (isize, Value)| Layer {
+                index: in_storage(depth),
+                formula: Parametric::of(&value),
+            };
+            Self {
+                statement: boundary.statement(),
+                kind: condition.kind,
+                pins,
+                depends_on_time: blanks().any(|blank| matches!(blank, Blank::Time)),
+                reads_across: points_read >= lattice.axis(axis).len(),
+                outermost,
+                layers: pinned.into_iter().chain(ghosts).map(layer).collect(),
+                homogeneous,
+            }
+        };
+        let homogeneous = kept.homogeneous::<T>().filter(|_| when == Use::Always);
+        Ok(wall(
+            &kept,
+            homogeneous.map(|condition| Arc::new(wall(&condition, None))),
+        ))
     }
 
     /// The index in the storage of the points that have `depth` before them, on its `side`.

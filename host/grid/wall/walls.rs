@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::stroke::{Canvas, Stroke, paint};
-use super::{InlineLayer, Wall};
+use super::{Constraint, InlineLayer, Wall};
 use crate::expr::Node;
 use crate::grid::expression::Caller;
 use crate::grid::{Lattice, Side};
@@ -47,6 +47,20 @@ impl<const N: usize> Walls<N> {
     /// Whether the condition on that side sets the points on the wall.
     pub fn pins(&self, axis: usize, side: Side) -> bool {
         self.get(axis, side).is_some_and(|wall| wall.pins)
+    }
+
+    pub fn constraint(&self, axis: usize, side: Side) -> Constraint {
+        let wall = self.all[axis][side as usize].as_ref();
+        wall.map_or(Constraint::Absent, |wall| Constraint::of(wall, self.time))
+    }
+
+    /// The same conditions, with 0 for each value that they prescribe.
+    pub fn homogeneous(&self) -> Self {
+        let mut walls = self.clone();
+        for wall in walls.all.as_flattened_mut().iter_mut().flatten() {
+            *wall = wall.homogeneous.as_ref().unwrap_or(wall).clone();
+        }
+        walls
     }
 
     pub fn depend_on_time(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The language of steps. Each call checks its statement, and adds it to the script.
 
+mod calls;
 mod draft;
 mod fields;
 mod finish;

@@ -1,4 +1,4 @@
-//! Statements that lead from one grid to another: reductions along axes, and transforms.
+//! Statements that lead from one grid to another: reductions along axes, transforms and their kin.
 
 use std::panic::Location;
 use std::sync::Arc;
@@ -6,11 +6,13 @@ use std::sync::Arc;
 use super::StepBuilder;
 use crate::error::err;
 use crate::expr::{SpaceHooks, Value};
-use crate::grid::{AxisFold, Caller, Folded, Lattice, Passage};
+use crate::grid::{AxisFold, Caller, Folded, Lattice, Passage, Resampling};
+use crate::spectral::Tridiagonal;
 use crate::step::script::Action;
 use crate::tensor::{Drops, Rank};
 use crate::{
-    AsExpr, Element, FieldExpr, Grid, Inexact, Number, OnGrid, Operand, Ordered, Result, Transform,
+    AsExpr, Element, FieldExpr, Grid, Inexact, Number, OnGrid, Operand, Ordered, Promote, Result,
+    Transfer, Transform,
 };
 
 macro_rules! reductions {
@@ -27,12 +29,14 @@ macro_rules! reductions {
         {
             let $values = values.into_expr();
             let at = Location::caller();
-            self.pass($operand, at, |values| {
+            let mut values = $operand;
+            self.pass(at, |this| {
+                this.claim(&mut values, at)?;
                 values.space.check()?;
                 let site = values.space.site()?;
                 let grid = Grid::<N>::of(&site.lattice);
                 let (fewer, folded) = (grid.without($axes)?, Folded::new(AxisFold::$kind, &grid, site, &$axes)?);
-                Ok((fewer, Arc::new(folded), (values.term.clone()?.value, site.lattice.clone())))
+                Ok((fewer, Arc::new(folded), (vec![values.term.clone()?.value], site.lattice.clone())))
             })
         }
     )*};
@@ -93,37 +97,95 @@ impl StepBuilder {
         &mut self,
         transform: &Transform<T, U, N>,
         is_inverse: bool,
-        values: FieldExpr<'static, A, N>,
+        mut values: FieldExpr<'static, A, N>,
         at: Caller,
     ) -> FieldExpr<'static, B, N> {
-        self.pass(values, at, |values| {
-            let operand = transform.operand(is_inverse, values, at)?;
+        self.pass(at, |this| {
+            this.claim(&mut values, at)?;
+            let (value, lattice) = transform.operand(is_inverse, values, at)?;
             Ok((
                 transform.target(is_inverse).clone(),
                 transform.passage(is_inverse),
-                operand,
+                (vec![value], lattice),
             ))
         })
     }
 
-    /// The temporary that a passage makes of `values`. `make` checks those, and gives its grid, the passage
-    /// and its operand.
-    fn pass<T: Element, U: Element, const N: usize, const M: usize>(
+    /// A [temporary](Self::temporary) that holds what a [transfer](Transfer::apply) makes of `values`.
+    #[track_caller]
+    pub fn transfer<T: Inexact, const N: usize>(
         &mut self,
+        transfer: &Transfer<N>,
+        values: impl Operand<'static, N, OnGrid, Element = T>,
+    ) -> FieldExpr<'static, T, N> {
+        self.resample(
+            &transfer.resampling,
+            transfer.grids.each_ref(),
+            values.into_expr(),
+        )
+    }
+
+    /// The same for any resampling between two grids.
+    #[track_caller]
+    pub(crate) fn resample<T: Inexact, const N: usize>(
+        &mut self,
+        resampling: &Arc<Resampling>,
+        [from, to]: [&Grid<N>; 2],
         mut values: FieldExpr<'static, T, N>,
+    ) -> FieldExpr<'static, T, N> {
+        let at = Location::caller();
+        self.pass(at, |this| {
+            this.claim(&mut values, at)?;
+            let value = from.operand(values, from.lattice().whole(), "the transfer", at)?;
+            Ok((
+                to.clone(),
+                resampling.passage(),
+                (vec![value], from.lattice().clone()),
+            ))
+        })
+    }
+
+    /// A [temporary](Self::temporary) that holds the [solution](Grid::solve_tridiagonal) of each line of `grid`.
+    #[track_caller]
+    pub fn solve_tridiagonal<T: Inexact, U: Inexact + Promote<T, Output = U>, const N: usize>(
+        &mut self,
+        grid: &Grid<N>,
+        axis: usize,
+        factors: [impl Operand<'static, N, OnGrid, Element = T>; 3],
+        values: impl Operand<'static, N, OnGrid, Element = U>,
+    ) -> FieldExpr<'static, U, N> {
+        let (at, mut factors, mut values) = (
+            Location::caller(),
+            factors.map(Operand::into_expr),
+            values.into_expr(),
+        );
+        self.pass(at, |this| {
+            factors
+                .iter_mut()
+                .try_for_each(|factor| this.claim(factor, at))?;
+            this.claim(&mut values, at)?;
+            let (passage, system) = Tridiagonal::new(grid, axis, factors, values, at)?;
+            Ok((
+                grid.clone(),
+                Arc::new(passage),
+                (system, grid.lattice().clone()),
+            ))
+        })
+    }
+
+    /// The temporary that a passage makes. `make` checks the operands, and gives its grid, the passage and those.
+    fn pass<U: Element, const M: usize>(
+        &mut self,
         at: Caller,
-        make: impl FnOnce(
-            FieldExpr<'static, T, N>,
-        ) -> Result<(Grid<M>, Arc<dyn Passage>, (Value, Lattice))>,
+        make: impl FnOnce(&Self) -> Result<(Grid<M>, Arc<dyn Passage>, (Vec<Value>, Lattice))>,
     ) -> FieldExpr<'static, U, M> {
         let result = self.attempt(at, |this| {
-            this.claim(&mut values, at)?;
-            let (grid, passage, operand) = make(values)?;
+            let (grid, passage, operands) = make(this)?;
             let result = this.temporary_on::<U, M>(&grid, at)?;
             this.push(
                 Action::Passage {
                     passage,
-                    operand,
+                    operands,
                     output: result.number,
                 },
                 at,
