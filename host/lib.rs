@@ -15,6 +15,7 @@
 //! |---|---|
 //! | compute with arrays on one device | [`Tensor`], [`Expr`], [`Elementwise`], [`Reduce`] |
 //! | write a solver that runs on any number of ranks | [`Grid`], [`Field`], [`Derivatives`], [`Step`] |
+//! | solve Poisson's equation, or another linear system on a grid | [`Elliptic`], [`Krylov`] |
 //! | exchange the halos of plain tensors | [`World`], [`HaloPlan`] |
 //! | control devices, streams and memory | [`Device`], [`Stream`], [`Diagnostics`] |
 //!

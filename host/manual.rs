@@ -30,6 +30,9 @@ struct Numerics;
 #[doc = include_str!("../docs/plans.md")]
 struct Plans;
 
+#[doc = include_str!("../docs/solvers.md")]
+struct Solvers;
+
 #[doc = include_str!("../docs/steps.md")]
 struct Steps;
 
