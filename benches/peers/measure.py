@@ -49,6 +49,9 @@ class Peer(Protocol):
     def rfftn(self, array: Array) -> Array:
         """The real Fourier transform along all axes."""
 
+    def poisson(self, name: str, source: Array) -> Step | None:
+        """Its way to solve that problem for a source of mean 0, if it has one."""
+
     def wait(self, result: Array) -> None:
         """Waits until `result` has been computed."""
 
@@ -188,6 +191,28 @@ def measure_transform(peer: Peer, workload: Workload) -> Row:
         variant="rfftn",
         seconds=seconds,
         gigabytes_per_second=3 * workload.bytes / seconds / 1e9,
+        all_variants={},
+        failed_variants=[],
+    )
+
+
+def measure_poisson(peer: Peer, workload: Workload) -> Row | None:
+    """The wall time of a solve, if the peer has one. A wrong solution raises an error."""
+    (values,) = make_inputs(peer, workload)
+    source = values - values.mean()
+    if not (solve := peer.poisson(workload.id, source)):
+        return None
+    # In a corner, every coefficient is 1.
+    side = min(WINDOW, workload.shape[0] // 4)
+    u, f = (peer.to_host(array[:side, :side, :side]) for array in (solve(), source))
+    outflow = sum(2 * u - np.roll(u, 1, axis) - np.roll(u, -1, axis) for axis in range(3))
+    np.testing.assert_allclose((outflow - f)[1:-1, 1:-1, 1:-1], 0, atol=1e-6)
+    seconds = statistics.median(time_batch(peer, solve, 1) for _ in range(5))
+    return Row(
+        id=workload.id,
+        variant="solve",
+        seconds=seconds,
+        gigabytes_per_second=workload.bytes / seconds / 1e9,
         all_variants={},
         failed_variants=[],
     )

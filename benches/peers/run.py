@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from solvers import solvers
-from workloads import transforms, workloads
+from workloads import problems, transforms, workloads
 
 PEERS = ["torch", "jax", "cupy"]
 CACHES = ["TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH"]
@@ -27,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--cpu", action="store_true", help="try this script without a GPU")
     parser.add_argument("--shrink", type=int, default=1, choices=[1, 2, 4, 8, 16, 32])
     args = parser.parse_args()
-    known = [*workloads(), *solvers(), *transforms()]
+    known = [*workloads(), *solvers(), *transforms(), *problems()]
     args.ids = [name for name in known if name.startswith(tuple(args.filters or [""]))]
     if not args.ids:
         parser.error(f"no workload matches {args.filters}; the ids are {' '.join(known)}")

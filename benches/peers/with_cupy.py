@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import cupy
+import cupyx.scipy.fft
 
 from measure import Clock, Step, Stepper
 from solvers import Solver, State
@@ -62,6 +63,23 @@ class Library:
 
     def rfftn(self, array: Array) -> Array:
         return cupy.fft.rfftn(array)
+
+    def poisson(self, name: str, source: Array) -> Step | None:
+        if name not in ("E1", "E2"):
+            return None
+        n, is_periodic = source.shape[0], name == "E1"
+        line = (2 * cupy.sin(cupy.pi * cupy.arange(n) / (n if is_periodic else 2 * n))) ** 2
+        last = line[: n // 2 + 1] if is_periodic else line
+        inverse = 1 / (line[:, None, None] + line[:, None] + last)
+        inverse[0, 0, 0] = 0
+
+        def solve() -> Array:
+            modes = cupy.fft.rfftn(source) if is_periodic else cupyx.scipy.fft.dctn(source)
+            modes *= inverse
+            back = cupyx.scipy.fft.irfftn if is_periodic else cupyx.scipy.fft.idctn
+            return back(modes, source.shape, overwrite_x=True)
+
+        return solve
 
     def wait(self, result: Array) -> None:
         cupy.cuda.get_current_stream().synchronize()

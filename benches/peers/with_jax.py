@@ -67,6 +67,10 @@ class Library:
     def rfftn(self, array: Array) -> Array:
         return jnp.fft.rfftn(array)
 
+    def poisson(self, name: str, source: Array) -> Step | None:
+        # Its transforms are cuFFT's, as CuPy's are.
+        return None
+
     def wait(self, result: Array) -> None:
         result.block_until_ready()
 

@@ -91,6 +91,44 @@ class Library:
     def rfftn(self, array: Array) -> Array:
         return torch.fft.rfftn(array)
 
+    def poisson(self, name: str, source: Array) -> Step | None:
+        """Conjugate gradients with Jacobi's preconditioner, to 1e-8."""
+        if not name.startswith("E3"):
+            return None
+        n = source.shape[0]
+        faces = torch.arange(n, dtype=source.dtype, device=self.device) / n - 0.5
+
+        def conductivity(axis: int) -> Array:
+            """That of the face below each cell, and 0 at the wall."""
+            x, y, z = (faces + (other != axis) * 0.5 / n for other in range(3))
+            beta = 1 + 999 * (x[:, None, None] ** 2 + y[:, None] ** 2 + z**2 < 0.0625).double()
+            beta.select(axis, 0).zero_()
+            return beta
+
+        betas = [conductivity(axis) for axis in range(3)]
+        inverse = 1 / sum(beta + beta.roll(-1, axis) for axis, beta in enumerate(betas))
+
+        def iterate(u: Array, r: Array, p: Array, energy: Array) -> tuple[Array, ...]:
+            fluxes = (beta * (p - p.roll(1, axis)) for axis, beta in enumerate(betas))
+            image: Array = sum(flux - flux.roll(-1, axis) for axis, flux in enumerate(fluxes))
+            length = energy / (p * image).sum()
+            r = r - length * image
+            new = (r * r * inverse).sum()
+            return u + length * p, r, r * inverse + new / energy * p, new
+
+        torch.compiler.reset()
+        compiled = torch.compile(iterate, fullgraph=True, dynamic=False)
+
+        def solve() -> Array:
+            first = source * inverse
+            state: Any = (torch.zeros_like(source), source, first, (source * first).sum())
+            while state[1].norm() > 1e-8 * source.norm():
+                for _ in range(25):
+                    state = compiled(*state)
+            return state[0]
+
+        return solve
+
     def wait(self, result: Array) -> None:
         if self.device.type == "cuda":
             torch.cuda.synchronize()

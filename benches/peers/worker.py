@@ -6,9 +6,17 @@ import json
 import sys
 import traceback
 
-from measure import Peer, Row, make_inputs, measure, measure_solver, measure_transform
+from measure import (
+    Peer,
+    Row,
+    make_inputs,
+    measure,
+    measure_poisson,
+    measure_solver,
+    measure_transform,
+)
 from solvers import solvers
-from workloads import transforms, workloads
+from workloads import problems, transforms, workloads
 
 
 def main() -> int:
@@ -30,12 +38,15 @@ def main() -> int:
     failed = False
     for name in args.ids:
         solver, transform = solvers(args.shrink).get(name), transforms(args.shrink).get(name)
-        if solver or transform:
+        problem = problems(args.shrink).get(name)
+        if solver or transform or problem:
             try:
                 if solver:
                     report(measure_solver(peer, solver, args.compile_only))
                 elif transform and not args.compile_only:
                     report(measure_transform(peer, transform))
+                elif problem and not args.compile_only:
+                    report(measure_poisson(peer, problem))
             except Exception:
                 print(f"{name}: {traceback.format_exc()}", file=sys.stderr)
                 failed = True

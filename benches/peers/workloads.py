@@ -173,3 +173,9 @@ def transforms(shrink: int = 1) -> dict[str, Workload]:
     """The cubes whose real Fourier transform is taken, by id."""
     cubes = {f"F1/{side}": (side // shrink,) * 3 for side in (512, 384, 500)}
     return {name: Workload(name, shape, whole, whole) for name, shape in cubes.items()}
+
+
+def problems(shrink: int = 1) -> dict[str, Workload]:
+    """The right-hand sides of Poisson's equation, in cubes of cells of width 1, by id."""
+    cubes = {"E1": 512, "E2": 512, "E3/256": 256}
+    return {name: Workload(name, (n // shrink,) * 3, whole, whole) for name, n in cubes.items()}

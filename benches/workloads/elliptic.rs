@@ -34,7 +34,7 @@ pub fn run(bench: &mut Bench) -> Outcome {
             let (row, seconds) = sphere(bench, &id, side)?;
             let (points, is_odd) = (side.pow(3) as f64, sides[1..3].contains(&side));
             let target = match seconds_a_point.filter(|_| is_odd) {
-                Some(each) => Some(Target::Beside {
+                Some(each) => bench.on_gpu(Target::Beside {
                     times: 1.3,
                     seconds: each * points,
                 }),

@@ -136,7 +136,7 @@ impl<T: Real, const N: usize> Krylov<T, N> {
         };
         match more {
             [shadow, second] => iteration.bicgstab(&mut preconditioner, shadow, second),
-            _ => iteration.conjugate_gradients(&mut preconditioner),
+            _ => iteration.conjugate_gradients(&mut preconditioner, |_| Ok(())),
         }?;
         u.update_and_exchange(|u| unknowns.only(u + &work[0]))?;
         self.work = work;
@@ -207,10 +207,9 @@ pub(super) struct Iteration<'a, T: Real, const N: usize> {
 }
 
 impl<T: Real, const N: usize> Iteration<'_, T, N> {
-    pub fn conjugate_gradients(
-        &mut self,
-        preconditioner: &mut dyn Preconditioner<T, N>,
-    ) -> Result<()> {
+    /// `tidy` takes from a residual what no correction can remove. Rounding adds some in each iteration, which
+/// would wreck those that come down to its size.
+pub fn conjugate_gradients(&mut self, preconditioner: &mut dyn Preconditioner<T, N>, tidy: impl Fn(&mut Field<T, N>) -> Result<()>) -> Result<()> {
         let Self {
             unknowns,
             monitor,
@@ -219,9 +218,19 @@ impl<T: Real, const N: usize> Iteration<'_, T, N> {
             direction,
             image,
         } = self;
-        let mut before = None;
+        let (mut before, mut largest) = (None, 0.0_f64);
+let half_the_digits = if size_of::<T>() == 4 { 1e-3 } else { 1e-8 };
         correction.assign(T::ZERO)?;
-        while !monitor.is_met(unknowns.norm(&*preconditioner.residual())?)? {
+        loop {
+let norm = unknowns.norm(&*preconditioner.residual())?;
+if monitor.is_met(norm)? {
+return Ok(());
+}
+if norm < half_the_digits * largest {
+tidy(preconditioner.residual())?;
+largest = 0.0;
+}
+largest = largest.max(norm);
             let [residual, guess] = preconditioner.apply()?;
             let energy = unknowns.dot(residual, guess)?;
             match before.replace(energy) {
@@ -254,10 +263,8 @@ impl<T: Real, const N: usize> Iteration<'_, T, N> {
                         residual - &**image * length,
                     ]
                     .map(|new| unknowns.only(new))
-                },
-            )?;
+                })?;
         }
-        Ok(())
     }
 
     /// With the preconditioner on the right, so that the residual is the system's own.

@@ -267,7 +267,7 @@ impl<T: Real, const N: usize> Multigrid<T, N> {
             direction,
             image,
         }
-        .conjugate_gradients(&mut self.cycle)?;
+        .conjugate_gradients(&mut self.cycle, |residual| self.regions.remove_means(residual).map(drop))?;
         u.update(|u| unknowns.only(u + &*correction))?;
         self.regions.remove_means(u)?;
         u.exchange()?;

@@ -64,7 +64,7 @@ run_tests() {
   example devices alone "$bin/examples/devices"
   [[ $FERROGRID_DEVICE == cpu ]] || example cust_kernel alone "$bin/examples/cust_kernel"
   for transport in "${transports[@]}"; do
-    for solver in heat poisson stokes euler lbm vlasov mhd; do
+    for solver in heat poisson stokes cavity euler lbm vlasov mhd; do
       example $solver "threads-$transport" env EXAMPLES=$solver TRANSPORTS="$transport" MPIRUN=threads \
         "$here/check-same-bits" "$bin/examples" 1 5
     done
@@ -81,7 +81,7 @@ run_tests() {
             --axis $axis --memory $memory --transport "$transport"
         done
       done
-      for solver in heat poisson stokes euler lbm vlasov mhd; do
+      for solver in heat poisson stokes cavity euler lbm vlasov mhd; do
         example $solver "ranks$n-$transport" env EXAMPLES=$solver TRANSPORTS="$transport" \
           "$here/check-same-bits" "$bin/examples" "$n"
       done
@@ -110,6 +110,8 @@ run_sanitizer() {
     example halo $tool "${sanitize[@]}" --tool $tool "$bin/examples/halo" --n 253 --iters 2
     example poisson $tool "${sanitize[@]}" --tool $tool "$bin/examples/poisson" --n 16
     example stokes $tool "${sanitize[@]}" --tool $tool "$bin/examples/stokes" --n 7 --axes 3 --tolerance 0.01
+    example cavity $tool "${sanitize[@]}" --tool $tool "$bin/examples/cavity" --taylor-green --n 9 --time 0.5
+    example poisson $tool "${sanitize[@]}" --tool $tool "$bin/examples/poisson" --n 19 --multigrid
     example euler $tool "${sanitize[@]}" --tool $tool "$bin/examples/euler" --n 9 --time 0.05
     example lbm $tool "${sanitize[@]}" --tool $tool "$bin/examples/lbm" --n 9 --steps 3
     example vlasov $tool "${sanitize[@]}" --tool $tool "$bin/examples/vlasov" --time 0.2

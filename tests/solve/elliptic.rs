@@ -89,7 +89,11 @@ fn solutions_converge_at_second_order(world: &World) -> Result<()> {
             exact.clone(),
         ];
         let mut u = grid.field::<f64>()?;
-        for (axis, slope) in slopes.iter().enumerate().skip(usize::from(kind == "periodic")) {
+        for (axis, slope) in slopes
+            .iter()
+            .enumerate()
+            .skip(usize::from(kind == "periodic"))
+        {
             for (side, sign) in [Side::Low, Side::High].into_iter().zip([-1.0, 1.0]) {
                 let boundary = match kind {
                     "Neumann" => Boundary::neumann(sign * slope),
