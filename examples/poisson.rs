@@ -30,10 +30,10 @@ fn run(world: &World, args: &Args) -> common::Outcome {
 
     let error = (&u - &exact).abs().max()? / exact.abs().max()?;
     if world.is_root() {
-        println!(
-            "{iterations} iterations on {grid}, by the method {:?}",
-            solver.method()
-        );
+        match solver.method() {
+            SolveMethod::Direct => println!("a direct solve on {grid}"),
+            _ => println!("{iterations} iterations on {grid}"),
+        }
         println!("relative error: {error:.6e}");
     }
     flags.save(&u)

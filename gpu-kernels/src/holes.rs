@@ -197,16 +197,18 @@ table! {
         TakesReals in Transform;
         /// Whether they are a formula.
         IsComputed in Transform;
+        /// Whether the formula is the factor of a filter instead.
+        IsFilter in Transform;
         /// Whether the lines of a tile change places from point to point.
         IsShuffled in Transform;
 
     }
 
-    /// The loads and arithmetic of a transform's operand.
+    /// The loads and arithmetic of a transform's formula.
     TransformPart of TransformEntry {
-        /// Sets its first eight registers to the parts of four inputs, as `f64`s. The next four are their
+        /// Sets its first eight registers to the parts of four values, as `f64`s. The next four are their
         /// indices in their line, and the others the index of that.
-        Inputs in Transform;
+        Values in Transform;
     }
 
     /// A number that the host fixes when it compiles a point kernel. It is a `u32` unless stated.

@@ -58,6 +58,7 @@ impl TaskList<'_> {
     /// # Safety
     ///
     /// As for [`assign`](Self::assign). The output has the parts of the right-hand side, and no factor has more.
+    /// The two may be one array.
     pub unsafe fn tridiagonal(
         &mut self,
         system: &System,

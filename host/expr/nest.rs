@@ -47,7 +47,8 @@ pub(super) fn simplify(
     }
 }
 
-/// The first output or, in a reduction, the input that moves along the most axes.
+/// The first output or, in a reduction, the input that moves along the most axes. In a transform that may be
+/// the output too.
 fn leading_source(program: &Program, bindings: &Bindings<'_>) -> Option<usize> {
     let inputs = (0..program.sources.len()).filter(|&s| program.sources[s].role == Role::Input);
     let still = |&source: &usize| {
@@ -59,6 +60,8 @@ fn leading_source(program: &Program, bindings: &Bindings<'_>) -> Option<usize> {
     let output = program.stores.first().map(|store| program.taps[store.tap]);
     if program.terms.is_empty() {
         output
+    } else if program.folds.is_empty() {
+        inputs.chain(output).min_by_key(still)
     } else {
         inputs.min_by_key(still).or(output)
     }

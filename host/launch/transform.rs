@@ -16,8 +16,9 @@ pub(crate) struct TransformFilling<'a> {
     pub ty: Type,
     pub is_long: bool,
     pub takes_reals: bool,
+    pub is_filter: bool,
     pub is_shuffled: bool,
-    /// The program whose terms are the inputs, and its axes, unless they lie in memory.
+    /// The program whose terms are the inputs or a filter's factor, if there is one, and its axes.
     pub operand: Option<(&'a Program, usize)>,
     pub max_registers: u32,
 }
@@ -42,11 +43,12 @@ impl TransformFilling<'_> {
         let printed = Library::builtin().fill(entry, &additions, |name, registers| {
             let holds = match TransformConstant::find(TransformEntry::Transform, name) {
                 Some(TransformConstant::TakesReals) => self.takes_reals,
-                Some(TransformConstant::IsComputed) => operand.is_some(),
+                Some(TransformConstant::IsComputed) => operand.is_some() && !self.is_filter,
+                Some(TransformConstant::IsFilter) => self.is_filter,
                 Some(TransformConstant::IsShuffled) => self.is_shuffled,
 
                 None => {
-                    let TransformPart::Inputs =
+                    let TransformPart::Values =
                         TransformPart::find(TransformEntry::Transform, name)?;
                     let (results, within, line) =
                         (&registers[..8], &registers[8..12], &registers[12..]);

@@ -74,7 +74,7 @@ impl<'a, T: Real, const N: usize> EllipticBuilder<'a, T, N> {
 
     limits!("200");
 
-    /// Copies the coefficients, and allocates all that the method needs. Collective.
+    /// Copies the coefficients, and prepares the method. Collective.
     ///
     /// # Errors
     ///

@@ -9,13 +9,16 @@ use parking_lot::Mutex;
 use super::convergence::{Limits, SolveReport};
 use super::direct::{Direct, direct};
 use super::multigrid::Multigrid;
-use super::operator::Operator;
+use super::operator::{Checked, Operator};
 use super::unknowns::Unknowns;
 use crate::comm::Call;
 use crate::error::err;
 use crate::grid::{Caller, Constraint};
 use crate::prelude::*;
 use crate::{ErrorKind, OnGrid, Result};
+
+const VARYING: &str = "a coefficient that is no plain number";
+const CLOSED: &str = "a β of 0";
 
 /// How an [`Elliptic`] solves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -98,7 +101,7 @@ impl<T: Real, const N: usize> Elliptic<T, N> {
     /// # Errors
     ///
     /// On every rank, and with the solver as it was: if a value is negative or not finite, or an operand is of
-    /// another grid or location or cannot be evaluated.
+    /// another grid or location, cannot be evaluated, or rules out the method that was asked for.
     #[track_caller]
     pub fn set_coefficients<'a>(
         &mut self,
@@ -149,6 +152,7 @@ impl<T: Real, const N: usize> Solver<T, N> {
 
     pub fn set_alpha(&mut self, alpha: FieldExpr<'_, T, N>, at: Caller) -> Result<()> {
         let checked = self.operator.alpha.check(alpha, "α", at)?;
+        self.check_direct(checked.varies().then_some(VARYING), at)?;
         self.is_stale = true;
         self.operator.alpha.set(checked)
     }
@@ -162,6 +166,14 @@ impl<T: Real, const N: usize> Solver<T, N> {
             .enumerate()
             .map(check)
             .collect::<Result<Vec<_>>>()?;
+        self.check_direct(checked.iter().any(Checked::varies).then_some(VARYING), at)?;
+        self.check_direct(
+            checked
+                .iter()
+                .any(|beta| beta.range[0] == 0.0)
+                .then_some(CLOSED),
+            at,
+        )?;
         self.is_stale = true;
         (self.operator.beta.iter_mut().zip(checked))
             .try_for_each(|(beta, checked)| beta.set(checked))
@@ -175,9 +187,9 @@ impl<T: Real, const N: usize> Solver<T, N> {
             .chain([alpha])
             .any(|coefficient| coefficient.constant().is_none())
         {
-            Some("a coefficient that is no plain number")
+            Some(VARYING)
         } else if beta.iter().any(|beta| beta.range[0] == 0.0) {
-            Some("a β of 0")
+            Some(CLOSED)
         } else if self
             .grid
             .axes()
@@ -193,6 +205,17 @@ impl<T: Real, const N: usize> Solver<T, N> {
                 .iter()
                 .any(|wall| matches!(wall, Constraint::Robin(..)))
                 .then_some("a Robin wall")
+        }
+    }
+
+    /// Refuses an `obstacle` if the user has asked for the direct method.
+    fn check_direct(&self, obstacle: Option<&str>, at: Caller) -> Result<()> {
+        match obstacle.filter(|_| self.wanted == Some(SolveMethod::Direct)) {
+            None => Ok(()),
+            Some(obstacle) => Err(err!(
+                Unsupported,
+                "the solver at {at} is to take the direct method, which does not allow {obstacle}. Leave out `method`"
+            )),
         }
     }
 
@@ -239,25 +262,25 @@ impl<T: Real, const N: usize> Solver<T, N> {
         self.is_stale |= walls != self.walls;
         self.walls = walls;
         let is_direct = self.method() == SolveMethod::Direct;
-        if let Some(obstacle) = self.obstacle().filter(|_| is_direct) {
-            return Err(err!(
-                Unsupported,
-                "the solver at {at} is to take the direct method, but has {obstacle}. Leave out `method`"
-            ));
+        // It is put back only once it is right.
+        let fits =
+            |engine: &Engine<T, N>| are_alike && matches!(engine, Engine::Direct(_)) == is_direct;
+        let engine = self.engine.take().filter(fits);
+        self.is_stale |= engine.is_none();
+        let mut engine = match engine {
+            Some(engine) => engine,
+            None if is_direct => {
+                self.check_direct(self.obstacle(), at)?;
+                Engine::Direct(direct(u, at)?)
+            }
+            None => Engine::Multigrid(Box::new(Multigrid::new(&self.operator, u)?)),
+        };
+        match &mut engine {
+            _ if !self.is_stale => {}
+            Engine::Direct(direct) => self.grid.world().agree(direct.update(&self.operator))?,
+            Engine::Multigrid(multigrid) => multigrid.update(&self.operator, u, at)?,
         }
-        self.engine
-            .take_if(|engine| !are_alike || matches!(engine, Engine::Direct(_)) != is_direct);
-        if self.engine.is_none() {
-            self.is_stale = true;
-            self.engine = Some(match is_direct {
-                true => Engine::Direct(direct(u)?),
-                false => Engine::Multigrid(Box::new(Multigrid::new(&self.operator, u)?)),
-            });
-        }
-        if let (Some(Engine::Multigrid(multigrid)), true) = (&mut self.engine, self.is_stale) {
-            let updated = multigrid.update(&self.operator, u, at);
-            updated.inspect_err(|_| self.engine = None)?;
-        }
+        self.engine = Some(engine);
         self.is_stale = false;
         Ok(())
     }
@@ -288,7 +311,7 @@ impl<T: Real, const N: usize> Solver<T, N> {
                     lift.assign_and_exchange(T::ZERO)?;
                     f -= self.operator.of(lift);
                 }
-                direct.solve(&self.operator, u, f, at)
+                direct.solve(u, f, at)
             }
         };
         // The work fields may hold NaNs where a product with 0 should hide them.

@@ -208,8 +208,12 @@ pub(super) struct Iteration<'a, T: Real, const N: usize> {
 
 impl<T: Real, const N: usize> Iteration<'_, T, N> {
     /// `tidy` takes from a residual what no correction can remove. Rounding adds some in each iteration, which
-/// would wreck those that come down to its size.
-pub fn conjugate_gradients(&mut self, preconditioner: &mut dyn Preconditioner<T, N>, tidy: impl Fn(&mut Field<T, N>) -> Result<()>) -> Result<()> {
+    /// would wreck those that come down to its size.
+    pub fn conjugate_gradients(
+        &mut self,
+        preconditioner: &mut dyn Preconditioner<T, N>,
+        tidy: impl Fn(&mut Field<T, N>) -> Result<()>,
+    ) -> Result<()> {
         let Self {
             unknowns,
             monitor,
@@ -219,18 +223,18 @@ pub fn conjugate_gradients(&mut self, preconditioner: &mut dyn Preconditioner<T,
             image,
         } = self;
         let (mut before, mut largest) = (None, 0.0_f64);
-let half_the_digits = if size_of::<T>() == 4 { 1e-3 } else { 1e-8 };
+        let half_the_digits = if size_of::<T>() == 4 { 1e-3 } else { 1e-8 };
         correction.assign(T::ZERO)?;
         loop {
-let norm = unknowns.norm(&*preconditioner.residual())?;
-if monitor.is_met(norm)? {
-return Ok(());
-}
-if norm < half_the_digits * largest {
-tidy(preconditioner.residual())?;
-largest = 0.0;
-}
-largest = largest.max(norm);
+            let norm = unknowns.norm(&*preconditioner.residual())?;
+            if monitor.is_met(norm)? {
+                return Ok(());
+            }
+            if norm < half_the_digits * largest {
+                tidy(preconditioner.residual())?;
+                largest = 0.0;
+            }
+            largest = largest.max(norm);
             let [residual, guess] = preconditioner.apply()?;
             let energy = unknowns.dot(residual, guess)?;
             match before.replace(energy) {
@@ -263,7 +267,8 @@ largest = largest.max(norm);
                         residual - &**image * length,
                     ]
                     .map(|new| unknowns.only(new))
-                })?;
+                },
+            )?;
         }
     }
 

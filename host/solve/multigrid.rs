@@ -267,7 +267,9 @@ impl<T: Real, const N: usize> Multigrid<T, N> {
             direction,
             image,
         }
-        .conjugate_gradients(&mut self.cycle, |residual| self.regions.remove_means(residual).map(drop))?;
+        .conjugate_gradients(&mut self.cycle, |residual| {
+            self.regions.remove_means(residual).map(drop)
+        })?;
         u.update(|u| unknowns.only(u + &*correction))?;
         self.regions.remove_means(u)?;
         u.exchange()?;

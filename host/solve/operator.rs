@@ -22,7 +22,13 @@ pub(super) struct Operator<T: Real, const N: usize> {
 /// Values that are fit for a coefficient.
 pub(super) struct Checked<'a, T, const N: usize> {
     values: Option<FieldExpr<'a, T, N>>,
-    range: [f64; 2],
+    pub range: [f64; 2],
+}
+
+impl<T, const N: usize> Checked<'_, T, N> {
+    pub fn varies(&self) -> bool {
+        self.values.is_some()
+    }
 }
 
 impl<T: Real, const N: usize> Coefficient<T, N> {

@@ -38,7 +38,7 @@ pub enum Basis {
 }
 
 /// The transform of all lines along one axis.
-pub(super) type Pass = (usize, LineTransform);
+pub(crate) type Pass = (usize, LineTransform);
 
 impl Basis {
     fn kind(self) -> LineKind {
@@ -103,7 +103,7 @@ pub(super) fn modes(transform: LineTransform, length: f64) -> Modes {
 
 /// Those of the forward transform of a signal of this `shape`, whose values and whose results have so many
 /// parts. Cosines and sines go first, and otherwise the last named does, as in NumPy.
-pub(super) fn passes(
+pub(crate) fn passes(
     bases: &[(usize, Basis)],
     shape: &[usize],
     parts: [usize; 2],

@@ -85,8 +85,8 @@ impl Journey {
         output: &[Leaf],
     ) -> Result<()> {
         let (mut legs, ty) = (self.legs.clone(), output[0].ty);
-        if let Some((Leg::Move(..), end)) = legs.last() {
-            legs.push((Leg::Copy, *end));
+        if let None | Some((Leg::Move(..), _)) = legs.last() {
+            legs.push((Leg::Copy, self.end()));
         }
         // A pass that keeps the shape works in place. Every other leg changes to the other array, and the last
         // of those to the output, unless it is a move.

@@ -2,6 +2,7 @@
 
 mod basis;
 mod journey;
+mod lines;
 mod shells;
 mod spread;
 mod tensors;
@@ -12,4 +13,6 @@ pub use basis::Basis;
 pub use tensors::Transforms;
 pub use transform::Transform;
 
+pub(crate) use basis::passes;
+pub(crate) use lines::WholeLines;
 pub(crate) use tridiagonal::Tridiagonal;

@@ -2,18 +2,15 @@
 
 use std::panic::Location;
 
-use super::journey::Journey;
-use super::spread::Spread;
-use crate::comm::{Call, Courier};
+use super::lines::WholeLines;
+use crate::comm::Call;
 use crate::eval::{Spares, Task};
 use crate::expr::{Leaf, Node, Value};
-use crate::grid::{Caller, Lattice, Passage};
+use crate::grid::{Caller, Passage};
 use crate::{Field, FieldExpr, Grid, Inexact, OnGrid, Operand, Promote, Result};
 
 pub(crate) struct Tridiagonal {
-    lattice: Lattice,
-    courier: Courier,
-    axis: usize,
+    lines: WholeLines,
     spares: Spares,
 }
 
@@ -67,7 +64,7 @@ impl Tridiagonal {
         values: FieldExpr<'_, U, N>,
         at: Caller,
     ) -> Result<(Self, Vec<Value>)> {
-        let (lattice, what) = (grid.lattice().clone(), "the tridiagonal solve");
+        let (lattice, what) = (grid.lattice(), "the tridiagonal solve");
         lattice.check_axis(axis)?;
         let factors = factors.map(|factor| grid.operand(factor, lattice.whole(), what, at));
         let values = grid.operand(values, lattice.whole(), what, at);
@@ -87,9 +84,7 @@ impl Tridiagonal {
         }
         Ok((
             Self {
-                lattice,
-                courier: grid.courier(),
-                axis,
+                lines: WholeLines::new(grid, axis, lattice.whole()),
                 spares: Spares::default(),
             },
             system,
@@ -99,7 +94,7 @@ impl Tridiagonal {
 
 impl Passage for Tridiagonal {
     fn name(&self) -> String {
-        format!("tridiagonal solve along axis {}", self.axis)
+        format!("tridiagonal solve along axis {}", self.lines.axis)
     }
 
     unsafe fn tasks(
@@ -109,44 +104,19 @@ impl Passage for Tridiagonal {
         clock: usize,
         at: Caller,
     ) -> Result<Vec<Task>> {
-        let Self {
-            lattice,
-            courier,
-            axis,
-            spares,
-        } = self;
-        let (mut list, ty) = (spares.list(&lattice.device, clock, at), output[0].ty);
-        let (mut system, own) = (
-            std::array::from_fn(|k| inputs[k].clone()),
-            lattice.interior().shape,
-        );
-        if lattice.parts()[*axis] == 1 {
-            // SAFETY: the caller's promise.
-            return unsafe { list.tridiagonal(&system, own, *axis, output) }.map(|()| list.tasks);
-        }
-        let cut = Spread::of(lattice, lattice.whole());
-        let whole = cut.before(&[*axis]);
-        let journey = |from: &Spread, to: &Spread, parts: usize| {
-            let mut journey = Journey::new(from.block(lattice.world.rank()).shape, parts);
-            journey.travel(courier, from, to);
-            journey
-        };
-        let shape = whole.block(lattice.world.rank()).shape;
-        // SAFETY: the caller's promise, and each array is new and has the shape that its journey leaves.
+        let (lines, shape) = (&self.lines, self.lines.block().shape);
+        let mut list = self.spares.list(&lines.lattice.device, clock, at);
+        // SAFETY: the caller's promise.
         unsafe {
-            for operand in &mut system {
-                let array = list.array(ty, operand.clone().parts().count(), &shape)?;
-                journey(&cut, &whole, array.len()).keep(&mut list, operand.clone(), &array)?;
-                *operand = Value::load(array.into_iter());
-            }
-            let solution = list.array(ty, output.len(), &shape)?;
-            list.tridiagonal(&system, shape, *axis, &solution)?;
-            journey(&whole, &cut, output.len()).keep(
-                &mut list,
-                Value::load(solution.into_iter()),
-                output,
-            )?;
-        }
+            lines.keep(&mut list, inputs, output, |list, system, output| {
+                list.tridiagonal(
+                    &std::array::from_fn(|k| system[k].clone()),
+                    shape,
+                    lines.axis,
+                    output,
+                )
+            })
+        }?;
         Ok(list.tasks)
     }
 }

@@ -18,6 +18,7 @@ cases!(elliptic:
     new_coefficients_and_walls_count,
     spawn_new_coefficients_compile_nothing,
     replicas_solve_alike,
+    the_source_is_not_read_where_a_wall_sets_the_point,
 );
 
 fn check<T: Real, const N: usize>(world: &World, seed: u8) -> Result<()> {
@@ -63,11 +64,11 @@ fn check_all(world: &World, seeds: std::ops::Range<u8>) -> Result<()> {
 }
 
 fn random_problems_match_a_dense_solve_with_the_bits_of_one_cpu(world: &World) -> Result<()> {
-    check_all(world, 0..24)
+    check_all(world, 0..30)
 }
 
 fn large_so_do_many_more(world: &World) -> Result<()> {
-    check_all(world, 24..255)
+    check_all(world, 30..255)
 }
 
 fn solutions_converge_at_second_order(world: &World) -> Result<()> {
@@ -280,6 +281,29 @@ fn replicas_solve_alike(world: &World) -> Result<()> {
     };
     for method in [SolveMethod::Direct, SolveMethod::Multigrid] {
         assert_eq!(solve(world, method)?, solve(&World::single(), method)?);
+    }
+    Ok(())
+}
+
+fn the_source_is_not_read_where_a_wall_sets_the_point(world: &World) -> Result<()> {
+    for stretched in 0..3 {
+        let builder = Grid::builder([Axis::nodes(12, 0.0..1.0); 2]);
+        let builder = (0..stretched).fold(builder, |builder, axis| {
+            builder.stretch_by(axis, |x| 0.5 * x * (1.0 + x))
+        });
+        let grid = builder.build(world, &world.device()?)?;
+        let ([x, y], mut u) = (
+            grid.coords::<f64>(),
+            grid.field()?.with_boundaries(Boundary::dirichlet(0.0))?,
+        );
+        let f = 1.0 / (x * y);
+        Elliptic::builder(&u).build()?.solve(&mut u, &f)?;
+        assert!(
+            (u.laplacian(Second) + f)
+                .within(s![1..-1, 1..-1])
+                .norm_max()?
+                < 1e-5
+        );
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Solvers and their building blocks, on the device that `FERROGRID_DEVICE` names and on 1 to 5 ranks.
+//! Solvers and their building blocks, on the device that `FERROGRID_DEVICE` names and on several ranks.
 
 #[path = "../common/collective.rs"]
 mod collective;

@@ -90,6 +90,18 @@ fn bad_coefficients_change_nothing(world: &World) -> Result<()> {
         ErrorKind::InvalidArgument,
         &["α", "negative"],
     );
+    let mut direct = Elliptic::builder(&u).method(SolveMethod::Direct).build()?;
+    refused(
+        direct.set_alpha(spot(&grid, 2.0)),
+        ErrorKind::Unsupported,
+        &["no plain number"],
+    );
+    refused(
+        direct.set_coefficients([0.0, 1.0]),
+        ErrorKind::Unsupported,
+        &["β of 0"],
+    );
+    direct.solve(&mut u, 2.0)?;
     assert_eq!(solver.method(), SolveMethod::Direct);
     solver.solve(&mut u, 1.0)?;
     assert!((u.laplacian(Accuracy::Second) + 1.0).norm_max()? < 1e-12);

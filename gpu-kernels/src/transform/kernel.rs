@@ -128,15 +128,15 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
         (Share { first, ..share }, at, start)
     }
 
-    /// The inputs at these indices of the line at `at`, which the host's formula computes.
+    /// The host's formula at these indices of the line at `at`.
     #[inline(always)]
     unsafe fn computed(at: &[i64; RANK], indices: [u32; 4]) -> [[f64; 2]; 4] {
         let mut parts = [[0.0_f64; 2]; 4];
-        const _: TransformPart = TransformPart::Inputs;
+        const _: TransformPart = TransformPart::Values;
         // SAFETY: the indices lie in a line that exists, and the host prints loads that are valid there.
         unsafe {
             core::arch::asm!(
-                concat!(hole_marker!(), " Inputs {} {} {} {} {} {} {} {} {} {} {} {} {} {} {} {} {} {};"),
+                concat!(hole_marker!(), " Values {} {} {} {} {} {} {} {} {} {} {} {} {} {} {} {} {} {};"),
                 inout(reg64) parts[0][0],
                 inout(reg64) parts[0][1],
                 inout(reg64) parts[1][0],
@@ -220,6 +220,35 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
         }
     }
 
+    /// Multiplies the modes by the formula.
+    #[inline(always)]
+    unsafe fn filter<R: TileRow<T>>(&self) {
+        let (
+            Share {
+                line,
+                mut first,
+                step,
+            },
+            at,
+            _,
+        ) = self.share_of(&self.output);
+        let (row, len) = (R::of(self, line), self.output.len);
+        while first < len {
+            let index = |k: usize| first + k as u32 * step;
+            let (mut indices, mut places) = ([0; 4], [Place::new(0, 0); 4]);
+            each!(k in 0..4 => indices[k] = index(k).min(len - 1));
+            // SAFETY: the recipe has a place for each mode, and each mode is this thread's alone.
+            unsafe {
+                each!(k in 0..4 => places[k] = self.recipe.results.add((len + indices[k]) as usize).read());
+                let factors = Self::computed(&at, indices);
+                each!(k in 0..4 => if index(k) < len {
+                    row.scale(places[k], constant!(TransformConstant::TakesReals) != 0, |mode| mode * T::from_f64(factors[k][0]));
+                });
+            }
+            first += 4 * step;
+        }
+    }
+
     #[inline(always)]
     unsafe fn pick<R: TileRow<T>>(&self) {
         let (
@@ -286,8 +315,13 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
             }
             end_phase();
             for stage in 0..recipe.stage_count {
+                let filters = constant!(TransformConstant::IsFilter) != 0 && stage == recipe.filter;
                 if is_due(2 + stage) {
-                    recipe.run(stage, row, [first, step]);
+                    if filters {
+                        self.filter::<R>()
+                    } else {
+                        recipe.run(stage, row, [first, step])
+                    }
                 }
                 end_phase();
             }

@@ -32,6 +32,27 @@ pub trait Row<V: Lanes>: Copy {
         // SAFETY: the caller's promise.
         unsafe { self.write(place.point(), place.0 & 1, place.signed(value)) }
     }
+
+    /// Applies a product to the real number at `place`, or else to both parts of its point.
+    #[inline(always)]
+    unsafe fn scale(self, place: Place, is_real: bool, product: impl Fn(V) -> V) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if is_real {
+                self.write(
+                    place.point(),
+                    place.0 & 1,
+                    product(self.read(place.point(), place.0 & 1)),
+                );
+            } else {
+                let value = self.get(place.point());
+                self.set(
+                    place.point(),
+                    Complex::new(product(value.0), product(value.1)),
+                );
+            }
+        }
+    }
 }
 
 /// The first point of a row, and how far apart its points lie.

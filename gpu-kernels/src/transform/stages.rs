@@ -45,12 +45,14 @@ pub struct Recipe<T: Lanes> {
     /// The two places of each real input, which may be the same. A complex input goes to the point of its
     /// index.
     pub sources: *const [Place; 2],
-    /// The place of each result.
+    /// The place of each result. A filter then has that of each mode.
     pub results: *const Place,
     /// Multiplies each result.
     pub scale: T,
     /// How many stages there are.
     pub stage_count: u32,
+    /// In a filter, the empty stage at which the modes are multiplied.
+    pub filter: u32,
     /// The points of a work row.
     pub points: u32,
     /// Not 0 if those must be 0 before the inputs are placed.
@@ -70,6 +72,7 @@ impl<T: Lanes> Recipe<T> {
             results: null(),
             scale: T::zero(),
             stage_count: 0,
+            filter: 0,
             points: 0,
             clears: 0,
             gives_reals: 0,

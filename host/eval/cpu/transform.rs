@@ -40,7 +40,7 @@ pub(in crate::eval) unsafe fn transform(lines: &Lines<'_>, clock: usize) -> Resu
 struct Desk<'a, T: Lanes, const K: usize> {
     lines: &'a Lines<'a>,
     rows: Vec<Complex<[T; K]>>,
-    /// If the inputs are computed: what does that, and room for those of a tile.
+    /// If there is a formula: what computes that, and room for its values on a tile.
     operand: Option<(Worker<'a>, Vec<T>)>,
 }
 
@@ -69,8 +69,7 @@ unsafe fn in_tiles<T: Real + Lanes<Real = T>, const K: usize>(lines: &Lines<'_>)
         .clamp(1, ROWS)
         .min(lines.count().div_ceil(K));
     let routine = lines
-        .input
-        .is_none()
+        .has_formula()
         .then(|| Routine::of_terms(&lines.lowered, 0));
     let each = (TASK / (points * rows * K)).max(1) * rows * K;
     let task = |number: usize| {
@@ -167,12 +166,10 @@ impl<T: Real + Lanes<Real = T>, const K: usize> Desk<'_, T, K> {
         from_fn(|row| from_fn(|lane| index(last.min(first + row * K + lane))))
     }
 
-    /// Where the inputs of these lines lie, once they are computed.
-    unsafe fn inputs(&mut self, indices: &[[Dims; K]; ROWS], rows: usize) -> Tile<T, K> {
+    /// Computes the formula on these lines, and tells where its values lie.
+    unsafe fn formula(&mut self, indices: &[[Dims; K]; ROWS], rows: usize) -> Tile<T, K> {
         let (lines, [len, _]) = (self.lines, self.lines.lengths());
-        let Some((worker, values)) = &mut self.operand else {
-            return Tile::of(lines.input.expect("the inputs are not computed"), indices);
-        };
+        let (worker, values) = self.operand.as_mut().expect("there is a formula");
         let (parts, values) = (lines.lowered.program.terms.len(), values.as_mut_ptr());
         let starts: [[_; K]; ROWS] =
             from_fn(|row| from_fn(|lane| values.wrapping_add((row * K + lane) * len * parts)));
@@ -214,7 +211,10 @@ impl<T: Real + Lanes<Real = T>, const K: usize> Desk<'_, T, K> {
         // SAFETY: the tables address only the points of a row, and all inputs are read before any result is stored.
         unsafe {
             let (from, to) = (
-                self.inputs(&indices, rows),
+                lines.input.map_or_else(
+                    || self.formula(&indices, rows),
+                    |input| Tile::of(input, &indices),
+                ),
                 Tile::<T, K>::of(lines.output, &indices),
             );
             if lines.takes_reals() {
@@ -228,12 +228,28 @@ impl<T: Real + Lanes<Real = T>, const K: usize> Desk<'_, T, K> {
                     work(row).set(index as u32, Complex::new(from.get(row, index, 0), from.get(row, index, 1)))
                 });
             }
+            let place = |index: usize| recipe.results.add(index).read();
+            let factors = lines.tables.filter.map(|_| self.formula(&indices, rows));
             for row in 0..rows {
                 for stage in 0..recipe.stage_count {
                     recipe.run(stage, work(row), [0, 1]);
+                    let Some(factors) = factors.as_ref().filter(|_| stage == recipe.filter) else {
+                        continue;
+                    };
+                    for index in 0..results {
+                        let factors = factors.get(row, index, 0);
+                        work(row).scale(
+                            place(results + index),
+                            recipe.gives_reals != 0,
+                            #[inline(always)]
+                            |mut modes: [T; K]| {
+                                (0..K).for_each(|lane| modes[lane] *= factors[lane]);
+                                modes
+                            },
+                        );
+                    }
                 }
             }
-            let place = |index: usize| recipe.results.add(index).read();
             if recipe.gives_reals != 0 {
                 in_order!(to, row < rows, index < results => {
                     to.put(row, index, [work(row).pick(place(index)).times(recipe.scale)])

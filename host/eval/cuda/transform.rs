@@ -102,10 +102,10 @@ impl Tiling {
             ty: lines.tables.ty,
             is_long: self.blocks.is_some(),
             takes_reals: lines.takes_reals(),
+            is_filter: lines.tables.filter.is_some(),
             is_shuffled: is_along(lines.output),
             operand: lines
-                .input
-                .is_none()
+                .has_formula()
                 .then_some((&lowered.program, lowered.bindings.rank)),
             max_registers: REGISTERS,
         })
@@ -177,7 +177,7 @@ impl Transform {
         let shape = lowered.bindings.shape;
         Parameter {
             recipe: lines.tables.recipe(),
-            input: side(lines.input, inputs, lowered.program.terms.len()),
+            input: side(lines.input, inputs, 2 - usize::from(lines.takes_reals())),
             output: side(
                 Some(lines.output),
                 results,

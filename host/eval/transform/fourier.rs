@@ -23,6 +23,10 @@ pub(super) struct Stages {
     pub points: usize,
     /// Whether it counts on points that no input sets being 0.
     pub clears: bool,
+    /// The stage at which it [turns back](Self::turn_back).
+    pub filter: Option<usize>,
+    /// The point at which the last butterflies have left each frequency.
+    frequencies: Vec<usize>,
 }
 
 /// `exp(−2πi k / n)`. The angle is reduced in integers, and the result is the same on every machine.
@@ -54,6 +58,11 @@ fn radices(mut len: usize) -> Option<Vec<usize>> {
         len /= radix;
     }
     (len == 1).then_some(all)
+}
+
+/// Whether butterflies alone transform so many points.
+pub(super) fn is_smooth(len: usize) -> bool {
+    radices(len).is_some()
 }
 
 impl Stages {
@@ -107,7 +116,28 @@ impl Stages {
                 .flat_map(|k| points.iter().map(move |point| point + k * span))
                 .collect();
         }
+        self.frequencies.clone_from(&points);
         points
+    }
+
+    /// Adds an empty stage, after which the way back takes the frequencies where they lie.
+    pub fn turn_back(&mut self) {
+        self.filter = Some(self.all.len());
+        self.push(MIX, 0, 1);
+    }
+
+    /// Where the way back finds a frequency.
+    fn point(&self, k: usize) -> usize {
+        *self.filter.and(self.frequencies.get(k)).unwrap_or(&k)
+    }
+
+    /// Adds these butterflies backwards, which transforms points that lie as they would leave them.
+    fn retrace(&mut self, forwards: Vec<Stage>) {
+        self.all
+            .extend(forwards.into_iter().rev().map(|stage| Stage {
+                is_reversed: 1,
+                ..stage
+            }));
     }
 
     /// Bluestein's way: between two chirps, the transform is a convolution, which takes any longer length.
@@ -132,11 +162,7 @@ impl Stages {
                 .map(|value| [ZERO, value.conj() / padded as f64])
                 .enumerate(),
         );
-        self.all
-            .extend(forwards.into_iter().rev().map(|stage| Stage {
-                is_reversed: 1,
-                ..stage
-            }));
+        self.retrace(forwards);
         self.scale(chirp.iter().map(|&value| [ZERO, value]).enumerate());
         (0..len).collect()
     }
@@ -204,17 +230,17 @@ impl Stages {
         points
     }
 
-    /// The way back, with no division by `len`, from the frequencies at the points of their numbers. Each
+    /// The way back, with no division by `len`, from the frequencies at their [points](Self::point). Each
     /// is first multiplied by its `factor`. Tells where it leaves each value.
     pub fn real_back(&mut self, len: usize, factor: impl Fn(usize) -> C64) -> Vec<Place> {
-        let half = len / 2;
+        let (half, points) = (len / 2, Vec::from_iter((0..len + 1).map(|k| self.point(k))));
         // A real signal has no imaginary part in its first frequency, nor in one at `len / 2`.
         let real = [0, half].into_iter().take(2 - len % 2);
-        self.scale(real.map(|k| (k, [HALF; 2])));
+        self.scale(real.map(|k| (points[k], [HALF; 2])));
         if len % 2 == 1 {
             self.mix((0..half + 1).map(|k| {
                 (
-                    [k, k, k, (len - k) % len],
+                    [k, k, k, (len - k) % len].map(|k| points[k]),
                     [factor(k), ZERO, factor(k).conj(), ZERO],
                 )
             }));
@@ -236,7 +262,7 @@ impl Stages {
                 weights(k),
                 if k == 0 { [ZERO; 2] } else { weights(half - k) },
             );
-            ([k, half - k, k, half - k], [a, b, c, d])
+            ([k, half - k, k, half - k].map(|k| points[k]), [a, b, c, d])
         }));
         let pairs = self.complex_back(half);
         pairs
@@ -246,7 +272,19 @@ impl Stages {
 
     /// As [`complex`](Self::complex) with the other sign, which is the same in the opposite order.
     pub fn complex_back(&mut self, len: usize) -> impl Iterator<Item = usize> + use<> {
-        let points = self.complex(len);
+        let points = match self.filter {
+            Some(_) => {
+                self.retrace(
+                    self.all
+                        .iter()
+                        .copied()
+                        .filter(|stage| stage.radix != MIX)
+                        .collect(),
+                );
+                (0..len).collect()
+            }
+            None => self.complex(len),
+        };
         (0..len).map(move |index| points[(len - index) % len])
     }
 }

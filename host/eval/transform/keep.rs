@@ -5,7 +5,7 @@ use super::lines::Lines;
 use super::tables::Tables;
 use crate::Result;
 use crate::eval::{TaskList, cpu, cuda};
-use crate::expr::{Leaf, Value, Work};
+use crate::expr::{Leaf, Node, Value, Work};
 use crate::launch::{Evaluation, observe};
 use crate::tensor::Dims;
 
@@ -24,6 +24,50 @@ impl TaskList<'_> {
         axis: usize,
         output: &[Leaf],
     ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.pass((transform, false), (input, shape), axis, output) }
+    }
+
+    /// Adds the tasks that multiply the modes of each line of `values` by a real `factor`, where they lie. The
+    /// index of that along `axis` is the mode's. If the transform allows, they are one pass.
+    ///
+    /// # Safety
+    ///
+    /// As for [`transform`](Self::transform), with `values` as its input and as the output of its inverse.
+    pub unsafe fn filter(
+        &mut self,
+        transform: LineTransform,
+        (factor, shape): (Node, Dims),
+        axis: usize,
+        values: &[Leaf],
+    ) -> Result<()> {
+        if transform.can_filter() || shape.contains(&0) {
+            // SAFETY: the caller's promise.
+            return unsafe { self.pass((transform, true), (factor.into(), shape), axis, values) };
+        }
+        let (mut spectral, (len, parts)) = (shape, transform.results());
+        spectral[axis] = len;
+        let modes = self.array(values[0].ty, parts, &spectral)?;
+        let scaled = &Value::load(modes.iter().cloned()) * &factor.into();
+        // SAFETY: the caller's promise, and the array is new.
+        unsafe {
+            self.transform(
+                transform,
+                (Value::load(values.iter().cloned()), shape),
+                axis,
+                &modes,
+            )?;
+            self.transform(transform.inverse(), (scaled, spectral), axis, values)
+        }
+    }
+
+    unsafe fn pass(
+        &mut self,
+        (transform, is_filter): (LineTransform, bool),
+        (input, shape): (Value, Dims),
+        axis: usize,
+        output: &[Leaf],
+    ) -> Result<()> {
         if shape.contains(&0) {
             return Ok(());
         }
@@ -32,7 +76,7 @@ impl TaskList<'_> {
             Vec::from_iter(input.parts()),
         );
         let (tables, clock, at) = (
-            Tables::of(self.device, transform, output[0].ty)?,
+            Tables::of(self.device, transform, is_filter, output[0].ty)?,
             self.clock,
             self.at,
         );
@@ -51,7 +95,8 @@ impl TaskList<'_> {
             })?);
         }
         let results = lines.count() * transform.results().0 * transform.results().1;
-        let bytes = (lines.lowered.points() * terms.len() + results) * tables.ty.size();
+        let inputs = lines.lowered.points() * (2 - usize::from(lines.takes_reals()));
+        let bytes = (inputs + results) * tables.ty.size();
         drop(lines);
         self.tasks.push(Box::new(move |stream| {
             let work = Work {
@@ -64,7 +109,11 @@ impl TaskList<'_> {
             let name = || {
                 format!(
                     "{}{:?} along axis {axis}",
-                    if transform.is_inverse { "inverse " } else { "" },
+                    match (is_filter, transform.is_inverse) {
+                        (true, _) => "filter by ",
+                        (_, true) => "inverse ",
+                        _ => "",
+                    },
                     transform.kind
                 )
             };

@@ -4,7 +4,7 @@ use std::f64::consts::SQRT_2;
 
 use ferrogrid_kernels::transform::Place;
 
-use super::fourier::{Stages, root};
+use super::fourier::{Stages, is_smooth, root};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum LineKind {
@@ -58,6 +58,22 @@ impl LineTransform {
             _ => 2 * self.len,
         };
         1.0 / period as f64
+    }
+
+    /// Whether its inverse can start from the places at which it leaves its modes.
+    pub(super) fn can_filter(self) -> bool {
+        let is_fit = matches!(
+            self.kind,
+            LineKind::Fourier | LineKind::Cosine(2) | LineKind::Sine(2)
+        );
+        is_fit && !self.is_inverse && is_smooth(self.len)
+    }
+
+    /// There and back, if it [can](Self::can_filter). The places of the modes follow those of the results.
+    pub(super) fn write_filter(self, stages: &mut Stages) -> Ends {
+        let (sources, modes) = self.write(stages);
+        stages.turn_back();
+        (sources, [self.inverse().write(stages).1, modes].concat())
     }
 
     pub(super) fn write(self, stages: &mut Stages) -> Ends {

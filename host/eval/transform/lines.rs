@@ -13,7 +13,8 @@ pub(in crate::eval) struct Strided {
     pub strides: Strides,
 }
 
-/// The lines lie along the first axis of a program, whose terms are the parts of their inputs.
+/// The lines lie along the first axis of a program, whose terms are the parts of their inputs. A filter
+/// works in place, and its one term is its factor.
 pub(in crate::eval) struct Lines<'a> {
     pub lowered: Lowered<'a>,
     pub tables: &'a Tables,
@@ -53,7 +54,7 @@ impl<'a> Lines<'a> {
         Ok(Self {
             lowered,
             tables,
-            input,
+            input: tables.filter.map_or(input, |_| Some(output)),
             output,
         })
     }
@@ -64,7 +65,15 @@ impl<'a> Lines<'a> {
     }
 
     pub fn takes_reals(&self) -> bool {
-        self.lowered.program.terms.len() == 1
+        match self.tables.filter {
+            Some(_) => self.tables.transform.results().1 == 1,
+            None => self.lowered.program.terms.len() == 1,
+        }
+    }
+
+    /// Whether its terms have to be computed.
+    pub fn has_formula(&self) -> bool {
+        self.input.is_none() || self.tables.filter.is_some()
     }
 
     /// The inputs of one, and its results.

@@ -24,6 +24,8 @@ pub(in crate::eval) struct Tables {
     /// Those of a work row.
     pub points: usize,
     pub clears: bool,
+    /// If it is there and back, the stage at which the modes are multiplied.
+    pub filter: Option<usize>,
 }
 
 /// A copy of `values`, which have no padding.
@@ -40,10 +42,19 @@ fn upload<T: Copy>(device: &Device, values: &[T]) -> Result<Buffer> {
 }
 
 impl Tables {
-    pub fn of(device: &Device, transform: LineTransform, ty: Type) -> Result<Arc<Self>> {
+    /// Those of `transform`, or of the [filter](LineTransform::write_filter) by that.
+    pub fn of(
+        device: &Device,
+        transform: LineTransform,
+        is_filter: bool,
+        ty: Type,
+    ) -> Result<Arc<Self>> {
         let make = || {
             let mut stages = Stages::default();
-            let (sources, results) = transform.write(&mut stages);
+            let (sources, results) = match is_filter {
+                true => transform.write_filter(&mut stages),
+                false => transform.write(&mut stages),
+            };
             let parts: &[f64] = bytemuck::cast_slice(&stages.factors);
             let factors = match ty {
                 Type::F32 => upload(
@@ -66,10 +77,11 @@ impl Tables {
                 stages: stages.all.len(),
                 points: stages.points,
                 clears: stages.clears,
+                filter: stages.filter,
             }))
         };
         match transform.len <= KEPT_LEN {
-            true => stored((device, transform, ty), make),
+            true => stored((device, transform, is_filter, ty), make),
             false => make(),
         }
     }
@@ -86,8 +98,13 @@ impl Tables {
             mixes: mixes.cast(),
             sources: sources.cast(),
             results: results.cast(),
-            scale: T::from_f64(self.transform.scale()),
+            scale: T::from_f64(
+                self.filter
+                    .map_or(self.transform, |_| self.transform.inverse())
+                    .scale(),
+            ),
             stage_count: self.stages as u32,
+            filter: self.filter.unwrap_or(self.stages) as u32,
             points: self.points as u32,
             clears: self.clears.into(),
             gives_reals: (self.transform.results().1 == 1).into(),

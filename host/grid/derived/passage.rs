@@ -72,8 +72,17 @@ impl<const N: usize> Grid<N> {
         }
         Err(err!(
             Shape,
-            "{what} at {at} fills the whole of its grid, of shape {:?} on {:?}, but was given a field of another \
+            "{what} at {at} fills the whole of its {}grid, of shape {:?} on {:?}, but was given a field of another \
              grid, location or box",
+            if self
+                .lattice()
+                .axes()
+                .any(|axis| self.lattice().metric(axis).modes.is_some())
+            {
+                "spectral "
+            } else {
+                ""
+            },
             self.shape(),
             self.location()
         ))

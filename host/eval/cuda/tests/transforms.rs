@@ -11,7 +11,7 @@ use crate::prelude::*;
 /// Gives `check` the pass along `axis` of `input`, and how an H100 would take it.
 fn pass<T: Element, R>(
     input: Expr<'_, T, 2>,
-    axis: usize,
+    (axis, is_filter): (usize, bool),
     check: impl Fn(&Lines<'_>, Tiling) -> R,
 ) -> R {
     let (shape, term) = (input.shape().unwrap(), input.term.unwrap());
@@ -25,7 +25,7 @@ fn pass<T: Element, R>(
         len: shape[axis],
         is_inverse: false,
     };
-    let tables = Tables::of(&Device::cpu(), transform, T::TYPE).unwrap();
+    let tables = Tables::of(&Device::cpu(), transform, is_filter, T::TYPE).unwrap();
     let (output, terms) = (
         Output::of(&mut blank::<T, 2>(shape).view_mut()),
         Vec::from_iter(term.value.parts()),
@@ -35,7 +35,7 @@ fn pass<T: Element, R>(
         shape: term.shape,
         stores: &stores,
         folds: &[],
-        terms: &terms,
+        terms: &terms[..if is_filter { 1 } else { T::PARTS }],
         axis: Some(axis),
     };
     let lines = Lines::new(work, &tables).unwrap();
@@ -45,9 +45,11 @@ fn pass<T: Element, R>(
 #[test]
 fn a_tile_fits_shared_memory_and_fills_cache_lines_unless_its_lines_are_long() {
     let tiling = |shape| {
-        pass(blank::<Complex<f64>, 2>(shape).expr(), 1, |_, tiling| {
-            tiling
-        })
+        pass(
+            blank::<Complex<f64>, 2>(shape).expr(),
+            (1, false),
+            |_, tiling| tiling,
+        )
     };
     let tiles = [512, 2048, 8192, 16384]
         .map(|len| tiling([4096, len]))
@@ -65,10 +67,12 @@ fn every_kind_of_transform_assembles_with_ptxas() {
         };
         for shape in [[64, 3], [1 << 16, 2]] {
             let (x, z) = (blank::<T, 2>(shape), blank::<Complex<T>, 2>(shape));
-            pass(x.expr(), 0, check);
-            pass(x.exp(), 0, check);
-            pass(z.expr(), 0, check);
-            pass(&z * &x, 0, check);
+            pass(x.expr(), (0, false), check);
+            pass(x.exp(), (0, false), check);
+            pass(z.expr(), (0, false), check);
+            pass(&z * &x, (0, false), check);
+            pass(x.recip(), (0, true), check);
+            pass(&z / &x, (0, true), check);
         }
     }
     assemble::<f32>();
