@@ -49,8 +49,11 @@ fn taylor_green(world: &World, args: &Args) -> common::Outcome {
         cases::taylor_green(&grid, args.re.unwrap_or(1600.0), args.time)?;
     let bar = common::progress(world, steps);
     step.on_progress(4, move |count, _| bar.set_position(count as u64));
+    step.advance(steps)?;
+    let squares = v.map(|v| step.field(v).to([Centre; 3]).powi(2));
+    let speed = grid.field_from(squares.into_iter().sum::<FieldExpr<f64, 3>>().sqrt())?;
     // A row tells of the start of its step, so one more step gives that of the end.
-    step.advance(steps + 1)?;
+    step.advance(1)?;
 
     let (energies, rates) = (step.history(histories[0])?, step.history(histories[1])?);
     let time = |row: usize| args.time * row as f64 / steps as f64;
@@ -79,9 +82,7 @@ fn taylor_green(world: &World, args: &Args) -> common::Outcome {
             .map_err(|cause| format!("cannot write {}: {cause}", path.display()))?;
         }
     }
-    let squares = v.map(|v| step.field(v).to([Centre; 3]).powi(2));
-    args.flags
-        .draw(&grid.field_from(squares.into_iter().sum::<FieldExpr<f64, 3>>().sqrt())?)
+    args.flags.draw(&speed)
 }
 
 fn main() -> common::Outcome {

@@ -204,11 +204,13 @@ table! {
 
     }
 
-    /// The loads and arithmetic of a transform's formula.
+    /// What the host prints into a transform.
     TransformPart of TransformEntry {
         /// Sets its first eight registers to the parts of four values, as `f64`s. The next four are their
         /// indices in their line, and the others the index of that.
         Values in Transform;
+        /// Sets its first eight registers to the words of the kernel's parameter from the byte in the ninth on.
+        Words in Transform;
     }
 
     /// A number that the host fixes when it compiles a point kernel. It is a `u32` unless stated.

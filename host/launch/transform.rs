@@ -48,17 +48,14 @@ impl TransformFilling<'_> {
                 Some(TransformConstant::IsShuffled) => self.is_shuffled,
 
                 None => {
-                    let TransformPart::Values =
-                        TransformPart::find(TransformEntry::Transform, name)?;
-                    let (results, within, line) =
-                        (&registers[..8], &registers[8..12], &registers[12..]);
-                    let indices =
-                        Vec::from_iter(within.iter().map(|&index| [&[index], line].concat()));
                     return Some(
-                        operand
-                            .as_ref()
-                            .map(|operand| operand.terms_at(results.as_chunks().0, &indices))
-                            .unwrap_or_default(),
+                        match TransformPart::find(TransformEntry::Transform, name)? {
+                            TransformPart::Words => words(entry, registers),
+                            TransformPart::Values => operand
+                                .as_ref()
+                                .map(|operand| values(operand, registers))
+                                .unwrap_or_default(),
+                        },
                     );
                 }
             };
@@ -69,4 +66,19 @@ impl TransformFilling<'_> {
             ..printed
         })
     }
+}
+
+fn words(entry: &str, registers: &[&str]) -> String {
+    let load = |word: usize| format!(" ld.param.u32 {}, [%fg_at+{}];", registers[word], 4 * word);
+    format!(
+        "{{ .reg .u64 %fg_at; mov.u64 %fg_at, {entry}_param_0; add.u64 %fg_at, %fg_at, {};{} }}",
+        registers[8],
+        String::from_iter((0..8).map(load))
+    )
+}
+
+fn values(formula: &ProgramFilling<'_>, registers: &[&str]) -> String {
+    let (results, within, line) = (&registers[..8], &registers[8..12], &registers[12..]);
+    let indices = Vec::from_iter(within.iter().map(|&index| [&[index], line].concat()));
+    formula.terms_at(results.as_chunks().0, &indices)
 }

@@ -5,7 +5,7 @@
 //! *phase*: to clear the rows, to place the inputs, to run a stage, or to pick the results.
 
 use super::lanes::{Complex, Lanes};
-use super::stages::Recipe;
+use super::stages::{Recipe, Stage};
 use crate::expression::{Divisor, RANK};
 
 /// The names of the entries, for `f32` and for `f64`, and for each first that of short lines.
@@ -13,6 +13,9 @@ pub const ENTRIES: [[&str; 2]; 2] = [
     ["transform_f32", "transform_long_f32"],
     ["transform_f64", "transform_long_f64"],
 ];
+
+/// No recipe has more.
+pub const MAX_STAGES: usize = 44;
 
 /// The inputs or the results of all lines.
 #[derive(Clone, Copy)]
@@ -34,6 +37,10 @@ pub struct Side<T> {
 pub struct Transform<T: Lanes> {
     /// What is done to each line.
     pub recipe: Recipe<T>,
+    /// Its stages, which a GPU reads sooner here than from a table.
+    pub stages: [Stage; MAX_STAGES],
+    /// How many there are.
+    pub stage_count: u32,
     /// Its origin and its strides are unused if a hole computes the inputs.
     pub input: Side<T>,
     /// It may be where the inputs lie.

@@ -4,6 +4,7 @@ use super::butterflies::each;
 use super::entry::{Side, Transform};
 use super::lanes::{Complex, Lanes};
 use super::row::{Pitched, Place, Row};
+use super::stages::Stage;
 use crate::clock::Clock;
 use crate::expression::RANK;
 use crate::holes::{TransformConstant, TransformPart, constant, hole_marker};
@@ -126,6 +127,33 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
             side.len
         };
         (Share { first, ..share }, at, start)
+    }
+
+    /// The stage of this number. To index the parameter itself would copy all of it to local memory.
+    #[inline(always)]
+    unsafe fn stage(number: u32) -> Stage {
+        let (mut words, byte) = (
+            [0_u32; 8],
+            core::mem::offset_of!(Self, stages) + number as usize * size_of::<Stage>(),
+        );
+        const _: TransformPart = TransformPart::Words;
+        // SAFETY: the caller gives the number of a stage, and all of a stage is `u32`s.
+        unsafe {
+            core::arch::asm!(
+                        concat!(hole_marker!(), " Words {} {} {} {} {} {} {} {} {};"),
+            out(reg32) words[0],
+            out(reg32) words[1],
+            out(reg32) words[2],
+            out(reg32) words[3],
+            out(reg32) words[4],
+            out(reg32) words[5],
+            out(reg32) words[6],
+            out(reg32) words[7],
+                        in(reg64) byte,
+                        options(nostack),
+                    );
+            core::mem::transmute::<[u32; 8], Stage>(words)
+        }
     }
 
     /// The host's formula at these indices of the line at `at`.
@@ -314,18 +342,18 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
                 self.place::<R>();
             }
             end_phase();
-            for stage in 0..recipe.stage_count {
+            for stage in 0..self.stage_count {
                 let filters = constant!(TransformConstant::IsFilter) != 0 && stage == recipe.filter;
                 if is_due(2 + stage) {
                     if filters {
                         self.filter::<R>()
                     } else {
-                        recipe.run(stage, row, [first, step])
+                        recipe.run(&Self::stage(stage), row, [first, step])
                     }
                 }
                 end_phase();
             }
-            if is_due(2 + recipe.stage_count) {
+            if is_due(2 + self.stage_count) {
                 self.pick::<R>();
             }
         }

@@ -13,7 +13,8 @@ pub trait Lanes: Copy {
     fn zero() -> Self;
     fn plus(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
-    fn negated(self) -> Self;
+    /// Negated if `is_negated`, with no branch.
+    fn signed(self, is_negated: bool) -> Self;
     fn times(self, factor: Self::Real) -> Self;
 }
 
@@ -22,7 +23,7 @@ pub trait Lanes: Copy {
 pub struct Wide;
 
 macro_rules! floats {
-    ($($type:ty: $alignment:ty),*) => {$(
+    ($($type:ty: $bits:ty, $alignment:ty),*) => {$(
         impl Lanes for $type {
             type Real = Self;
             type Alignment = $alignment;
@@ -34,13 +35,15 @@ macro_rules! floats {
             #[inline(always)]
             fn minus(self, other: Self) -> Self { self - other }
             #[inline(always)]
-            fn negated(self) -> Self { -self }
+            fn signed(self, is_negated: bool) -> Self {
+                Self::from_bits(self.to_bits() ^ <$bits>::from(is_negated) << (<$bits>::BITS - 1))
+            }
             #[inline(always)]
             fn times(self, factor: Self) -> Self { self * factor }
         }
     )*};
 }
-floats!(f32: u64, f64: Wide);
+floats!(f32: u32, u64, f64: u64, Wide);
 
 /// A loop, since `array::map` is not always inlined, and would then lose the caller's instruction set.
 macro_rules! each_lane {
@@ -75,9 +78,9 @@ impl<T: Lanes, const K: usize> Lanes for [T; K] {
     }
 
     #[inline(always)]
-    fn negated(self) -> Self {
+    fn signed(self, is_negated: bool) -> Self {
         let own = self;
-        each_lane!(own[k] = own[k].negated())
+        each_lane!(own[k] = own[k].signed(is_negated))
     }
 
     #[inline(always)]
@@ -116,7 +119,7 @@ impl<V: Lanes> Complex<V> {
 
     #[inline(always)]
     pub(super) fn conjugate(self) -> Self {
-        Self::new(self.0, self.1.negated())
+        Self::new(self.0, self.1.signed(true))
     }
 
     /// `self − i other`, and `self + i other`.

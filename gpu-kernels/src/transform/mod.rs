@@ -11,7 +11,7 @@ mod lanes;
 mod row;
 mod stages;
 
-pub use entry::{ENTRIES, Side, Transform};
+pub use entry::{ENTRIES, MAX_STAGES, Side, Transform};
 pub use lanes::{Complex, Lanes};
 pub use row::{Pitched, Place, Row};
 pub use stages::{MIX, Recipe, Stage};

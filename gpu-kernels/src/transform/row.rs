@@ -111,10 +111,6 @@ impl Place {
 
     #[inline(always)]
     fn signed<V: Lanes>(self, value: V) -> V {
-        if self.0 & 2 == 0 {
-            value
-        } else {
-            value.negated()
-        }
+        value.signed(self.0 & 2 != 0)
     }
 }

@@ -231,9 +231,9 @@ impl<T: Real + Lanes<Real = T>, const K: usize> Desk<'_, T, K> {
             let place = |index: usize| recipe.results.add(index).read();
             let factors = lines.tables.filter.map(|_| self.formula(&indices, rows));
             for row in 0..rows {
-                for stage in 0..recipe.stage_count {
+                for (number, stage) in (0..).zip(&lines.tables.stages) {
                     recipe.run(stage, work(row), [0, 1]);
-                    let Some(factors) = factors.as_ref().filter(|_| stage == recipe.filter) else {
+                    let Some(factors) = factors.as_ref().filter(|_| number == recipe.filter) else {
                         continue;
                     };
                     for index in 0..results {

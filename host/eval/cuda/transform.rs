@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ferrogrid_kernels::Real;
 use ferrogrid_kernels::expression::Divisor;
-use ferrogrid_kernels::transform::{Lanes, Side, Transform as Parameter};
+use ferrogrid_kernels::transform::{Lanes, MAX_STAGES, Side, Stage, Transform as Parameter};
 
 use super::arguments;
 use super::model::Machine;
@@ -174,8 +174,12 @@ impl Transform {
                 run: if is_along { run.ilog2().min(most) } else { 0 },
             }
         };
-        let shape = lowered.bindings.shape;
+        let (shape, given) = (lowered.bindings.shape, &lines.tables.stages);
+        let mut stages = [Stage::empty(); MAX_STAGES];
+        stages[..given.len()].copy_from_slice(given);
         Parameter {
+            stages,
+            stage_count: given.len() as u32,
             recipe: lines.tables.recipe(),
             input: side(lines.input, inputs, 2 - usize::from(lines.takes_reals())),
             output: side(
@@ -220,7 +224,7 @@ impl Transform {
         let writes = Vec::from_iter(buffers(Role::Output).chain(self.rows.as_deref()));
         let words = arguments::words(lowered, false);
         let phases = self.rows.as_ref().map_or(0..1, |_| {
-            u32::from(!tables.clears)..tables.stages as u32 + 3
+            u32::from(!tables.clears)..tables.stages.len() as u32 + 3
         });
         for phase in phases {
             parameter.phase = phase;

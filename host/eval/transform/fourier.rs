@@ -109,7 +109,10 @@ impl Stages {
         for radix in radices {
             span /= radix;
             self.push(radix as u32, len / radix, span);
-            let turns = (1..radix).flat_map(|k| (0..span).map(move |j| j * k));
+            let turns = [1, 2, 4]
+                .into_iter()
+                .filter(|&k| k < radix)
+                .flat_map(|k| (0..span).map(move |j| j * k));
             self.factors
                 .extend(turns.map(|turn| root(turn, span * radix)));
             points = (0..radix)
@@ -123,7 +126,7 @@ impl Stages {
     /// Adds an empty stage, after which the way back takes the frequencies where they lie.
     pub fn turn_back(&mut self) {
         self.filter = Some(self.all.len());
-        self.push(MIX, 0, 1);
+        self.all.push(Stage::empty());
     }
 
     /// Where the way back finds a frequency.
@@ -173,11 +176,10 @@ impl Stages {
             |values: &[C64]| Vec::from_iter(values.iter().map(|z| Complex::new(z.re, z.im)));
         let (factors, mut row) = (aligned(&self.factors), aligned(row));
         let recipe = Recipe {
-            stages: stages.as_ptr(),
             factors: factors.as_ptr(),
             ..Recipe::empty()
         };
-        for stage in 0..stages.len() as u32 {
+        for stage in stages {
             // SAFETY: those are its own stages and factors, and the row is long enough.
             unsafe { recipe.run(stage, Pitched(row.as_mut_ptr(), 1), [0, 1]) };
         }

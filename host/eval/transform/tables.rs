@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ferrogrid_kernels::Real;
-use ferrogrid_kernels::transform::{Lanes, Recipe};
+use ferrogrid_kernels::transform::{Lanes, Recipe, Stage};
 
 use super::fourier::Stages;
 use super::kinds::LineTransform;
@@ -18,9 +18,9 @@ const KEPT_LEN: usize = 1 << 20;
 pub(in crate::eval) struct Tables {
     pub transform: LineTransform,
     pub ty: Type,
-    /// The stages, the factors, the mixes, the sources and the results.
-    pub buffers: [Buffer; 5],
-    pub stages: usize,
+    /// The factors, the mixes, the sources and the results.
+    pub buffers: [Buffer; 4],
+    pub stages: Vec<Stage>,
     /// Those of a work row.
     pub points: usize,
     pub clears: bool,
@@ -64,7 +64,6 @@ impl Tables {
                 _ => upload(device, parts),
             };
             let buffers = [
-                upload(device, &stages.all)?,
                 factors?,
                 upload(device, &stages.mixes)?,
                 upload(device, &sources)?,
@@ -74,7 +73,7 @@ impl Tables {
                 transform,
                 ty,
                 buffers,
-                stages: stages.all.len(),
+                stages: stages.all,
                 points: stages.points,
                 clears: stages.clears,
                 filter: stages.filter,
@@ -88,12 +87,11 @@ impl Tables {
 
     /// `T` is of its type. The result points into its buffers.
     pub fn recipe<T: Real + Lanes>(&self) -> Recipe<T> {
-        let [stages, factors, mixes, sources, results] = self
+        let [factors, mixes, sources, results] = self
             .buffers
             .each_ref()
             .map(|buffer| buffer.ptr().cast_const());
         Recipe {
-            stages: stages.cast(),
             factors: factors.cast(),
             mixes: mixes.cast(),
             sources: sources.cast(),
@@ -103,8 +101,8 @@ impl Tables {
                     .map_or(self.transform, |_| self.transform.inverse())
                     .scale(),
             ),
-            stage_count: self.stages as u32,
-            filter: self.filter.unwrap_or(self.stages) as u32,
+
+            filter: self.filter.unwrap_or(self.stages.len()) as u32,
             points: self.points as u32,
             clears: self.clears.into(),
             gives_reals: (self.transform.results().1 == 1).into(),
