@@ -40,7 +40,7 @@ impl<T: Real, const N: usize> Elliptic<T, N> {
             field,
             alpha: None,
             beta: None,
-            limits: Limits::new::<T>(200),
+            limits: Limits::new::<T>(1000),
             method: None,
         }
     }
@@ -72,7 +72,7 @@ impl<'a, T: Real, const N: usize> EllipticBuilder<'a, T, N> {
         }
     }
 
-    limits!("200");
+    limits!("1,000");
 
     /// Copies the coefficients, and prepares the method. Collective.
     ///

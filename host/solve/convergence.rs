@@ -11,7 +11,7 @@ use crate::{Element, Error, Result};
 pub struct SolveReport {
     /// The direct method takes none.
     pub iterations: usize,
-    /// ‖r‖₂ / ‖f‖₂ at the end, as the iteration has followed it. The direct method computes none.
+    /// ‖r‖₂ / ‖f‖₂ at the end. Conjugate gradients give that of their recurrence. The direct method computes none.
     pub residual: Option<f64>,
     /// For each connected region in which an [elliptic](crate::Elliptic) problem is singular, the constant
     /// that was taken from `f` there. The regions come in the order of their first points.
@@ -112,7 +112,7 @@ impl Monitor {
         self.residuals.len() - 1
     }
 
-    fn is_small(&self, norm: f64) -> bool {
+    pub fn is_small(&self, norm: f64) -> bool {
         norm <= self.limits.absolute.max(self.limits.relative * self.unit)
     }
 
@@ -131,7 +131,10 @@ impl Monitor {
             _ if !norm.is_finite() => Err(self.overflow()),
             _ if self.is_small(norm) => Ok(true),
             taken if taken < self.limits.iterations => Ok(false),
-            _ => Err(self.failure("Allow more with `max_iterations`, or raise the tolerance")),
+            _ if norm > self.residuals[0] * self.unit => Err(self.failure(
+"It has grown, so see that the operator is linear and can be inverted, and that a preconditioner suits it",
+)),
+_ => Err(self.failure("Allow more with `max_iterations`, or raise the tolerance")),
         }
     }
 

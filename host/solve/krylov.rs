@@ -63,8 +63,8 @@ impl<T: Real, const N: usize> Krylov<T, N> {
         }
     }
 
-    /// BiCGStab, for any operator that can be inverted. It takes seven work fields, and applies the operator
-    /// and the preconditioner twice in each iteration.
+    /// BiCGStab, for any operator that can be inverted. It takes eight work fields, and applies the operator
+    /// and the preconditioner twice in each iteration. It ends only on a residual that it has computed afresh.
     pub fn bicgstab() -> Self {
         Self {
             is_symmetric: false,
@@ -135,7 +135,9 @@ impl<T: Real, const N: usize> Krylov<T, N> {
             image,
         };
         match more {
-            [shadow, second] => iteration.bicgstab(&mut preconditioner, shadow, second),
+            [shadow, second, first] => {
+                iteration.bicgstab(&mut preconditioner, [shadow, second, first])
+            }
             _ => iteration.conjugate_gradients(&mut preconditioner, |_| Ok(())),
         }?;
         u.update_and_exchange(|u| unknowns.only(u + &work[0]))?;
@@ -156,7 +158,7 @@ impl<T: Real, const N: usize> Krylov<T, N> {
         }
         let mut work = std::mem::take(&mut self.work);
         work.retain(|field| field.grid() == u.grid());
-        while work.len() < if self.is_symmetric { 5 } else { 7 } {
+        while work.len() < if self.is_symmetric { 5 } else { 8 } {
             work.push(u.grid().field()?);
         }
         work.iter_mut()
@@ -249,14 +251,10 @@ impl<T: Real, const N: usize> Iteration<'_, T, N> {
                 return Err(monitor.overflow());
             }
             if energy <= 0.0 || curvature <= 0.0 {
-                let which = if energy <= 0.0 {
-                    "preconditioner"
-                } else {
-                    "operator"
-                };
-                return Err(monitor.failure(&format!(
-                    "The {which} is not positive definite, as −∇² is and ∇² is not, or rounding allows no more"
-                )));
+                return Err(monitor.failure(match energy <= 0.0 {
+true => "The preconditioner is not positive definite, or the problem is singular but for rounding, as with a tiny α",
+false => "The operator is not positive definite, as −∇² is and ∇² is not, or rounding allows no more",
+}));
             }
             let length = T::from_f64(energy / curvature);
             unknowns.grid.update_all(
@@ -276,8 +274,7 @@ impl<T: Real, const N: usize> Iteration<'_, T, N> {
     fn bicgstab(
         &mut self,
         given: &mut Given<'_, T, N>,
-        shadow: &mut Field<T, N>,
-        second: &mut Field<T, N>,
+        [shadow, second, first]: [&mut Field<T, N>; 3],
     ) -> Result<()> {
         let Self {
             unknowns,
@@ -293,32 +290,43 @@ impl<T: Real, const N: usize> Iteration<'_, T, N> {
             apply,
         } = given;
         correction.assign(T::ZERO)?;
-        // Writes the image of what the preconditioner makes of `from`, and moves along that by what `length` finds.
-        let mut advance = |from: Option<&Field<T, N>>,
-                           residual: &mut Field<T, N>,
-                           image: &mut Field<T, N>,
-                           length: &Fraction<'_, T, N>| {
-            apply(guess, from.unwrap_or(residual))?;
-            guess.exchange()?;
-            operator(image, guess)?;
-            let [above, below] = length(residual, image)?;
-            let length = if below == 0.0 { 0.0 } else { above / below };
-            unknowns.grid.update_all_and_exchange(
-                [&mut **correction, residual],
-                |[correction, residual]| {
-                    let length = T::from_f64(length);
-                    [correction + &**guess * length, residual - &*image * length]
-                        .map(|new| unknowns.only(new))
-                },
-            )?;
-            Ok::<_, crate::Error>(length)
-        };
-        let [mut before, mut alpha, mut omega] = [0.0; 3];
+        first.assign(unknowns.only(&**residual))?;
+        let ([mut before, mut alpha, mut omega], mut checked) = ([0.0; 3], f64::INFINITY);
         loop {
-            let norm = unknowns.norm(&**residual)?;
+            let mut norm = unknowns.norm(&**residual)?;
+            if before != 0.0 && monitor.is_small(norm) {
+                // The recurrence is off by the rounding of its largest residual, which may have been huge.
+                operator(image, correction)?;
+                residual.assign_and_exchange(unknowns.only(&*first - &**image))?;
+                (norm, before) = (unknowns.norm(&**residual)?, 0.0);
+                if !monitor.is_small(norm) && norm > 0.5 * std::mem::replace(&mut checked, norm) {
+                    monitor.is_met(norm)?;
+                    return Err(monitor.failure("Rounding allows no less: raise the tolerance, or take `f64` or a better preconditioner"));
+                }
+            }
             if monitor.is_met(norm)? {
                 return Ok(());
             }
+            // Writes the image of what the preconditioner makes of `from`, and moves along that by what `length` finds.
+            let mut advance = |from: Option<&Field<T, N>>,
+                               residual: &mut Field<T, N>,
+                               image: &mut Field<T, N>,
+                               length: &Fraction<'_, T, N>| {
+                apply(guess, from.unwrap_or(residual))?;
+                guess.exchange()?;
+                operator(image, guess)?;
+                let [above, below] = length(residual, image)?;
+                let length = if below == 0.0 { 0.0 } else { above / below };
+                unknowns.grid.update_all_and_exchange(
+                    [&mut **correction, residual],
+                    |[correction, residual]| {
+                        let length = T::from_f64(length);
+                        [correction + &**guess * length, residual - &*image * length]
+                            .map(|new| unknowns.only(new))
+                    },
+                )?;
+                Ok::<_, crate::Error>(length)
+            };
             let mut overlap = if before == 0.0 {
                 0.0
             } else {

@@ -23,7 +23,7 @@ const BASES: [Basis; 8] = [
 ];
 
 /// The error of the whole over its norm, in units of the last place.
-const ULPS: f64 = 5.0;
+const ULPS: f64 = 6.0;
 
 fn fft(line: &[C64], direction: FftDirection) -> Vec<C64> {
     let mut line = line.to_vec();

@@ -18,6 +18,7 @@ cases!(elliptic:
     new_coefficients_and_walls_count,
     spawn_new_coefficients_compile_nothing,
     replicas_solve_alike,
+    spawn_the_direct_method_takes_lines_of_any_length,
     the_source_is_not_read_where_a_wall_sets_the_point,
 );
 
@@ -304,6 +305,43 @@ fn the_source_is_not_read_where_a_wall_sets_the_point(world: &World) -> Result<(
                 .norm_max()?
                 < 1e-5
         );
+    }
+    Ok(())
+}
+
+fn spawn_the_direct_method_takes_lines_of_any_length(world: &World) -> Result<()> {
+    let solve = |device: &Device, len: usize, wall: &Option<Boundary<f64, 2>>| {
+        let along = if wall.is_some() {
+            Axis::cells
+        } else {
+            Axis::periodic
+        };
+        let grid =
+            Grid::builder([5, len].map(|len| along(len, 0.0..len as f64))).build(world, device)?;
+        let mut u = wall
+            .iter()
+            .try_fold(grid.field()?, |u, wall| u.with_boundaries(wall.clone()))?;
+        let f = grid.normal::<f64>(1);
+        Elliptic::builder(&u)
+            .alpha(0.1)
+            .build()?
+            .solve(&mut u, &f)?;
+        let residual = (0.1 * &u - u.laplacian(Second) - f).norm_max()?;
+        assert!(residual < 1e-13, "{residual} for {len} and {wall:?}");
+        crate::all(&u)
+    };
+    // The last is too long for a GPU's shared memory.
+    for len in (1..=16).chain([35, 49, 125, 512, 40_000]) {
+        for wall in [
+            None,
+            Some(Boundary::symmetric()),
+            Some(Boundary::antisymmetric()),
+        ] {
+            assert_eq!(
+                solve(&world.device()?, len, &wall)?,
+                solve(&Device::cpu(), len, &wall)?
+            );
+        }
     }
     Ok(())
 }

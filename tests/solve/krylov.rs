@@ -12,6 +12,7 @@ use crate::support::{grid, refused};
 cases!(krylov:
     both_find_a_known_solution_with_the_bits_of_one_cpu,
     a_preconditioner_saves_iterations,
+    spawn_bicgstab_ends_on_its_true_residual,
     a_failure_leaves_the_field_as_it_was,
 );
 
@@ -123,6 +124,31 @@ fn a_failure_leaves_the_field_as_it_was(world: &World) -> Result<()> {
         solver.solve(&mut u, 1.0, scaled(-1.0)),
         ErrorKind::Unsupported,
         &["manual", "Side::Low"],
+    );
+    Ok(())
+}
+
+fn spawn_bicgstab_ends_on_its_true_residual(world: &World) -> Result<()> {
+    // On the way, the residual grows by more than ten digits.
+    let grid = grid(world, [Axis::cells(128, 0.0..1.0); 2], 1)?;
+    let (mut u, mut image) = (
+        grid.field::<f64>()?
+            .with_boundaries(Boundary::dirichlet(0.0))?,
+        grid.field()?,
+    );
+    let operator = |out: &mut Field<f64, 2>, p: &Field<f64, 2>| {
+        out.assign(128.0 * (p.d1(0, Second) + p.d1(1, Second)) - p.laplacian(Second))
+    };
+    Krylov::bicgstab().solve(&mut u, 1.0, operator)?;
+    operator(&mut image, &u)?;
+    assert!((&image - 1.0).rms()? < 1.1e-8);
+    u.assign(0.0)?;
+    refused(
+        Krylov::bicgstab()
+            .tolerance(1e-17)
+            .solve(&mut u, 1.0, operator),
+        ErrorKind::NoConvergence,
+        &["Rounding"],
     );
     Ok(())
 }
