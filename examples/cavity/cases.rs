@@ -3,13 +3,19 @@
 use ferrogrid::prelude::*;
 use ferrogrid::{Error, Result};
 
-use super::solver::{Flow, flow, time_step};
+use super::solver::{Flow, flow};
 
 /// A flow is steady once it would change by less than this in the time that it takes to settle.
 const STEADY: f64 = 1e-5;
 
 /// The steps between two looks at that.
 const STEPS_A_LOOK: usize = 100;
+
+/// The longest stable time step, for speeds of about 1.
+fn time_step<const N: usize>(grid: &Grid<N>, nu: f64) -> f64 {
+    let h = grid.spacing()[0];
+    1.0 / (N as f64 * (0.6 / h + 1.7 * nu / (h * h)))
+}
 
 /// The steady velocity in the unit square, whose lid moves at 1 along x, and the time that it took. `show` is
 /// given the time and the change that is left.

@@ -57,9 +57,3 @@ pub fn flow<const N: usize>(
     b.integrate_then(&Scheme::ssp_rk3(), v, |_| from_fn(rate), project);
     Ok((b.build()?, v, histories))
 }
-
-/// The longest stable time step, for speeds of about 1.
-pub fn time_step<const N: usize>(grid: &Grid<N>, nu: f64) -> f64 {
-    let h = grid.spacing()[0];
-    1.0 / (N as f64 * (0.6 / h + 1.7 * nu / (h * h)))
-}
