@@ -77,7 +77,7 @@ class Library:
             modes = cupy.fft.rfftn(source) if is_periodic else cupyx.scipy.fft.dctn(source)
             modes *= inverse
             back = cupyx.scipy.fft.irfftn if is_periodic else cupyx.scipy.fft.idctn
-            return back(modes, source.shape, overwrite_x=True)
+            return back(modes, s=source.shape, overwrite_x=True)
 
         return solve
 
