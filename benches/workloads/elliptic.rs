@@ -110,11 +110,7 @@ fn sphere(bench: &Bench, id: &str, side: usize) -> Outcome<(Row, f64)> {
         .build()?;
     let building = start.elapsed().as_secs_f64();
     // The first half lets tuning settle.
-    let (runs, mut times, mut updates) = (
-        bench.pick(if side > 300 { 6 } else { 30 }, 4),
-        Vec::new(),
-        Vec::new(),
-    );
+    let (runs, mut times, mut updates) = (bench.pick(30, 4), Vec::new(), Vec::new());
     for run in 0..runs + 3 {
         u.assign_and_exchange(0.0)?;
         grid.device().synchronize()?;

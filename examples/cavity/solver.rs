@@ -7,7 +7,7 @@
 use std::array::from_fn;
 
 use ferrogrid::prelude::{Accuracy::Second, *};
-use ferrogrid::{History, Result};
+use ferrogrid::{History, Result, ScalarExpr};
 
 /// The step, the velocity's components, and the history of the kinetic energy and of its dissipation.
 pub type Flow<const N: usize> = (Step, [StepField<f64, N>; N], [History<f64>; 2]);
@@ -27,19 +27,12 @@ pub fn flow<const N: usize>(
     let (v, p) = (b.fields(v), b.field(p));
 
     let volume = grid.constant(1.0).integral()?;
-    let histories = [
-        v.map(|v| 0.5 * v * v),
-        v.map(|v| -nu * v * v.laplacian(Second)),
-    ]
-    .map(|terms| {
-        let integrals = terms.map(|term| b.integral(term));
-        b.record(
-            integrals
-                .into_iter()
-                .fold(b.time() * 0.0, |sum, part| sum + part)
-                / volume,
-        )
-    });
+    let mut mean = |terms: [FieldExpr<'static, f64, N>; N]| {
+        let parts = terms.map(|term| b.integral(term) / volume);
+        b.record(parts.into_iter().sum::<ScalarExpr<f64>>())
+    };
+    let energy = mean(v.map(|v| 0.5 * v * v));
+    let dissipation = mean(v.map(|v| -nu * v * v.laplacian(Second)));
 
     let rate = |a: usize| {
         let advection = (0..N).map(|along| {
@@ -55,5 +48,5 @@ pub fn flow<const N: usize>(
     };
     b.time_step(dt);
     b.integrate_then(&Scheme::ssp_rk3(), v, |_| from_fn(rate), project);
-    Ok((b.build()?, v, histories))
+    Ok((b.build()?, v, [energy, dissipation]))
 }

@@ -15,6 +15,7 @@ cases!(staggering:
     one_kernel_writes_several_locations, one_kernel_writes_several_regions,
     points_that_a_wall_sets_need_not_be_computed, a_normal_velocity_is_odd_about_the_wall,
     a_part_may_be_as_thin_as_its_ghosts, rk3_steps_staggered_fields,
+    both_walls_of_a_short_first_axis_set_their_points,
     an_exchange_in_the_same_call_changes_no_point_or_ghost,
 );
 
@@ -434,6 +435,30 @@ fn an_exchange_in_the_same_call_changes_no_point_or_ghost(world: &World) -> Resu
                 "case {case}, field {k}"
             );
         }
+    }
+    Ok(())
+}
+
+fn both_walls_of_a_short_first_axis_set_their_points(world: &World) -> Result<()> {
+    for len in 2..=10 {
+        let builder = Grid::builder([nodes(len), cells(8)]).process_grid([1, 0]);
+        let u = builder
+            .build(world, &world.device()?)?
+            .field_from(1.0_f32)?;
+        let u = u.with_boundary(0, Side::Low, Boundary::dirichlet(2.0))?;
+        let u = u.with_boundary(0, Side::High, Boundary::symmetric())?;
+        expect(&u, |[i, _]| if i == 0 { 2.0 } else { 1.0 })?;
+        let mut u = u.with_boundary(0, Side::High, Boundary::dirichlet(3.0))?;
+        u.assign_and_exchange(1.0)?;
+        expect(&u, |[i, _]| {
+            if i == 0 {
+                2.0
+            } else if i == len as i64 - 1 {
+                3.0
+            } else {
+                1.0
+            }
+        })?;
     }
     Ok(())
 }

@@ -61,7 +61,9 @@ impl<'a, T: Element, const N: usize> Canvas<'a, T, N> {
             .strides
             .get(1)
             .is_some_and(|&pitch| before + after <= pitch as usize);
-        let is_wide = axis == 0 && has_room && !lattice.device.is_cpu();
+        // A kernel has one store to a place, so the two walls must not share a sector.
+        let are_apart = lattice.interior().shape[0] > sector;
+        let is_wide = axis == 0 && has_room && are_apart && !lattice.device.is_cpu();
         (window.start[axis], window.shape[axis]) = (ghosts, if is_wide { sector } else { 1 });
         Self {
             storage,
