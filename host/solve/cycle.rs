@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use super::krylov::Preconditioner;
+use super::iteration::Preconditioner;
 use crate::Result;
 use crate::grid::Resampling;
 use crate::prelude::*;

@@ -13,7 +13,7 @@ use super::operator::{Checked, Operator};
 use super::unknowns::Unknowns;
 use crate::comm::Call;
 use crate::error::err;
-use crate::grid::{Caller, Constraint};
+use crate::grid::{AnyField, Caller, Constraint};
 use crate::prelude::*;
 use crate::{ErrorKind, OnGrid, Result};
 
@@ -291,10 +291,7 @@ impl<T: Real, const N: usize> Solver<T, N> {
         f: FieldExpr<'_, T, N>,
         at: Caller,
     ) -> Result<SolveReport> {
-        let walls = format_args!(
-            "a field whose walls hash to {:x}",
-            crate::grid::AnyField::fingerprint(u)
-        );
+        let walls = format_args!("a field that hashes to {:x}", u.fingerprint());
         self.grid
             .world()
             .meet::<u8>(Call::new("`solve`").with(walls).only_at(at), &[])?;

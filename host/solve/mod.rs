@@ -1,13 +1,14 @@
 //! Linear solvers on grids.
 //!
-//! `krylov.rs` iterates on any operator. `elliptic.rs` states one, and hands it to `direct.rs`, or to
-//! conjugate gradients with the cycle of `multigrid.rs`.
+//! `iteration.rs` iterates on any operator, such as one that `krylov.rs` is given. `elliptic.rs` states one,
+//! and hands it to `direct.rs`, or to conjugate gradients with the cycle of `multigrid.rs`.
 
 mod builder;
 mod convergence;
 mod cycle;
 mod direct;
 mod elliptic;
+mod iteration;
 mod krylov;
 mod levels;
 mod multigrid;

@@ -7,7 +7,7 @@ use std::array::from_fn;
 
 use super::convergence::{Limits, Monitor, SolveReport};
 use super::cycle::{Cycle, Stair, beside};
-use super::krylov::{Iteration, Preconditioner};
+use super::iteration::{Iteration, Preconditioner};
 use super::levels::{Growth, Merger, Row, mergers};
 use super::operator::Operator;
 use super::regions::Regions;

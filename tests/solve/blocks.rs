@@ -23,7 +23,7 @@ fn coarser_grids_keep_every_other_face(world: &World) -> Result<()> {
         Axis::nodes(41, 0.0..40.0),
         Axis::periodic(6, 0.0..6.0),
     ];
-    let mut grid = grid(world, axes, 1)?.coarser(&[0, 2])?;
+    let mut grid = grid(world, axes, 2)?.coarser(&[0, 2])?;
     let [x, y, z] = grid.at([Face; 3]).positions();
     assert_eq!(
         (x, y.len(), z),
@@ -38,6 +38,11 @@ fn coarser_grids_keep_every_other_face(world: &World) -> Result<()> {
         assert!((grid.constant(1.0_f64).integral()? - 1200.0).abs() < 1e-10);
     }
     assert_eq!((grid.shape(), grid.process_grid()), ([1, 2, 1], [1; 3]));
+    assert_eq!(grid.ghosts(), [1, 1, 2]);
+    let ones = grid
+        .field_from(1.0_f64)?
+        .with_boundaries(Boundary::symmetric())?;
+    assert_eq!(ones.laplacian(Accuracy::Second).norm_max()?, 0.0);
     Ok(())
 }
 

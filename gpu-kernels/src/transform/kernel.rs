@@ -140,18 +140,18 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
         // SAFETY: the caller gives the number of a stage, and all of a stage is `u32`s.
         unsafe {
             core::arch::asm!(
-                        concat!(hole_marker!(), " Words {} {} {} {} {} {} {} {} {};"),
-            out(reg32) words[0],
-            out(reg32) words[1],
-            out(reg32) words[2],
-            out(reg32) words[3],
-            out(reg32) words[4],
-            out(reg32) words[5],
-            out(reg32) words[6],
-            out(reg32) words[7],
-                        in(reg64) byte,
-                        options(nostack),
-                    );
+                concat!(hole_marker!(), " Words {} {} {} {} {} {} {} {} {};"),
+                out(reg32) words[0],
+                out(reg32) words[1],
+                out(reg32) words[2],
+                out(reg32) words[3],
+                out(reg32) words[4],
+                out(reg32) words[5],
+                out(reg32) words[6],
+                out(reg32) words[7],
+                in(reg64) byte,
+                options(nostack),
+            );
             core::mem::transmute::<[u32; 8], Stage>(words)
         }
     }
@@ -261,6 +261,7 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
             _,
         ) = self.share_of(&self.output);
         let (row, len) = (R::of(self, line), self.output.len);
+        let is_real = constant!(TransformConstant::TakesReals) != 0;
         while first < len {
             let index = |k: usize| first + k as u32 * step;
             let (mut indices, mut places) = ([0; 4], [Place::new(0, 0); 4]);
@@ -270,7 +271,7 @@ impl<T: Real + Lanes<Real = T>> Transform<T> {
                 each!(k in 0..4 => places[k] = self.recipe.results.add((len + indices[k]) as usize).read());
                 let factors = Self::computed(&at, indices);
                 each!(k in 0..4 => if index(k) < len {
-                    row.scale(places[k], constant!(TransformConstant::TakesReals) != 0, |mode| mode * T::from_f64(factors[k][0]));
+                    row.scale(places[k], is_real, |mode| mode * T::from_f64(factors[k][0]));
                 });
             }
             first += 4 * step;

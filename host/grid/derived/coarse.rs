@@ -14,7 +14,7 @@ impl<const N: usize> Grid<N> {
     ///
     /// An odd cell is left over at the high end, which makes that axis a stretched one. An axis of one cell
     /// stays as it is. The cells do not depend on the ranks. Where those would have fewer than 8 each, several
-    /// hold [replicas](Self::without) of the same.
+    /// hold [replicas](Self::without) of the same. Between walls it has no more ghost layers than cells.
     ///
     /// ```
     /// # use ferrogrid::prelude::*;
@@ -56,8 +56,12 @@ impl<const N: usize> Grid<N> {
             let faces = (!is_even).then(|| Faces(faces.chain([extent.end]).collect()));
             Metric::new(number, axis, faces.as_ref())
         };
-        let metrics = (0..N).map(metric).collect::<Result<_>>()?;
-        Ok(self.beside(metrics, self.ghosts())?.at(self.location()))
+        let metrics: Vec<_> = (0..N).map(metric).collect::<Result<_>>()?;
+        let ghosts = std::array::from_fn(|axis| match metrics[axis].axis {
+            ring if ring.is_periodic() => self.ghosts()[axis],
+            walled => self.ghosts()[axis].min(walled.cell_count()),
+        });
+        Ok(self.beside(metrics, ghosts)?.at(self.location()))
     }
 
     /// A grid of so many cells of width 1, with one ghost layer, which is periodic where this is. Collective.
