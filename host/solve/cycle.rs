@@ -6,10 +6,12 @@
 use std::sync::Arc;
 
 use super::iteration::Preconditioner;
-use crate::Result;
 use crate::grid::Resampling;
-use crate::prelude::*;
 use crate::tensor::Remap;
+use crate::{
+    AsExpr, Element, Elementwise, Field, FieldExpr, FieldOps, Grid, Real, Result, Step,
+    StepBuilder, StepField,
+};
 
 /// The weights of the Jacobi sweeps: one over the roots of Chebyshev's polynomials for the eigenvalues from
 /// 1/3 to 2, and from 0.15 to 2. The second kind is for the levels on which sweeps are cheap.

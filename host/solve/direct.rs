@@ -8,13 +8,16 @@ use std::f64::consts::PI;
 use super::convergence::{RIGHT_HAND_SIDE, SolveReport, not_finite};
 use super::operator::Operator;
 use super::unknowns::Unknowns;
+use crate::Location::{Centre, Face};
 use crate::eval::{Spares, Task};
 use crate::expr::{Leaf, Node, Op, Value};
 use crate::grid::{AnyField, Caller, Constraint};
-use crate::prelude::*;
 use crate::spectral::{WholeLines, passes};
 use crate::tensor::{Remap, Type};
-use crate::{Inexact, Promote, Result};
+use crate::{
+    AsExpr, Basis, Complex, Device, Elementwise, Field, FieldExpr, FieldOps, Inexact, Promote,
+    Real, Reduce, Result, Side, Tensor, Transform,
+};
 
 /// The method, for modes of any type.
 pub(super) trait Direct<T: Real, const N: usize>: Send {

@@ -14,8 +14,10 @@ use super::unknowns::Unknowns;
 use crate::comm::Call;
 use crate::error::err;
 use crate::grid::{AnyField, Caller, Constraint};
-use crate::prelude::*;
-use crate::{ErrorKind, OnGrid, Result};
+use crate::{
+    AsExpr, Derivatives, Element, Elementwise, ErrorKind, Field, FieldExpr, FieldOps, Grid, OnGrid,
+    Operand, Real, Reduce, Result, Side,
+};
 
 const VARYING: &str = "a coefficient that is no plain number";
 const CLOSED: &str = "a β of 0";

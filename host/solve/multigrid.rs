@@ -12,10 +12,13 @@ use super::levels::{Growth, Merger, Row, mergers};
 use super::operator::Operator;
 use super::regions::Regions;
 use super::unknowns::Unknowns;
-use crate::Result;
+use crate::Location::Face;
 use crate::error::err;
 use crate::grid::{AnyField, Caller, Resampling};
-use crate::prelude::*;
+use crate::{
+    AsExpr, Derivatives, Element, Elementwise, Field, FieldExpr, FieldOps, Grid, Operand, Real,
+    Reduce, Result,
+};
 
 type Formula<'a, const N: usize> = FieldExpr<'a, f32, N>;
 
