@@ -25,8 +25,14 @@ fn main() {
         names(constants),
         names(parts)
     );
-    for name in ferrogrid_kernels::transform::ENTRIES.as_flattened() {
-        let entry = TransformEntry::Transform;
+    let kinds = [TransformEntry::Short, TransformEntry::Long]
+        .into_iter()
+        .cycle();
+    for (name, entry) in ferrogrid_kernels::transform::ENTRIES
+        .as_flattened()
+        .iter()
+        .zip(kinds)
+    {
         println!(
             "{name}{}{}",
             names(TransformConstant::of(entry)),

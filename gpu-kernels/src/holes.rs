@@ -79,11 +79,13 @@ pub enum SweepEntry {
     Sweep,
 }
 
-/// The kernels of [`crate::transform`], which all have the same holes.
+/// The kernels of [`crate::transform`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TransformEntry {
-    /// Any of them.
-    Transform,
+    /// Its work rows lie in shared memory.
+    Short,
+    /// They lie in global memory.
+    Long,
 }
 
 /// Declares each kind of hole. A row is a hole, with the entries that have it.
@@ -194,13 +196,13 @@ table! {
     /// A `u32` that the host fixes when it compiles a transform.
     TransformConstant of TransformEntry {
         /// Whether the inputs are real.
-        TakesReals in Transform;
+        TakesReals in Short Long;
         /// Whether they are a formula.
-        IsComputed in Transform;
+        IsComputed in Short Long;
         /// Whether the formula is the factor of a filter instead.
-        IsFilter in Transform;
+        IsFilter in Short Long;
         /// Whether the lines of a tile change places from point to point.
-        IsShuffled in Transform;
+        IsShuffled in Short;
 
     }
 
@@ -208,9 +210,9 @@ table! {
     TransformPart of TransformEntry {
         /// Sets its first eight registers to the parts of four values, as `f64`s. The next four are their
         /// indices in their line, and the others the index of that.
-        Values in Transform;
+        Values in Short Long;
         /// Sets its first eight registers to the words of the kernel's parameter from the byte in the ninth on.
-        Words in Transform;
+        Words in Short Long;
     }
 
     /// A number that the host fixes when it compiles a point kernel. It is a `u32` unless stated.

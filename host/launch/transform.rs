@@ -40,23 +40,22 @@ impl TransformFilling<'_> {
             },
         };
         let entry = ENTRIES[usize::from(self.ty == Type::F64)][usize::from(self.is_long)];
+        let kind = [TransformEntry::Short, TransformEntry::Long][usize::from(self.is_long)];
         let printed = Library::builtin().fill(entry, &additions, |name, registers| {
-            let holds = match TransformConstant::find(TransformEntry::Transform, name) {
+            let holds = match TransformConstant::find(kind, name) {
                 Some(TransformConstant::TakesReals) => self.takes_reals,
                 Some(TransformConstant::IsComputed) => operand.is_some() && !self.is_filter,
                 Some(TransformConstant::IsFilter) => self.is_filter,
                 Some(TransformConstant::IsShuffled) => self.is_shuffled,
 
                 None => {
-                    return Some(
-                        match TransformPart::find(TransformEntry::Transform, name)? {
-                            TransformPart::Words => words(entry, registers),
-                            TransformPart::Values => operand
-                                .as_ref()
-                                .map(|operand| values(operand, registers))
-                                .unwrap_or_default(),
-                        },
-                    );
+                    return Some(match TransformPart::find(kind, name)? {
+                        TransformPart::Words => words(entry, registers),
+                        TransformPart::Values => operand
+                            .as_ref()
+                            .map(|operand| values(operand, registers))
+                            .unwrap_or_default(),
+                    });
                 }
             };
             Some(format!("mov.u32 {}, {};", registers[0], u32::from(holds)))

@@ -9,8 +9,8 @@ use super::iteration::Preconditioner;
 use crate::grid::Resampling;
 use crate::tensor::Remap;
 use crate::{
-    AsExpr, Element, Elementwise, Field, FieldExpr, FieldOps, Grid, Real, Result, Step,
-    StepBuilder, StepField,
+    AsExpr, Element, Elementwise, Field, FieldExpr, Grid, Real, Result, Step, StepBuilder,
+    StepField,
 };
 
 /// The weights of the Jacobi sweeps: one over the roots of Chebyshev's polynomials for the eigenvalues from

@@ -15,8 +15,8 @@ use crate::grid::{AnyField, Caller, Constraint};
 use crate::spectral::{WholeLines, passes};
 use crate::tensor::{Remap, Type};
 use crate::{
-    AsExpr, Basis, Complex, Device, Elementwise, Field, FieldExpr, FieldOps, Inexact, Promote,
-    Real, Reduce, Result, Side, Tensor, Transform,
+    AsExpr, Basis, Complex, Device, Field, FieldExpr, FieldOps, Inexact, Promote, Real, Result,
+    Side, Tensor, Transform,
 };
 
 /// The method, for modes of any type.

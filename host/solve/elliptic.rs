@@ -14,10 +14,7 @@ use super::unknowns::Unknowns;
 use crate::comm::Call;
 use crate::error::err;
 use crate::grid::{AnyField, Caller, Constraint};
-use crate::{
-    AsExpr, Derivatives, Element, Elementwise, ErrorKind, Field, FieldExpr, FieldOps, Grid, OnGrid,
-    Operand, Real, Reduce, Result, Side,
-};
+use crate::{ErrorKind, Field, FieldExpr, Grid, OnGrid, Operand, Real, Result, Side};
 
 const VARYING: &str = "a coefficient that is no plain number";
 const CLOSED: &str = "a β of 0";

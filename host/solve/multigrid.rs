@@ -15,10 +15,7 @@ use super::unknowns::Unknowns;
 use crate::Location::Face;
 use crate::error::err;
 use crate::grid::{AnyField, Caller, Resampling};
-use crate::{
-    AsExpr, Derivatives, Element, Elementwise, Field, FieldExpr, FieldOps, Grid, Operand, Real,
-    Reduce, Result,
-};
+use crate::{AsExpr, Elementwise, Field, FieldExpr, FieldOps, Grid, Real, Reduce, Result};
 
 type Formula<'a, const N: usize> = FieldExpr<'a, f32, N>;
 

@@ -4,7 +4,7 @@ use crate::error::err;
 use crate::grid::Caller;
 use crate::{
     Accuracy::Second, AsExpr, Boundary, Derivatives, Elementwise, Field, FieldExpr, FieldOps, Grid,
-    Real, Reduce, Reduction, Result, reduce_all,
+    Real, Reduction, Result, reduce_all,
 };
 
 /// One number for all points, or a field. One that has been a field stays so, and so do its kernels.

@@ -7,9 +7,7 @@ use bytemuck::Pod;
 use super::cycle::Network;
 use super::unknowns::Unknowns;
 use crate::tensor::Block;
-use crate::{
-    Device, Elementwise, Field, FieldExpr, FieldOps, Grid, Real, Reduce, Result, Tensor, World,
-};
+use crate::{Device, Elementwise, Field, FieldExpr, Grid, Real, Reduce, Result, Tensor, World};
 
 /// Bits of a point's code. The lower ones tell, by axis, whether it is linked to the point below.
 const IS_HELD: i32 = 8;
