@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol, TypedDict
 
 import numpy as np
 
+from gradients import reference
 from solvers import Solver, State
 from workloads import Array, Workload
 
@@ -19,6 +20,10 @@ Step = Callable[[], Array]
 
 Stepper = Callable[[State], State]
 """Queues some steps of a solver's changing arrays, which it may overwrite."""
+
+
+Gradient = Callable[[Array, Array], tuple[Array, Array]]
+"""Queues G1 for `c2` and the wave at rest, on the device or host. Gives the sum and gradient."""
 
 
 class Clock(NamedTuple):
@@ -51,6 +56,12 @@ class Peer(Protocol):
 
     def poisson(self, name: str, source: Array) -> Step | None:
         """Its way to solve that problem for a source of mean 0, if it has one."""
+
+    def gradient_variants(self) -> Sequence[str]:
+        """Its ways to take G1's gradient, if it has any. The fastest counts."""
+
+    def gradient(self, variant: str, workload: Workload) -> Gradient:
+        """Compiles one of them. It raises `MemoryError` if that holds more than G1 allows."""
 
     def wait(self, result: Array) -> None:
         """Waits until `result` has been computed."""
@@ -215,6 +226,51 @@ def measure_poisson(peer: Peer, workload: Workload) -> Row | None:
         gigabytes_per_second=workload.bytes / seconds / 1e9,
         all_variants={},
         failed_variants=[],
+    )
+
+
+def measure_gradient(peer: Peer, workload: Workload) -> Row | None:
+    """The wall time of a whole gradient, in the fastest variant that gives the right result."""
+    if not (variants := peer.gradient_variants()):
+        return None
+    noise, start = make_inputs(peer, workload)
+    inputs = 0.05 + 0.05 * noise, start
+
+    # Copies of a small cube have copies of its gradient, so NumPy can check the code that is timed.
+    side = min(16, workload.shape[0])
+    copies = (workload.shape[0] // side,) * 3
+    small = [peer.to_host(array[:side, :side, :side]) for array in inputs]
+    value, slopes = reference(*(np.asarray(array, np.float64) for array in small))
+    tiled, wanted = [np.tile(array, copies) for array in small], np.tile(slopes, copies)
+
+    def check_and_time(gradient: Gradient) -> float:
+        found_value, found = map(peer.to_host, gradient(*tiled))
+        # In f32 the weights do not sum to zero, so the mean drifts with the square of the steps.
+        np.testing.assert_allclose(found_value, value * np.prod(copies), rtol=1e-2)
+        np.testing.assert_array_less(abs(found - wanted).max(), 1e-2 * abs(slopes).max())
+        return statistics.median(
+            time_batch(peer, lambda: gradient(*inputs)[1], 1) for _ in range(3)
+        )
+
+    times, failed = {}, []
+    for variant in variants:
+        try:
+            times[variant] = check_and_time(peer.gradient(variant, workload))
+        except MemoryError as error:
+            print(f"{workload.id}, {variant}, does not count: {error}", file=sys.stderr)
+        except Exception:
+            print(f"{workload.id}, {variant}: {traceback.format_exc()}", file=sys.stderr)
+            failed.append(variant)
+    if not times:
+        raise RuntimeError("no variant gave a result")
+    best = min(times, key=times.__getitem__)
+    return Row(
+        id=workload.id,
+        variant=best,
+        seconds=times[best],
+        gigabytes_per_second=workload.bytes / times[best] / 1e9,
+        all_variants=times,
+        failed_variants=failed,
     )
 
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from gradients import gradients
 from solvers import solvers
 from workloads import problems, transforms, workloads
 
@@ -27,7 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--cpu", action="store_true", help="try this script without a GPU")
     parser.add_argument("--shrink", type=int, default=1, choices=[1, 2, 4, 8, 16, 32])
     args = parser.parse_args()
-    known = [*workloads(), *solvers(), *transforms(), *problems()]
+    known = [*workloads(), *solvers(), *transforms(), *problems(), *gradients()]
     args.ids = [name for name in known if name.startswith(tuple(args.filters or [""]))]
     if not args.ids:
         parser.error(f"no workload matches {args.filters}; the ids are {' '.join(known)}")

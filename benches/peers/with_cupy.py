@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cupy
 import cupyx.scipy.fft
 
-from measure import Clock, Step, Stepper
+from measure import Clock, Gradient, Step, Stepper
 from solvers import Solver, State
 from workloads import Array, Workload
 
@@ -80,6 +80,12 @@ class Library:
             return back(modes, s=source.shape, overwrite_x=True)
 
         return solve
+
+    def gradient_variants(self) -> Sequence[str]:
+        return []
+
+    def gradient(self, variant: str, workload: Workload) -> Gradient:
+        raise NotImplementedError
 
     def wait(self, result: Array) -> None:
         cupy.cuda.get_current_stream().synchronize()

@@ -1,14 +1,43 @@
 """JAX, through `jax.jit`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from measure import Clock, Step, Stepper
+from gradients import BLOCK_STEPS, BLOCKS, MEMORY, rolled_laplacian
+from measure import Clock, Gradient, Step, Stepper
 from solvers import Solver, State
-from workloads import Array, Workload
+from workloads import Array, Workload, laplacian, star
+
+Stencil = Callable[[Array], Array]
+
+
+def padded_laplacian(u: Array, stored: bool = False) -> Array:
+    """From slices of a wrapped copy, which XLA may fuse away unless it is `stored`."""
+    padded = jnp.pad(u, 4, mode="wrap")
+    return laplacian(*star(jax.lax.optimization_barrier(padded) if stored else padded, 4))
+
+
+def symmetric(stencil: Stencil) -> Stencil:
+    """Tells JAX that `stencil` is its own transpose, or it would pad and add up each slice."""
+    declared = jax.custom_vjp(lambda u: stencil(u))
+    declared.defvjp(lambda u: (stencil(u), None), lambda _, adjoint: (stencil(adjoint),))
+    result: Stencil = declared
+    return result
+
+
+ROLLED = partial(rolled_laplacian, jnp)
+GRADIENTS: dict[str, tuple[Stencil, int]] = {
+    "roll": (ROLLED, 1),
+    "symmetric roll, unroll 2": (symmetric(ROLLED), 2),
+    "symmetric pad, unroll 2": (symmetric(padded_laplacian), 2),
+    "symmetric pad, unroll 4": (symmetric(padded_laplacian), 4),
+    "symmetric stored pad, unroll 2": (symmetric(partial(padded_laplacian, stored=True)), 2),
+}
+"""G1's Laplacian, and the steps in a loop's body. With one, swapping the levels copies them."""
 
 
 class Library:
@@ -70,6 +99,37 @@ class Library:
     def poisson(self, name: str, source: Array) -> Step | None:
         # Its transforms are cuFFT's, as CuPy's are.
         return None
+
+    def gradient_variants(self) -> Sequence[str]:
+        return list(GRADIENTS)
+
+    def gradient(self, variant: str, workload: Workload) -> Gradient:
+        stencil, unroll = GRADIENTS[variant]
+
+        def squares(c2: Array, start: Array) -> Array:
+            def step(state: State, _: None) -> tuple[State, None]:
+                before, now = state
+                after = 2.0 * now - before + c2 * stencil(now)
+                # Fusing unrolled steps would compute each value again for each of its neighbours.
+                return (now, jax.lax.optimization_barrier(after) if unroll > 1 else after), None
+
+            def block(state: State, _: None) -> tuple[State, None]:
+                return jax.lax.scan(step, state, length=BLOCK_STEPS, unroll=unroll)[0], None
+
+            recomputed = jax.checkpoint(block, prevent_cse=False)
+            (_, now), _ = jax.lax.scan(recomputed, (start, start), length=BLOCKS)
+            return jnp.sum(now * now)
+
+        cube = jax.ShapeDtypeStruct(workload.shape, workload.dtype)
+        compiled = jax.jit(jax.value_and_grad(squares)).lower(cube, cube).compile()
+        memory = compiled.memory_analysis()
+        held = memory.argument_size_in_bytes + memory.output_size_in_bytes
+        arrays = (held + memory.temp_size_in_bytes) / (cube.size * cube.dtype.itemsize)
+        # XLA stores more temporaries on the CPU, which is only for trying this script.
+        if arrays > MEMORY and jax.default_backend() != "cpu":
+            raise MemoryError(f"it holds {arrays:.1f} arrays, and {MEMORY} are allowed")
+        result: Gradient = compiled
+        return result
 
     def wait(self, result: Array) -> None:
         result.block_until_ready()

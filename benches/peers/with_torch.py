@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import torch._inductor.config
 
-from measure import Clock, Step, Stepper
+from measure import Clock, Gradient, Step, Stepper
 from solvers import Solver, State
 from workloads import Array, Workload
 
@@ -128,6 +128,12 @@ class Library:
             return state[0]
 
         return solve
+
+    def gradient_variants(self) -> Sequence[str]:
+        return []
+
+    def gradient(self, variant: str, workload: Workload) -> Gradient:
+        raise NotImplementedError
 
     def wait(self, result: Array) -> None:
         if self.device.type == "cuda":

@@ -6,11 +6,13 @@ import json
 import sys
 import traceback
 
+from gradients import gradients
 from measure import (
     Peer,
     Row,
     make_inputs,
     measure,
+    measure_gradient,
     measure_poisson,
     measure_solver,
     measure_transform,
@@ -38,8 +40,8 @@ def main() -> int:
     failed = False
     for name in args.ids:
         solver, transform = solvers(args.shrink).get(name), transforms(args.shrink).get(name)
-        problem = problems(args.shrink).get(name)
-        if solver or transform or problem:
+        problem, gradient = problems(args.shrink).get(name), gradients(args.shrink).get(name)
+        if solver or transform or problem or gradient:
             try:
                 if solver:
                     report(measure_solver(peer, solver, args.compile_only))
@@ -47,6 +49,10 @@ def main() -> int:
                     report(measure_transform(peer, transform))
                 elif problem and not args.compile_only:
                     report(measure_poisson(peer, problem))
+                elif gradient and not args.compile_only:
+                    row = measure_gradient(peer, gradient)
+                    failed |= bool(row and row["failed_variants"])
+                    report(row)
             except Exception:
                 print(f"{name}: {traceback.format_exc()}", file=sys.stderr)
                 failed = True

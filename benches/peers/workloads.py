@@ -114,12 +114,18 @@ def heat(centre: Array, *neighbours: Array) -> Array:
     return centre + 0.1 * (total(neighbours) - 6.0 * centre)
 
 
+def laplacian(p: Array, *neighbours: Array) -> Array:
+    """The eighth-order Laplacian of a `star` of radius 4."""
+    result = (3 * -205 / 72) * p
+    for ring, weight in enumerate((8 / 5, -1 / 5, 8 / 315, -1 / 560)):
+        result = result + weight * total(neighbours[6 * ring : 6 * ring + 6])
+    return result
+
+
 def wave(previous: Array, c2: Array, p: Array, *neighbours: Array) -> Array:
     """One leapfrog step of the wave equation, eighth order in space."""
-    laplacian = (3 * -205 / 72) * p
-    for ring, weight in enumerate((8 / 5, -1 / 5, 8 / 315, -1 / 560)):
-        laplacian = laplacian + weight * total(neighbours[6 * ring : 6 * ring + 6])
-    return 2.0 * p - previous + c2 * laplacian
+    curvature = laplacian(p, *neighbours)
+    return 2.0 * p - previous + c2 * curvature
 
 
 def wave_views(p: Array, previous: Array, c2: Array) -> Sequence[Array]:
