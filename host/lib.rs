@@ -16,6 +16,7 @@
 //! | compute with arrays on one device | [`Tensor`], [`Expr`], [`Elementwise`], [`Reduce`] |
 //! | write a solver that runs on any number of ranks | [`Grid`], [`Field`], [`Derivatives`], [`Step`] |
 //! | solve Poisson's equation, or another linear system on a grid | [`Elliptic`], [`Krylov`] |
+//! | place sources and receivers, and take a solver's gradient | [`Points`], [`Adjoint`] |
 //! | exchange the halos of plain tensors | [`World`], [`HaloPlan`] |
 //! | control devices, streams and memory | [`Device`], [`Stream`], [`Diagnostics`] |
 //!
@@ -51,8 +52,8 @@ pub use ferrogrid_kernels::math::AsFloat;
 pub use files::{Checkpoint, CheckpointBuilder, npy_shape};
 pub use grid::{
     Accuracy, Axis, AxisKind, Boundary, Derivatives, Field, FieldExchange, FieldExpr, FieldOps,
-    Ghost, Grid, GridBuilder, Location, Mean, OnGrid, ReduceAxes, Side, Transfer, curl,
-    curl_staggered, divergence, divergence_staggered,
+    Ghost, Grid, GridBuilder, Interpolation, Location, Mean, OnGrid, Points, ReduceAxes, Side,
+    Transfer, curl, curl_staggered, divergence, divergence_staggered,
 };
 pub use grid::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
 pub use half::f16;
@@ -62,7 +63,8 @@ pub use num_complex::Complex;
 pub use solve::{Elliptic, EllipticBuilder, Krylov, SolveMethod, SolveReport};
 pub use spectral::{Basis, Transform, Transforms};
 pub use step::{
-    Colour, History, InStep, ScalarExpr, Scheme, Step, StepBuilder, StepField, StepScalar,
+    Adjoint, AdjointBuilder, Amplitudes, Colour, Gradient, History, InStep, ScalarExpr, Scheme,
+    Seeds, Signals, Step, StepBuilder, StepField, StepScalar, TaylorTest, Traces, Variable,
 };
 pub use tensor::{
     Drops, Element, Inexact, Integer, Logical, Number, Numeric, Order, Ordered, Precedes, Promote,

@@ -19,7 +19,7 @@ pub struct Bench {
     filters: Vec<String>,
     /// Bytes read plus written a second.
     copy: Option<f64>,
-    shows_plans: bool,
+    pub shows_plans: bool,
     rows: Vec<Row>,
 }
 

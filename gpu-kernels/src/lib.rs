@@ -40,6 +40,8 @@ pub mod pack;
 #[doc(hidden)]
 pub mod ruler;
 #[doc(hidden)]
+pub mod sparse;
+#[doc(hidden)]
 pub mod sweep;
 #[doc(hidden)]
 pub mod transform;

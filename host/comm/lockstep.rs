@@ -109,7 +109,7 @@ struct Envelope {
 impl World {
     /// Names this rank's node, by the lowest rank on it. Collective.
     #[track_caller]
-    pub(super) fn node(&self) -> Result<usize> {
+    pub(crate) fn node(&self) -> Result<usize> {
         self.meet::<u8>(Call::new("the choice of a device"), &[])?;
         self.link().map_or(Ok(0), Carrier::node)
     }

@@ -90,6 +90,18 @@ impl<R: Element, const N: usize, S: Space> Reduction<'_, R, N, S> {
 }
 
 impl<S: Space> Partial<S> {
+    /// The exact sum of `term`, an `f64`, over a `shape` on each rank of `space`.
+    pub fn sum(shape: Dims, term: Node, result: Leaf, space: S) -> Self {
+        Self {
+            shape,
+            fold: None,
+            is_single: false,
+            terms: vec![term],
+            results: vec![result],
+            space,
+        }
+    }
+
     /// Whether a GPU makes it with no help from the host.
     pub fn stays_on_device(&self) -> bool {
         !self.space.is_distributed() && !self.shape.contains(&0)

@@ -16,6 +16,7 @@ mod reduce;
 mod reduction;
 mod request;
 mod several;
+mod sparse;
 mod sweep;
 mod task_list;
 mod to_host;
@@ -34,6 +35,7 @@ pub(crate) use fold::keep_folds_along;
 pub(crate) use kept::{Task, keep};
 pub(crate) use kept_reduction::Partial;
 pub(crate) use numerics::check_finite;
+pub(crate) use sparse::Sparse;
 #[cfg(test)]
 pub(crate) use sweep::assemble_sweeps;
 pub(crate) use sweep::{Cover, likely_seconds};

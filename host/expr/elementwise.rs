@@ -183,6 +183,12 @@ pub trait Elementwise<'s, 'a, T: Element, const N: usize, S: Space>:
             })
     }
 
+    /// The same values, which a [gradient](crate::Step::gradient) takes to be constants. It costs nothing.
+    #[doc(alias = "detach")]
+    fn stop_gradient(&'s self) -> Expr<'a, T, N, S> {
+        self.expr().map(|x| x.map(Node::detached))
+    }
+
     /// Where the value, or either part of it, is NaN.
     fn is_nan(&'s self) -> Expr<'a, bool, N, S>
     where

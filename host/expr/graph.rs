@@ -170,6 +170,20 @@ impl Node {
         Self::apply(Op::Fetch, ty, [exists, address, otherwise])
     }
 
+    /// As the root of a store: itself, stored in the row of this number, or else the nearest of `rows`. The
+    /// number is the same at all points, and for all stores to one buffer. Rows lie `bytes` apart, which is a
+    /// multiple of [`ALIGNMENT`](super::ALIGNMENT) unless there is one point.
+    pub(crate) fn stored_in_row(self, number: Self, rows: usize, bytes: usize) -> Self {
+        let above = number.binary(Op::Maximum, Self::integer(0));
+        let row = above.binary(Op::Minimum, Self::integer(rows as isize - 1));
+        let slide = &row * &Self::integer(bytes as isize);
+        Self::apply(Op::StoreAt, self.ty(), [slide, self])
+    }
+
+    pub(crate) fn integer(value: isize) -> Self {
+        Self::scalar(Type::I64, value as u64)
+    }
+
     /// Whether this `i64` is at least `bound`.
     pub(crate) fn at_least(self, bound: isize) -> Self {
         Self::scalar(Type::I64, bound as u64).compare(Op::LessEqual, self)
@@ -249,6 +263,19 @@ impl Node {
 
     pub(crate) fn select(self, yes: Self, no: Self) -> Self {
         Self::apply(Op::Select, yes.ty(), [self, yes, no])
+    }
+
+    /// Itself where `condition` holds, and else 0.
+    pub(crate) fn only_if(self, condition: Self) -> Self {
+        let zero = Self::constant(self.ty(), 0.0);
+        condition.select(self, zero)
+    }
+
+    pub(crate) fn detached(self) -> Self {
+        match self.is_scalar() {
+            true => self,
+            false => Self::apply(Op::Detach, self.ty(), [self]),
+        }
     }
 
     /// A back end casts an `f16` only to an `f32`, and only from a float.

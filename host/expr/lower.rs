@@ -48,6 +48,7 @@ pub(crate) fn lower(work: Work<'_>) -> Result<Lowered<'_>> {
             tap,
             value: 0,
             mask: None,
+            slide: None,
         });
     }
     for term in work.terms {
@@ -57,10 +58,16 @@ pub(crate) fn lower(work: Work<'_>) -> Result<Lowered<'_>> {
     for (store, (_, node)) in work.stores.iter().enumerate() {
         let root = lowering.root(node)?;
         let Program { insts, stores, .. } = &mut lowering.program;
-        (stores[store].value, stores[store].mask) = match insts[root].code {
-            Code::Apply(Op::StoreIf, [mask, value, _]) => (value.into(), Some(mask.into())),
-            _ => (root, None),
-        };
+        let store = &mut stores[store];
+        store.value = root;
+        if let Code::Apply(op @ (Op::StoreIf | Op::StoreAt), [first, value, _]) = insts[root].code {
+            store.value = value.into();
+            *(if op == Op::StoreIf {
+                &mut store.mask
+            } else {
+                &mut store.slide
+            }) = Some(first.into());
+        }
     }
     lowering.check_limits()?;
     let Lowering {
@@ -193,7 +200,7 @@ impl<'g> Lowering<'g> {
     ) -> Result<Reference> {
         let next = self.program.insts.len() as u16;
         let (tap, read) = match &node.kind {
-            Kind::Remap(..) => return Ok(operands[0]),
+            Kind::Remap(..) | Kind::Apply(Op::Detach, _) => return Ok(operands[0]),
             &Kind::Scalar(bits) => return Ok(Reference::Scalar(node.ty, bits)),
             &Kind::State(word) => {
                 return Ok(Reference::Value(

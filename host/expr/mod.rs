@@ -1,6 +1,8 @@
 //! Lazy expressions: their graph, their operators, and their lowering to a program.
 
+mod derivative;
 mod elementwise;
+mod flat;
 mod flow;
 mod generate;
 mod graph;
@@ -29,6 +31,7 @@ pub use operand::{AsExpr, Operand};
 pub use space::{Local, Space};
 pub use views::Stencil;
 
+pub(crate) use derivative::Tap;
 pub(crate) use flow::{
     AXES, Array, Body, Edge, Flow, Level, Port, Sharing, Shift, ShiftGraph, Shifted, Span,
 };

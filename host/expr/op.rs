@@ -28,6 +28,10 @@ pub(crate) enum Op {
     Fetch,
     /// At the root of a store: the second operand, which is stored only where the first is true.
     StoreIf,
+    /// At the root of a store: the second operand, which is stored as many bytes further on as the first says.
+    StoreAt,
+    /// Its operand, which has no derivative. No program holds it.
+    Detach,
     /// Rust's `as`, to the type of the result.
     Cast,
     /// An `i64` that sorts as its `f64` operand does, with NaN above all.
@@ -43,6 +47,7 @@ impl Op {
     pub(crate) fn arity(self) -> usize {
         match self {
             Self::Neg | Self::Abs | Self::Signum | Self::Cast | Self::SortKey | Self::Unary(_) => 1,
+            Self::Detach => 1,
             Self::MulAdd | Self::Select | Self::Fetch => 3,
             _ => 2,
         }
@@ -51,7 +56,7 @@ impl Op {
     /// What it takes, in simple operations.
     pub(crate) fn work(self) -> usize {
         match self {
-            Self::StoreIf => 0,
+            Self::StoreIf | Self::StoreAt => 0,
             Self::Div => 15,
             Self::Rem | Self::Unary(_) | Self::Binary(_) | Self::Uniform | Self::Normal => 100,
             _ => 1,
@@ -82,6 +87,8 @@ impl Op {
             Self::Select => "select",
             Self::Fetch => "fetch",
             Self::StoreIf => "store_if",
+            Self::StoreAt => "store_at",
+            Self::Detach => "detach",
             Self::Cast => "cast",
             Self::SortKey => "sort_key",
             Self::Uniform => "uniform",

@@ -67,6 +67,8 @@ pub(crate) struct Store {
     pub(crate) value: usize,
     /// A truth value that tells at which points to store, unless that is all.
     pub(crate) mask: Option<usize>,
+    /// The bytes by which its place is moved, which are the same at all points.
+    pub(crate) slide: Option<usize>,
 }
 
 /// An associative and commutative way to merge states of one or two 64-bit words.
@@ -137,14 +139,14 @@ impl Program {
         &self.sources[self.taps[tap]]
     }
 
-    /// The value of each store, and then the masks of those that have one.
+    /// The value of each store, and then the mask or the slide of each that has one.
     pub(crate) fn stored_values(&self) -> Vec<usize> {
-        let masks = self.stores.iter().filter_map(|store| store.mask);
-        self.stores
+        let extras = self
+            .stores
             .iter()
-            .map(|store| store.value)
-            .chain(masks)
-            .collect()
+            .filter_map(|store| store.mask.or(store.slide));
+        let values = self.stores.iter().map(|store| store.value);
+        values.chain(extras).collect()
     }
 
     /// How often each value is used in computing `roots`, which count as a use each.

@@ -7,6 +7,7 @@ mod field;
 mod handle;
 mod lattice;
 mod point;
+mod scattered;
 mod wall;
 
 pub use builder::GridBuilder;
@@ -19,11 +20,13 @@ pub use field::{Field, FieldExchange};
 pub use handle::Grid;
 pub use lattice::{Axis, AxisKind, Location, Side};
 pub use point::{Equations, Exported, FieldArray, PointKernel, Rk3, Stage};
+pub use scattered::{Interpolation, Points};
 pub use wall::{Boundary, Ghost};
 
-pub(crate) use derived::{AxisFold, Folded, Passage, Resampling, Taps};
-pub(crate) use expression::{Caller, Site, outside_its_step, volumes};
+pub(crate) use derived::{AxisFold, Folded, Passage, Resampling, Taps, Transposed};
+pub(crate) use expression::{Caller, outside_its_step, volume, volumes};
 pub(crate) use field::{AnyField, WallKind, slabs, write_block};
 pub(crate) use lattice::{Lattice, MAX_AXES, Modes};
 pub(crate) use point::{AnyKernel, Purpose, WILLIAMSON, erase};
-pub(crate) use wall::{Constraint, paint};
+pub(crate) use scattered::{Cloud, Sampler, Spreader, Spreading, join_samples};
+pub(crate) use wall::{Constraint, InlineLayer, paint};

@@ -2,7 +2,7 @@
 
 use ferrogrid_kernels::expression::ROUND_SUM;
 use ferrogrid_kernels::holes::Entry;
-use ferrogrid_kernels::pack;
+use ferrogrid_kernels::{pack, sparse};
 
 use super::point::PointFilling;
 use super::print::{ProgramFilling, Specialisation};
@@ -24,6 +24,8 @@ pub(crate) enum Blueprint<'a> {
     Pack,
     /// The kernel that rounds an exact sum, which has none either.
     RoundSum,
+    /// That of `ferrogrid_kernels::sparse`.
+    Sparse,
 }
 
 impl<'a> Blueprint<'a> {
@@ -51,6 +53,7 @@ impl<'a> Blueprint<'a> {
             Self::Transform(filling) => filling.print(driver),
             Self::Pack => whole(pack::ENTRY),
             Self::RoundSum => whole(ROUND_SUM),
+            Self::Sparse => whole(sparse::ENTRY),
         }
     }
 }

@@ -92,5 +92,6 @@ fn a_known_hole_is_filled_and_an_unknown_one_is_an_error() {
 #[ignore = "needs the cuda feature and ptxas"]
 fn each_kernel_without_holes_assembles_with_ptxas() {
     Blueprint::RoundSum.assemble("round_sum");
+    Blueprint::Sparse.assemble("sparse_product");
     Blueprint::Pack.assemble("pack");
 }

@@ -242,7 +242,7 @@ impl<T: Real, const N: usize> Solver<T, N> {
                  {found} at Side::{side:?} of axis {axis}. A pressure at a solid wall has `Boundary::symmetric()`"
             ));
         }
-        if Unknowns::of(u).points.is_empty() {
+        if u.free_points().is_empty() {
             return Err(err!(
                 Shape,
                 "the solver at {at} has nothing to solve for: the walls set all points of its field"

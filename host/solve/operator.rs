@@ -125,6 +125,22 @@ impl<T: Real, const N: usize> Operator<T, N> {
         (self.beta[axis].values() * u.d_staggered(axis, Second)).d_staggered(axis, Second)
     }
 
+    /// Where no α or β reaches a point, unless that is sure to be nowhere.
+    pub fn solids(&self) -> Option<FieldExpr<'_, bool, N>> {
+        let location = self.alpha.grid.location();
+        let around = self.beta.iter().map(|beta| beta.values().to(location));
+        let can_be = self
+            .beta
+            .iter()
+            .chain([&self.alpha])
+            .all(|coefficient| coefficient.range[0] == 0.0);
+        can_be.then(|| {
+            around
+                .fold(self.alpha.values(), |sum, beta| sum + beta)
+                .equal(T::ZERO)
+        })
+    }
+
     pub fn of<'a>(&'a self, u: &'a Field<T, N>) -> FieldExpr<'a, T, N> {
         (0..N).fold(self.alpha.values() * u, |sum, axis| {
             sum - self.inflow(u, axis)

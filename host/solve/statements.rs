@@ -2,9 +2,19 @@
 
 use std::panic::Location;
 
-use super::elliptic::Elliptic;
+use parking_lot::Mutex;
+
+use super::elliptic::{Elliptic, Solver};
 use super::unknowns::Unknowns;
-use crate::{OnGrid, Operand, Real, StepBuilder, StepField};
+use crate::grid::{Caller, volume};
+use crate::step::LinearSolver;
+use crate::{
+    Accuracy::Second, Derivatives, Elementwise, Field, FieldExpr, OnGrid, Operand, Real, Result,
+    StepBuilder, StepField,
+};
+
+const ALPHA: &str = "new α of a solver";
+const BETA: &str = "new β of a solver";
 
 impl StepBuilder {
     /// [Solves](Elliptic::solve) for `u`, with the values that it and `f` have here, and its walls at this time.
@@ -36,24 +46,11 @@ impl StepBuilder {
         u: StepField<T, N>,
         f: impl Operand<'static, N, OnGrid, Element = T>,
     ) {
-        let (at, shared) = (Location::caller(), solver.0.clone());
-        self.call(
-            ("elliptic solve", at),
-            Some(u),
-            [f.into_expr()],
-            |u, [f]| {
-                let u = u.expect("it was given");
-                solver.0.lock().walls_of(u, at)?;
-                Unknowns::of(u)
-                    .right_hand_side(f, at)
-                    .map(|_| [u.grid().clone()])
-            },
-            move |u, [f]| {
-                shared
-                    .lock()
-                    .solve(u.expect("it was given"), f, at)
-                    .map(drop)
-            },
+        self.solve_by(
+            ("elliptic solve", Location::caller()),
+            &solver.0,
+            u,
+            f.into_expr(),
         );
     }
 
@@ -64,24 +61,12 @@ impl StepBuilder {
         solver: &Elliptic<T, N>,
         beta: [impl Operand<'static, N, OnGrid, Element = T>; N],
     ) {
-        let (at, shared, grids) = (
-            Location::caller(),
-            solver.0.clone(),
-            solver.0.lock().grid.staggered(),
-        );
-        self.call(
-            ("new β of a solver", at),
-            None,
-            beta.map(Operand::into_expr),
-            |_, beta| {
-                let mut pairs = grids.iter().zip(beta);
-                pairs.try_for_each(|(grid, beta)| {
-                    grid.operand(beta, grid.lattice().whole(), "β", at)
-                        .map(drop)
-                })?;
-                Ok(grids)
-            },
-            move |_, beta| shared.lock().set_coefficients(beta, at),
+        let (at, grids) = (Location::caller(), solver.0.lock().grid.staggered());
+        self.set_in(
+            (BETA, at),
+            &solver.0,
+            (beta.map(Operand::into_expr), grids),
+            move |solver, beta| solver.lock().set_coefficients(beta, at),
         );
     }
 
@@ -92,20 +77,61 @@ impl StepBuilder {
         solver: &Elliptic<T, N>,
         alpha: impl Operand<'static, N, OnGrid, Element = T>,
     ) {
-        let (at, shared, grid) = (
-            Location::caller(),
-            solver.0.clone(),
-            solver.0.lock().grid.clone(),
+        let (at, grid) = (Location::caller(), solver.0.lock().grid.clone());
+        self.set_in(
+            (ALPHA, at),
+            &solver.0,
+            ([alpha.into_expr()], [grid]),
+            move |solver, [alpha]| solver.lock().set_alpha(alpha, at),
         );
-        self.call(
-            ("new α of a solver", at),
-            None,
-            [alpha.into_expr()],
-            |_, [alpha]| {
-                grid.operand(alpha, grid.lattice().whole(), "α", at)
-                    .map(|_| [grid])
-            },
-            move |_, [alpha]| shared.lock().set_alpha(alpha, at),
-        );
+    }
+}
+
+impl<T: Real, const N: usize> LinearSolver<T, N> for Mutex<Solver<T, N>> {
+    fn check(&self, u: &Field<T, N>, f: FieldExpr<'_, T, N>, at: Caller) -> Result<()> {
+        self.lock().walls_of(u, at)?;
+        Unknowns::of(u).right_hand_side(f, at).map(drop)
+    }
+
+    fn solve(&self, u: &mut Field<T, N>, f: FieldExpr<'_, T, N>, at: Caller) -> Result<()> {
+        self.lock().solve(u, f, at).map(drop)
+    }
+
+    fn residual(
+        name: &str,
+        coefficients: &[FieldExpr<'static, T, N>],
+        u: &FieldExpr<'static, T, N>,
+    ) -> FieldExpr<'static, T, N> {
+        let inflow = |(axis, beta): (usize, &FieldExpr<'static, T, N>)| {
+            (beta * u.d_staggered(axis, Second)).d_staggered(axis, Second)
+        };
+        match name {
+            ALPHA => -(&coefficients[0] * u),
+            _ => coefficients.iter().enumerate().map(inflow).sum(),
+        }
+    }
+
+    /// The operator is symmetric once each row is multiplied by its volume.
+    fn solve_transposed(
+        &self,
+        u: &mut Field<T, N>,
+        f: FieldExpr<'_, T, N>,
+        at: Caller,
+    ) -> Result<()> {
+        let volumes = u
+            .grid()
+            .formula::<f64>(volume(u.lattice())?.into())
+            .cast::<T>();
+        u.assign(T::ZERO)?;
+        self.lock().solve(u, f / &volumes, at)?;
+        u.update(|u| u * volumes)
+    }
+
+    fn keep_solids(&self, u: &mut Field<T, N>) -> Result<()> {
+        let solver = self.lock();
+        match solver.operator.solids() {
+            Some(is_solid) => u.update(|u| is_solid.select(u, T::ZERO)),
+            None => u.assign(T::ZERO),
+        }
     }
 }

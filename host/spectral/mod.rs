@@ -8,6 +8,7 @@ mod spread;
 mod tensors;
 mod transform;
 mod tridiagonal;
+mod way;
 
 pub use basis::Basis;
 pub use tensors::Transforms;

@@ -73,7 +73,7 @@ impl Spread {
     pub fn routes_to(&self, other: &Self) -> Option<(Routes, Dims)> {
         let (world, partition) = (&self.lattice.world, &self.lattice.partition);
         // Each replica moves its own values.
-        let is_near = |rank: usize| partition.replica(rank) == partition.replica(world.rank());
+        let is_near = |rank: usize| partition.are_of_one_set(rank, world.rank());
         let [from, to] =
             [self, other].map(|layout| move |rank| layout.block(rank).or_empty(is_near(rank)));
         let moves = (0..world.size()).any(|rank| self.block(rank) != other.block(rank));

@@ -9,15 +9,14 @@ use num_complex::Complex;
 use parking_lot::Mutex;
 
 use super::basis::{Basis, Pass, modes, passes};
-use super::journey::Journey;
-use super::spread::Spread;
+
 use super::tensors::fourier;
+use super::way::{Ends, Way, layouts};
 use crate::comm::Call;
 use crate::error::err;
-use crate::eval::{Spares, Task};
-use crate::expr::{Leaf, Node, Value};
+use crate::expr::Value;
 use crate::grid::{Caller, Lattice, Passage};
-use crate::tensor::{Block, Remap};
+use crate::tensor::Block;
 use crate::{Element, Field, FieldExpr, Grid, Inexact, OnGrid, Operand, Real, Result};
 
 /// A transform along some axes of a grid, from values `T` to coefficients `U`.
@@ -49,16 +48,6 @@ pub struct Transform<T, U, const N: usize> {
     /// Forwards and backwards, each with the memory that it has needed.
     ways: Mutex<[Option<Way>; 2]>,
     elements: PhantomData<fn(T) -> U>,
-}
-
-/// One direction of a transform.
-struct Way {
-    name: String,
-    journey: Journey,
-    /// The local indices that it reads, and those that it writes.
-    blocks: [Block; 2],
-    target: Lattice,
-    spares: Spares,
 }
 
 impl<const N: usize> Grid<N> {
@@ -136,19 +125,6 @@ impl<const N: usize> Grid<N> {
             elements: PhantomData,
         })
     }
-}
-
-/// That at the start, and then those before and after each pass.
-fn layouts(lattice: &Lattice, region: Block, passes: &[Pass]) -> Vec<Spread> {
-    let mut all = vec![Spread::of(lattice, region)];
-    for number in 0..passes.len() {
-        let before = all[all.len() - 1].before(&Vec::from_iter(
-            passes[number..].iter().map(|&(axis, _)| axis),
-        ));
-        let after = before.after(passes[number]);
-        all.extend([before, after]);
-    }
-    all
 }
 
 impl<T: Inexact, U: Inexact, const N: usize> Transform<T, U, N> {
@@ -230,7 +206,7 @@ impl<T: Inexact, U: Inexact, const N: usize> Transform<T, U, N> {
         let way = ways[usize::from(is_inverse)].get_or_insert_with(|| self.way(is_inverse));
         target
             .world()
-            .meet::<u8>(Call::new(&way.name).only_at(at), &[])?;
+            .meet::<u8>(Call::new(&way.name()).only_at(at), &[])?;
         // SAFETY: the two have been checked, and the lock keeps others from the way.
         unsafe { field.receive(way, &[value]) }
     }
@@ -272,98 +248,14 @@ impl<T: Inexact, U: Inexact, const N: usize> Transform<T, U, N> {
     }
 
     fn way(&self, is_inverse: bool) -> Way {
-        let [lattice, spectral] = self.grids.each_ref().map(Grid::lattice);
-        let courier = self.grids[0].courier();
-        let (mut layouts, mut passes) = (
-            layouts(lattice, self.region, &self.passes),
-            self.passes.clone(),
-        );
-        layouts.push(Spread::of(spectral, spectral.whole()));
-        let mut blocks = [lattice.own().share_of(self.region), spectral.interior()];
-        if is_inverse {
-            layouts.reverse();
-            blocks.reverse();
-            passes = passes
-                .into_iter()
-                .rev()
-                .map(|(axis, transform)| (axis, transform.inverse()))
-                .collect();
-        }
-        let mut journey = Journey::new(
-            blocks[0].shape,
-            if is_inverse { U::PARTS } else { T::PARTS },
-        );
-        for (number, ends) in layouts.chunks(2).enumerate() {
-            journey.travel(&courier, &ends[0], &ends[1]);
-            passes
-                .get(number)
-                .into_iter()
-                .for_each(|&pass| journey.pass(pass));
-        }
-        let bases = Vec::from_iter(
-            self.passes
-                .iter()
-                .map(|(axis, transform)| (axis, transform.kind)),
-        );
-        Way {
-            name: format!(
-                "{} transform {bases:?}",
-                if is_inverse { "inverse" } else { "forward" }
-            ),
-            journey,
-            blocks,
-            target: self.target(is_inverse).lattice().clone(),
-            spares: Spares::default(),
-        }
-    }
-}
-
-impl Passage for Way {
-    fn name(&self) -> String {
-        self.name.clone()
-    }
-
-    unsafe fn tasks(
-        &self,
-        inputs: &[Value],
-        output: &[Leaf],
-        clock: usize,
-        at: Caller,
-    ) -> Result<Vec<Task>> {
-        let (mut list, [read, written]) = (
-            self.spares.list(&self.target.device, clock, at),
-            self.blocks,
-        );
-        let from = |block: Block| {
-            Vec::from_iter(
-                output
-                    .iter()
-                    .map(|leaf| leaf.remapped(&Remap::block(&block.start))),
-            )
+        let ends = Ends {
+            lattices: self.grids.each_ref().map(|grid| grid.lattice().clone()),
+            parts: [T::PARTS, U::PARTS],
+            region: self.region,
+            passes: self.passes.clone(),
+            courier: self.grids[0].courier(),
         };
-        let interior = self.target.interior();
-        let margins = Vec::from_iter(
-            self.target
-                .axes()
-                .map(|axis| [written.start[axis], interior.end(axis) - written.end(axis)]),
-        );
-        // SAFETY: the caller's promise, and the blocks lie among this rank's points.
-        unsafe {
-            self.journey.keep(
-                &mut list,
-                inputs[0].clone().remapped(&Remap::block(&read.start)),
-                &from(written),
-            )?;
-            // These are the faces on odd walls.
-            for slab in interior.peel(&margins).0 {
-                list.assign(
-                    slab.shape,
-                    &from(slab),
-                    output.iter().map(|leaf| Node::scalar(leaf.ty, 0)),
-                )?;
-            }
-        }
-        Ok(list.tasks)
+        Way::new(ends, is_inverse)
     }
 }
 

@@ -6,7 +6,7 @@ use super::lines::WholeLines;
 use crate::comm::Call;
 use crate::eval::{Spares, Task};
 use crate::expr::{Leaf, Node, Value};
-use crate::grid::{Caller, Passage};
+use crate::grid::{Caller, Passage, Transposed};
 use crate::{Field, FieldExpr, Grid, Inexact, OnGrid, Operand, Promote, Result};
 
 pub(crate) struct Tridiagonal {
@@ -118,5 +118,9 @@ impl Passage for Tridiagonal {
             })
         }?;
         Ok(list.tasks)
+    }
+
+    fn transposed(&self) -> Result<Transposed> {
+        Ok(Transposed::Tridiagonal(self.lines.axis))
     }
 }

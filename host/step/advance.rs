@@ -4,7 +4,7 @@ use std::panic::Location;
 
 use super::pilot::Pilot;
 use super::state::Step;
-use super::words::{HALT, RING};
+use super::words::HALT;
 use crate::comm::Call;
 use crate::error::err;
 use crate::grid::Caller;
@@ -117,6 +117,22 @@ impl Step {
         self.progress = (every > 0).then(|| (every, Box::new(show) as _));
     }
 
+    /// Fills its ghosts, unless it could not take so many steps. Collective.
+    #[track_caller]
+    pub(super) fn ready_for(&mut self, steps: usize) -> Result<()> {
+        self.advance(0)?;
+        self.check_rows(steps)
+    }
+
+    fn check_rows(&self, steps: usize) -> Result<()> {
+        match self.rows {
+            Some((rows, _)) if steps > rows.saturating_sub(self.count()) => {
+                Err(self.past_the_series())
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Takes `steps` steps, or stops at the time `end`.
     #[track_caller]
     fn go(&mut self, steps: usize, end: f64, at: Caller) -> Result<()> {
@@ -183,10 +199,8 @@ impl Step {
                 .meet(call, &[u8::from(is_observed)])?
                 .contains(&1);
         }
-        if let Some((rows, _)) = self.rows.filter(|_| !end.is_finite())
-            && steps > rows.saturating_sub(count)
-        {
-            return Err(self.past_the_series());
+        if !end.is_finite() {
+            self.check_rows(steps)?;
         }
         if !time.is_finite() {
             return Err(err!(
@@ -222,10 +236,7 @@ impl Step {
         if most == 0 {
             return Err(self.past_the_series());
         }
-        if !self.histories.is_empty() {
-            self.make_room_for_rows()?;
-            most = most.min(RING - (count - self.drained_at));
-        }
+        most = most.min(self.make_room_for_rows()?);
         if let Some((every, _)) = self.progress {
             most = most.min(every - count % every);
         }
@@ -283,23 +294,6 @@ impl Step {
         let mut statements = pilot.replay().plan.script.statements.iter();
         *pilot.failed_at() = statements.position(|statement| statement.writes_word(HALT));
         Err(clock.refusal(time_step.read(&self.memory)?))
-    }
-
-    /// Empties the rings if they are full.
-    fn make_room_for_rows(&mut self) -> Result<()> {
-        if self.count() - self.drained_at == RING {
-            let all = self
-                .histories
-                .iter()
-                .map(|ring| self.latest_rows(ring))
-                .collect::<Result<Vec<_>>>()?;
-            self.histories
-                .iter_mut()
-                .zip(all)
-                .for_each(|(ring, rows)| ring.earlier.extend(rows));
-            self.drained_at = self.count();
-        }
-        Ok(())
     }
 
     fn past_the_series(&self) -> Error {

@@ -33,6 +33,7 @@ pub(super) struct TimeStep {
     pub given: Option<f64>,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Clock {
     pub time: f64,
     pub count: usize,
@@ -89,6 +90,17 @@ impl TimeStep {
 }
 
 impl Clock {
+    /// That of a step which has not started.
+    pub fn new(time: f64, dt: f64, time_step: Option<TimeStep>) -> Self {
+        Self {
+            time,
+            count: 0,
+            dt,
+            time_step,
+            is_stale: true,
+        }
+    }
+
     /// The statement that ends a step.
     pub fn tick(at: Caller) -> Statement {
         let [time, dt, end] = [TIME, DT, END].map(|word| words::load(word, Type::F64));

@@ -66,6 +66,10 @@ fn plain_seconds(device: &Device, script: &Script, statement: &Statement) -> Res
             )
         }
         Action::Patch { assignments, .. } => (assignments.len(), 0, 0),
+        Action::Record {
+            sampler: Some(_), ..
+        }
+        | Action::Spread(..) => (2, 0, 0),
         _ => {
             let points = statement.reads.first().map_or(0, |read| points(read.field));
             (1, points * script.bytes_a_point(statement), 0)

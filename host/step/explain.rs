@@ -169,7 +169,16 @@ fn work(script: &Script, statement: &Statement, overlaps: bool) -> Vec<String> {
         Action::Call(call) => vec![call.name.into()],
         Action::Reduce(..) => vec![pass("reduction", statement)],
         Action::Scalars(stores) => vec![format!("kernel of {} scalar(s)", stores.len())],
-        Action::Patch { field: None, .. } => vec!["kernel of a history's row".into()],
+        Action::Record { sampler: None, .. } => vec!["kernel of a history's row".into()],
+        Action::Record { rows, .. } => vec![pass(
+            &format!("sampling at {} point(s)", rows.width),
+            statement,
+        )],
+        Action::Spread(spreader, _) => vec![format!(
+            "spreading from {} point(s)",
+            spreader.cloud().len()
+        )],
+        Action::Patch { field: None, .. } => vec!["kernel of a row of a tape".into()],
         Action::Patch {
             field: Some(field),
             assignments,

@@ -39,6 +39,28 @@ pub struct History<T> {
     pub(super) element: PhantomData<T>,
 }
 
+/// The samples that a [`Step`](crate::Step) [records at points](crate::StepBuilder::record_at), one row a step.
+#[derive(Clone, Copy, Debug)]
+pub struct Traces<T>(pub(super) History<T>);
+
+/// A [series for each of some points](crate::StepBuilder::signals), one row a step.
+#[derive(Clone, Copy, Debug)]
+pub struct Signals<T> {
+    pub(super) step: StepId,
+    pub(super) number: usize,
+    pub(super) element: PhantomData<T>,
+}
+
+impl<T, const N: usize> StepField<T, N> {
+    pub(super) fn new(step: StepId, number: usize) -> Self {
+        Self {
+            step,
+            number,
+            element: PhantomData,
+        }
+    }
+}
+
 /// Gives out the handles of one builder, which are operands for as long as it lives.
 pub(super) struct Registry(pub StepId);
 
@@ -57,11 +79,7 @@ impl Registry {
             (self.0, number),
             (operand.term, operand.space.in_step(self.0)),
         );
-        StepField {
-            step: self.0,
-            number,
-            element: PhantomData,
-        }
+        StepField::new(self.0, number)
     }
 }
 

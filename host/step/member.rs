@@ -1,8 +1,11 @@
 //! A field that a step owns, and how it is saved.
 
+use std::sync::Arc;
+
 use super::script::Script;
+use crate::device::Buffer;
 use crate::files::Verified;
-use crate::grid::{AnyField, WallKind};
+use crate::grid::{AnyField, Lattice, WallKind};
 use crate::tensor::Block;
 use crate::{Checkpoint, CheckpointBuilder, Element, Field, Result, Side};
 
@@ -20,6 +23,16 @@ pub(super) trait Member: AnyField {
 
     /// Takes what [`verify`](Self::verify) gave. Collective.
     fn restore(&mut self, saved: &[Verified<'_>]) -> Result<()>;
+
+    /// [`AnyField::over`], as a member.
+    ///
+    /// # Safety
+    ///
+    /// As for that.
+    unsafe fn twin(&self, buffer: &Arc<Buffer>) -> Box<dyn Member>;
+
+    /// See [`Field::zeros_on`].
+    fn zeros(&self, lattice: &Lattice, points: Option<Block>) -> Result<Box<dyn Member>>;
 }
 
 /// A layer of ghosts beyond a manual wall, with a field of one plane that can hold it.
@@ -51,6 +64,15 @@ fn manual_layers<T: Element, const N: usize>(field: &Field<T, N>) -> Result<Vec<
 }
 
 impl<T: Element, const N: usize> Member for Field<T, N> {
+    unsafe fn twin(&self, buffer: &Arc<Buffer>) -> Box<dyn Member> {
+        // SAFETY: the caller's promise.
+        Box::new(unsafe { self.alias(buffer) })
+    }
+
+    fn zeros(&self, lattice: &Lattice, points: Option<Block>) -> Result<Box<dyn Member>> {
+        Ok(Box::new(self.zeros_on(lattice, points)?))
+    }
+
     fn save<'a>(
         &'a self,
         builder: CheckpointBuilder<'a>,

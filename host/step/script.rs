@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHasher};
 
+use super::rows::Rows;
 use super::words::{self, COUNT, TIME, WORD};
 use crate::comm::Halo;
 use crate::device::Buffer;
 use crate::eval::{Assignment, Partial};
 use crate::expr::{Flow, Leaf, Node, Value};
 use crate::grid::{
-    AnyField, AnyKernel, Caller, Lattice, MAX_AXES, OnGrid, Passage, Purpose, Side, WallKind,
+    AnyField, AnyKernel, Caller, InlineLayer, Lattice, MAX_AXES, OnGrid, Passage, Purpose, Sampler,
+    Side, Spreader, WallKind,
 };
 use crate::tensor::Block;
 
@@ -42,6 +44,9 @@ pub(super) struct Statement {
     pub reads: Vec<Read>,
     /// Whether it may read the time or the count.
     pub reads_clock: bool,
+    /// Whether it holds only at its own points and in its own place, and so joins no sweep.
+    pub is_apart: bool,
+    pub meaning: Option<Arc<Meaning>>,
 }
 
 #[derive(Clone)]
@@ -72,6 +77,15 @@ pub(super) enum Action {
     },
     /// Words, all from the old values, each with the line that asked for it.
     Scalars(Vec<(Leaf, Node, Caller)>),
+    /// Stores this step's row of the history of that number: a scalar, or the samples of a formula over a frame.
+    Record {
+        history: usize,
+        rows: Rows,
+        value: Value,
+        sampler: Option<Arc<Sampler>>,
+    },
+    /// Gives a spreader these amplitudes, which are `f64`s along axis 0.
+    Spread(Arc<Spreader>, Node),
     /// The passes of a reduction of an operand.
     Reduce(Vec<Partial<OnGrid>>, Value),
     /// Moves the walls of one field, or of all, to the statement's time.
@@ -80,17 +94,45 @@ pub(super) enum Action {
     Fill(Vec<Fill>),
 }
 
+/// What a gradient needs to know of a statement, and its action does not show.
+pub(super) enum Meaning {
+    /// The patch gives layers of a manual wall these formulas of the outermost points.
+    Wall(usize, Side, Vec<InlineLayer>),
+    /// The operand of the passage would be stored like this field.
+    Operand(Box<dyn AnyField>),
+    /// The amplitudes are the series of this number, and fold back as for this field.
+    Signals { series: usize, field: usize },
+    /// The call solves for its field, with its operand as the right-hand side.
+    Solve(Solve),
+    /// The call does what no gradient could take back, for this reason.
+    Refused(&'static str),
+}
+
+pub(super) struct Solve {
+    /// Give the solver the coefficients that it has here.
+    pub settings: Vec<HostCall>,
+    /// What those add to the residual, in which the solution has no derivative.
+    pub residual: Value,
+    /// For the field that is solved for. The first gives a field the transposed solve of a cotangent, at a time. The second
+    /// leaves of a cotangent what belongs to the points that the solve keeps.
+    pub transposed: Box<Transposition>,
+}
+
+type Transposition = dyn Fn(&dyn AnyField) -> [Arc<Run>; 2] + Send + Sync;
+
+#[derive(Clone)]
 pub(super) struct HostCall {
     pub name: &'static str,
     /// Each with the lattice on which it is evaluated.
     pub operands: Vec<(Value, Lattice)>,
     /// One that it changes where that lies.
     pub field: Option<usize>,
-    pub run: Box<Run>,
+    pub run: Arc<Run>,
 }
 
 /// Takes the field and the operands of a call, in real memory.
-type Run = dyn Fn(Option<&mut dyn AnyField>, &[Value]) -> crate::Result<()> + Send + Sync;
+pub(super) type Run =
+    dyn Fn(Option<&mut dyn AnyField>, &[Value]) -> crate::Result<()> + Send + Sync;
 
 pub(super) struct Sweep {
     pub flow: Flow,
@@ -176,6 +218,8 @@ impl Statement {
             share,
             reads: Vec::new(),
             reads_clock: false,
+            is_apart: false,
+            meaning: None,
         }
     }
 
@@ -281,9 +325,44 @@ impl Script {
 
     /// The statement of an action whose formulas show all that it reads.
     pub fn statement(&self, action: Action, at: Caller, share: f64) -> Statement {
-        let mut statement = Statement::new(action, at, share);
-        let (roots, readers): (Vec<_>, Vec<_>) =
-            self.formulas(&statement.action).into_iter().unzip();
+        let formulas = self.formulas(&action);
+        let mut statement = self.reading(Statement::new(action, at, share), formulas);
+        statement.reads_clock |= matches!(statement.action, Action::Record { .. });
+        if let Action::Record {
+            sampler: Some(_), ..
+        } = statement.action
+        {
+            statement.reads.dedup_by_key(|read| read.field);
+            statement.reads = statement
+                .reads
+                .iter()
+                .flat_map(|read| self.everywhere(read.field))
+                .collect();
+        }
+        statement
+    }
+
+    /// `statement` with other writes.
+    pub fn restated(&self, statement: &Statement, writes: Vec<Write>) -> Statement {
+        Statement {
+            is_apart: statement.is_apart,
+            ..self.statement(Action::Set(writes), statement.at, statement.share)
+        }
+    }
+
+    /// Reads of all the ghosts of a field.
+    pub fn everywhere(&self, field: usize) -> [Read; 2] {
+        let lattice = self.field(field).lattice();
+        Read::around(field, lattice, |axis| lattice.ghosts(axis))
+    }
+
+    /// `statement`, with the reads of these formulas, each on the lattice where it is evaluated.
+    pub fn reading(
+        &self,
+        mut statement: Statement,
+        formulas: Vec<(Node, Option<Lattice>)>,
+    ) -> Statement {
+        let (roots, readers): (Vec<_>, Vec<_>) = formulas.into_iter().unzip();
         for (readings, reader) in Node::readings(&roots).iter().zip(readers) {
             for reading in readings.iter() {
                 let Some(field) = self.number_of(reading.buffer) else {
@@ -311,7 +390,7 @@ impl Script {
     }
 
     /// Each part of each formula of an action, with the lattice on which it is evaluated.
-    fn formulas(&self, action: &Action) -> Vec<(Node, Option<Lattice>)> {
+    pub fn formulas(&self, action: &Action) -> Vec<(Node, Option<Lattice>)> {
         let on = |value: &Value, lattice: Option<&Lattice>| {
             Vec::from_iter(value.clone().parts().map(|part| (part, lattice.cloned())))
         };
@@ -333,6 +412,10 @@ impl Script {
             Action::Call(call) => (call.operands.iter())
                 .flat_map(|(value, lattice)| on(value, Some(lattice)))
                 .collect(),
+            Action::Record { value, sampler, .. } => {
+                on(value, sampler.as_ref().map(|sampler| &sampler.lattice))
+            }
+            Action::Spread(_, amplitudes) => vec![(amplitudes.clone(), None)],
             Action::Reduce(partials, operand) => on(
                 operand,
                 partials[0].space.site().ok().map(|site| &site.lattice),

@@ -8,14 +8,16 @@ use std::sync::Arc;
 use rustc_hash::FxBuildHasher;
 
 use super::clock::Clock;
-use super::handle::{History, StepField, StepId};
+use super::handle::{StepField, StepId};
 use super::member::{Member, fits};
 use super::pilot::Pilot;
 use super::plan::Plan;
+use super::probe::Probe;
+use super::rows::{Ring, Series};
 use super::scalar::StepScalar;
 use super::script::Script;
 use super::survey::Survey;
-use super::words::{self, RING, WORD};
+use super::words::{self, WORD};
 use crate::device::Buffer;
 use crate::error::err;
 use crate::grid::Caller;
@@ -63,7 +65,9 @@ pub struct Step {
     pub(super) clock: Clock,
     /// The rows of the shortest series, and its line.
     pub(super) rows: Option<(usize, Caller)>,
+    pub(super) series: Vec<Series>,
     pub(super) histories: Vec<Ring>,
+    pub(super) probes: Vec<Probe>,
     /// The count at which the rings were last emptied.
     pub(super) drained_at: usize,
     /// Absent when it is to be planned again.
@@ -82,14 +86,6 @@ pub struct Step {
 }
 
 pub(super) type Progress = Box<dyn FnMut(usize, f64) + Send>;
-
-/// A history: its latest rows among the step's words, and the earlier ones.
-pub(super) struct Ring {
-    pub word: usize,
-    /// The words of a row.
-    pub width: usize,
-    pub earlier: Vec<u64>,
-}
 
 /// A scalar that a checkpoint holds.
 pub(super) struct Saved {
@@ -112,8 +108,40 @@ impl Saved {
 }
 
 impl Step {
+    /// One with no series, histories or points, which is yet to be planned.
+    pub(super) fn new(
+        (world, id, origin): (&World, StepId, Caller),
+        script: Script,
+        fields: Vec<Option<Box<dyn Member>>>,
+        memory: Arc<Buffer>,
+        clock: Clock,
+    ) -> Self {
+        Self {
+            world: world.clone(),
+            id,
+            origin,
+            script,
+            fields,
+            memory,
+            saved: Vec::new(),
+            clock,
+            rows: None,
+            series: Vec::new(),
+            histories: Vec::new(),
+            probes: Vec::new(),
+            drained_at: 0,
+            pilot: None,
+            saves_memory: false,
+            fixed_plan: None,
+            replans: 0,
+            is_touched: true,
+            edits: 0,
+            progress: None,
+        }
+    }
+
     #[track_caller]
-    fn check_owns(&self, step: StepId) {
+    pub(super) fn check_owns(&self, step: StepId) {
         assert!(
             step == self.id,
             "the handle is not of the step built at {}",
@@ -259,34 +287,6 @@ impl Step {
             .for_each(|ring| ring.earlier.clear());
     }
 
-    /// What it has [recorded](crate::StepBuilder::record), one value for each step since it was built
-    /// or restored. It waits for the device.
-    ///
-    /// # Errors
-    ///
-    /// If the device has failed.
-    #[track_caller]
-    pub fn history<T: Element>(&self, history: History<T>) -> Result<Vec<T>> {
-        self.check_owns(history.step);
-        let ring = &self.histories[history.number];
-        let latest = self.latest_rows(ring)?;
-        Ok(ring
-            .earlier
-            .chunks(ring.width)
-            .chain(latest.chunks(ring.width))
-            .map(words::decode)
-            .collect())
-    }
-
-    /// The words of the rows that only the device has.
-    pub(super) fn latest_rows(&self, ring: &Ring) -> Result<Vec<u64>> {
-        let mut rows = vec![0; RING * ring.width];
-        self.memory.read(ring.word * WORD, &mut rows)?;
-        rows.rotate_left(self.drained_at % RING * ring.width);
-        rows.truncate((self.clock.count - self.drained_at) * ring.width);
-        Ok(rows)
-    }
-
     pub(super) fn note_edit(&mut self, edit: impl Hash) {
         self.edits = FxBuildHasher.hash_one((self.edits, edit));
     }
@@ -315,6 +315,10 @@ impl Step {
                     self.script.name(number),
                     self.origin
                 ));
+            }
+            if !field.has_walls_of(self.script.field(number)) {
+                // SAFETY: the step is borrowed mutably.
+                unsafe { Probe::refold(&self.probes, &self.memory, number, field) }?;
             }
             let slot = &mut self.script.slots[number];
             let is_home = |pilot: &Pilot| {

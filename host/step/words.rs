@@ -5,8 +5,9 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::device::{Buffer, Device};
-use crate::expr::{Leaf, Node, Value};
+use crate::expr::{Leaf, Node, Term, Value};
 use crate::tensor::{Element, MAX_RANK, Type};
+use crate::{Expr, Local, Result};
 
 pub(super) const WORD: usize = size_of::<u64>();
 
@@ -19,9 +20,6 @@ pub(super) const COUNT: usize = 3;
 /// The time at which to halt.
 pub(super) const END: usize = 4;
 pub(super) const CLOCK_WORDS: usize = 5;
-
-/// The rows of a history that the device holds. The host takes them before they are overwritten.
-pub(super) const RING: usize = 1024;
 
 /// Stands for the buffer in the formulas of every step.
 pub(super) static NAME: LazyLock<Arc<Buffer>> =
@@ -97,6 +95,15 @@ pub(super) fn fix_time(value: &mut Value, share: f64) {
         });
         *value = Value::from_parts(fixed.into_iter());
     }
+}
+
+/// The value of a formula of `f64` scalars that are in real memory. It waits for the device.
+pub(super) fn evaluate(value: &Value, device: &Device) -> Result<f64> {
+    let term = Term {
+        device: Some(device.clone()),
+        ..Term::scalar(value.clone())
+    };
+    Ok(Expr::<f64, 1>::new(Ok(term), Local).to_vec()?[0])
 }
 
 /// The words of an element.

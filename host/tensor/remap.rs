@@ -263,6 +263,26 @@ impl Remap {
         self.from[axis].into()
     }
 
+    /// Whether the old `axis` moves with a new one at all.
+    pub(crate) fn follows(&self, axis: usize) -> bool {
+        self.step[axis] != 0
+    }
+
+    /// Holds `axis` at `index`.
+    pub(crate) fn fixed(axis: usize, index: usize) -> Self {
+        let mut map = Self::shift(axis, index as isize);
+        map.step[axis] = 0;
+        map
+    }
+
+    /// Reads so many points further along each axis.
+    pub(crate) fn shifts(start: Strides) -> Self {
+        Self {
+            start,
+            ..Self::IDENTITY
+        }
+    }
+
     /// Whether it does no more than shift along `axis`.
     pub(crate) fn keeps(&self, axis: usize) -> bool {
         (usize::from(self.from[axis]), self.step[axis]) == (axis, 1)

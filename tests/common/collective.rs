@@ -23,6 +23,14 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 /// | `child_` | only through [`relaunch`] |
 pub type Case = (&'static str, fn(&World) -> Result<()>);
 
+/// Lists the cases of a module.
+macro_rules! cases {
+    ($module:ident: $($case:ident),* $(,)?) => {
+        pub const CASES: &[crate::collective::Case] =
+            &[$((concat!(stringify!($module), "::", stringify!($case)), $case)),*];
+    };
+}
+
 /// Names the case that a relaunched binary runs.
 pub const CHILD: &str = "FERROGRID_TEST_CHILD";
 

@@ -9,6 +9,7 @@ use ndarray::Array2;
 use crate::support::*;
 
 cases!(boxes:
+    one_box_takes_the_old_values_of_another_that_is_replaced,
     shifts_cross_the_edge_of_any_box, writes_and_reductions_cover_the_box,
     one_kernel_writes_boxes_and_whole_fields, a_box_stores_no_more_than_itself, mistakes_are_refused,
     rk3_steps_a_box_beside_a_whole_field,
@@ -148,5 +149,21 @@ fn rk3_steps_a_box_beside_a_whole_field(world: &World) -> Result<()> {
     }
     let exact = grid.indices()[0].less(4).select(6.0, 0.0);
     assert!((&u - exact).norm_max()? < 1e-14 && (&memory - 6.0).norm_max()? < 1e-14);
+    Ok(())
+}
+
+fn one_box_takes_the_old_values_of_another_that_is_replaced(world: &World) -> Result<()> {
+    let grid = grid(world, [cells(24)], 1)?;
+    let (mut first, mut second) = (
+        grid.field_within(s![2..20], 0.0)?,
+        grid.field_within(s![2..20], 0.0)?,
+    );
+    first.assign(3.0)?;
+    let [x] = grid.coords::<f64>();
+    grid.update_all([&mut first, &mut second], |[first, _]| [2.0 * x, first])?;
+    assert_eq!(
+        (first.min()?, second.min()?, second.max()?),
+        (5.0, 3.0, 3.0)
+    );
     Ok(())
 }

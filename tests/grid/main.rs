@@ -1,15 +1,8 @@
 //! Grids and fields, on the device that `FERROGRID_DEVICE` names and on 1 to 8 ranks.
 
+#[macro_use]
 #[path = "../common/collective.rs"]
 mod collective;
-
-/// Lists the cases of a module.
-macro_rules! cases {
-    ($module:ident: $($case:ident),* $(,)?) => {
-        pub const CASES: &[crate::collective::Case] =
-            &[$((concat!(stringify!($module), "::", stringify!($case)), $case)),*];
-    };
-}
 
 mod axes;
 mod boundaries;

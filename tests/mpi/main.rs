@@ -5,16 +5,9 @@
 
 #[path = "../common/allocator.rs"]
 mod allocator;
+#[macro_use]
 #[path = "../common/collective.rs"]
 mod collective;
-
-/// Lists test functions under their module's name.
-macro_rules! cases {
-    ($module:ident: $($name:ident),+ $(,)?) => {
-        pub const CASES: &[crate::collective::Case] =
-            &[$((concat!(stringify!($module), "::", stringify!($name)), $name)),+];
-    };
-}
 
 mod allocations;
 mod checkpoints;

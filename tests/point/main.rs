@@ -5,18 +5,11 @@
 
 #[path = "../../examples/mhd/app/mod.rs"]
 mod app;
+#[macro_use]
 #[path = "../common/collective.rs"]
 mod collective;
 #[path = "../../examples/common/mod.rs"]
 mod common;
-
-/// Lists test functions under their module's name.
-macro_rules! cases {
-    ($module:ident: $($name:ident),+ $(,)?) => {
-        pub const CASES: &[crate::collective::Case] =
-            &[$((concat!(stringify!($module), "::", stringify!($name)), $name)),+];
-    };
-}
 
 mod analytic;
 mod apply;

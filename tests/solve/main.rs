@@ -1,18 +1,11 @@
 //! Solvers and their building blocks, on the device that `FERROGRID_DEVICE` names and on several ranks.
 
+#[macro_use]
 #[path = "../common/collective.rs"]
 mod collective;
 #[path = "../grid/support.rs"]
 #[allow(dead_code, reason = "this suite uses a part")]
 mod support;
-
-/// Lists the cases of a module.
-macro_rules! cases {
-    ($module:ident: $($case:ident),* $(,)?) => {
-        pub const CASES: &[crate::collective::Case] =
-            &[$((concat!(stringify!($module), "::", stringify!($case)), $case)),*];
-    };
-}
 
 mod blocks;
 mod cavity;

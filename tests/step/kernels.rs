@@ -14,6 +14,7 @@ cases!(kernels:
     they_stop_at_the_end,
 
     their_reach_is_checked,
+    a_gradient_cannot_pass_through_them,
 );
 
 const STIR: Stir = Stir { nu: 0.01 };
@@ -126,4 +127,18 @@ fn their_reach_is_checked(world: &World) -> Result<()> {
         &[&format!("kernels.rs:{line}"), ".ghosts(2)"],
     );
     Ok(())
+}
+
+fn a_gradient_cannot_pass_through_them(world: &World) -> Result<()> {
+    let mut b = Step::builder(world);
+    let ([u, v, c], other) = (b.fields(start(world)?), b.parameter(1.0_f32));
+    let ((), line) = (b.apply(&STIR, [u, v], [u, v], [c]), line!());
+    let mut step = b.build()?;
+    let words = [&format!("kernels.rs:{line}"), "point kernel"];
+    refused(
+        step.adjoint(2).with_respect_to(c).build(),
+        ErrorKind::Unsupported,
+        &words,
+    );
+    step.adjoint(2).with_respect_to(other).build().map(drop)
 }

@@ -2,19 +2,12 @@
 
 #[path = "../common/allocator.rs"]
 mod allocator;
+#[macro_use]
 #[path = "../common/collective.rs"]
 mod collective;
 #[path = "../grid/support.rs"]
 #[allow(dead_code, reason = "this suite uses a part")]
 mod support;
-
-/// Lists the cases of a module.
-macro_rules! cases {
-    ($module:ident: $($case:ident),* $(,)?) => {
-        pub const CASES: &[crate::collective::Case] =
-            &[$((concat!(stringify!($module), "::", stringify!($case)), $case)),*];
-    };
-}
 
 mod checkpoints;
 mod clock;

@@ -1,11 +1,13 @@
 //! A1 to A6 and C2: whole solvers, as steps.
 
+mod devito;
 mod euler;
 mod heat;
 mod lbm;
 mod others;
 mod samples;
 mod scene;
+mod seismic;
 mod waves;
 
 use scene::{Domain, Scene, Timing};
@@ -148,5 +150,6 @@ pub fn run(bench: &mut Bench) -> Outcome {
             bench.report(row.target(bench.on_gpu(Target::Milliseconds(target))))?;
         }
     }
-    others::run(bench)
+    others::run(bench)?;
+    seismic::run(bench)
 }

@@ -8,9 +8,9 @@ use super::samples::Sample;
 use super::scene::{Scene, Timing, each, random};
 use crate::harness::Outcome;
 
-const DT: f64 = 0.1;
+pub const DT: f64 = 0.1;
 /// The two axes of each shear stress, which is numbered by the third.
-const PLANES: [[usize; 2]; 3] = [[1, 2], [0, 2], [0, 1]];
+pub const PLANES: [[usize; 2]; 3] = [[1, 2], [0, 2], [0, 1]];
 
 fn three<T: Real>(
     b: &mut StepBuilder,

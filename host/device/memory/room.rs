@@ -36,7 +36,7 @@ impl GpuMemory {
 
 impl Device {
     /// The most memory of this kind that is worth asking for.
-    pub(super) fn room(&self, kind: MemoryKind) -> Result<usize> {
+    pub(crate) fn room(&self, kind: MemoryKind) -> Result<usize> {
         let in_use = |kind| self.memory_usage(kind).in_use;
         let Some(context) = self.context().filter(|_| kind != MemoryKind::Pinned) else {
             let HostMemory { total, free } = host::memory()?;

@@ -71,6 +71,18 @@ impl Buffer {
             .and(stream.synchronize())
     }
 
+    /// Sets all its bytes to 0.
+    ///
+    /// # Safety
+    ///
+    /// The caller may write it.
+    pub unsafe fn clear(&self) -> Result<()> {
+        let stream = self.device().current_stream();
+        self.acquire(&stream, Access::Write)?;
+        // SAFETY: the range is its own and acquired, and the caller's promise.
+        unsafe { stream.fill(self.ptr(), 0, self.len()) }
+    }
+
     /// Copies from a buffer of any device, on the current stream of one of the two. It returns at
     /// once, unless one of the buffers is the CPU's.
     ///

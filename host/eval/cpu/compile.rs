@@ -24,6 +24,8 @@ pub(super) enum StripOp {
         run: Loop,
         operands: [StripIndex; 3],
         to: StripIndex,
+        /// The type of the results, if those of a strip are all the same.
+        uniform: Option<Type>,
     },
     Chain {
         ty: Type,
@@ -33,6 +35,7 @@ pub(super) enum StripOp {
         from: StripIndex,
         tap: usize,
         mask: Option<StripIndex>,
+        slide: Option<StripIndex>,
     },
 }
 
@@ -63,10 +66,9 @@ impl Routine {
         let mut compiler = Compiler::new(lowered, axis, &values);
         // A result goes straight to its destination, if it is computed last or no destination is read.
         let is_safe = program.stores.len() == 1 || !reads_outputs(program);
-        let stores = program
-            .stores
-            .iter()
-            .filter(|store| is_safe && store.mask.is_none() && compiler.is_contiguous(store.tap));
+        let stores = program.stores.iter().filter(|store| {
+            is_safe && store.mask.or(store.slide).is_none() && compiler.is_contiguous(store.tap)
+        });
         compiler.compile(&Vec::from_iter(
             stores.map(|store| (store.value, store.tap)),
         ));
@@ -89,24 +91,34 @@ impl Routine {
                     .push(StripOp::Gather { tap, to: *place });
             }
         }
-        let mut masks = places.split_off(program.stores.len()).into_iter();
-        for (from, &Store { tap, mask, .. }) in places.into_iter().zip(&program.stores) {
-            let mask = mask.and_then(|_| masks.next());
+        let mut extras = places.split_off(program.stores.len()).into_iter();
+        for (
+            from,
+            &Store {
+                tap, mask, slide, ..
+            },
+        ) in places.into_iter().zip(&program.stores)
+        {
+            let [mask, slide] = [mask, slide].map(|extra| extra.and_then(|_| extras.next()));
             if from != tap {
-                compiler
-                    .routine
-                    .ops
-                    .push(StripOp::Scatter { from, tap, mask });
+                compiler.routine.ops.push(StripOp::Scatter {
+                    from,
+                    tap,
+                    mask,
+                    slide,
+                });
             }
         }
         compiler.routine
     }
 }
 
+/// Whether it loads or fetches from a buffer that it stores to.
 fn reads_outputs(program: &Program) -> bool {
-    program
-        .reads()
-        .any(|tap| program.source_of(tap).role == Role::Output)
+    program.insts.iter().any(|inst| match inst.code {
+        Code::Read(tap) | Code::Address(tap) => program.source_of(tap.into()).role == Role::Output,
+        _ => false,
+    })
 }
 
 /// A term `factor * leaf`, `factor * (leaf ± second)` or `factor * (leaf + second - centre)`, which
@@ -175,7 +187,7 @@ impl<'a> Compiler<'a> {
     fn compile(&mut self, direct: &[(usize, StripIndex)]) {
         let program = &self.lowered.program;
         let deferred = self.scaled_terms();
-        let in_place = reads_outputs(program);
+        let (in_place, is_uniform) = (reads_outputs(program), self.uniform_values());
         for (value, inst) in program.insts.iter().enumerate() {
             let Code::Apply(op, operands) = inst.code else {
                 continue;
@@ -213,11 +225,27 @@ impl<'a> Compiler<'a> {
                     run,
                     operands: places,
                     to,
+                    uniform: is_uniform[value].then_some(inst.ty),
                 });
                 self.homes[value] = Some(to);
                 inst.operands().for_each(|operand| self.release(operand));
             }
         }
+    }
+
+    /// For each value, whether it is the same all along a strip.
+    fn uniform_values(&self) -> Vec<bool> {
+        let (program, mut all) = (&self.lowered.program, Vec::new());
+        for inst in &program.insts {
+            all.push(match inst.code {
+                Code::Read(tap) => {
+                    self.lowered.strides(program.taps[usize::from(tap)])[self.routine.axis] == 0
+                }
+                Code::State(_) => false,
+                _ => inst.operands().all(|operand| all[operand]),
+            });
+        }
+        all
     }
 
     /// For each value that is only a part of such a term of a sum, and so needs no link: that term.

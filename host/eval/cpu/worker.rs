@@ -115,8 +115,20 @@ impl<'a> Worker<'a> {
             unsafe {
                 match *op {
                     StripOp::Chain { ty, ref links } => chain::run(ty, links, strips, len),
-                    StripOp::Loop { run, operands, to } => {
-                        run(operands.map(|p| strips[p]), strips[to], len)
+                    StripOp::Loop {
+                        run,
+                        operands,
+                        to,
+                        uniform,
+                    } => {
+                        run(
+                            operands.map(|p| strips[p]),
+                            strips[to],
+                            uniform.map_or(len, |_| 1),
+                        );
+                        if let Some(ty) = uniform {
+                            loops::copy(ty, (strips[to], 0), (strips[to], 1), len);
+                        }
                     }
                     StripOp::Gather { tap, to } if program.source_of(tap).role == Role::Index => {
                         let (first, stride) = (strips[tap].addr() as i64, self.stride(tap) as i64);
@@ -137,8 +149,17 @@ impl<'a> Worker<'a> {
                         let value = (&raw const bits).cast::<u8>().add(skip);
                         loops::copy(ty, (value, 0), (strips[to], 1), len);
                     }
-                    StripOp::Scatter { from, tap, mask } => {
-                        let to = (strips[tap], self.stride(tap));
+                    StripOp::Scatter {
+                        from,
+                        tap,
+                        mask,
+                        slide,
+                    } => {
+                        let bytes = slide.map_or(0, |slide| strips[slide].cast::<i64>().read());
+                        let to = (
+                            strips[tap].wrapping_offset(bytes as isize),
+                            self.stride(tap),
+                        );
                         let ty = program.source_of(tap).ty;
                         match mask {
                             None => loops::copy(ty, (strips[from], 1), to, len),

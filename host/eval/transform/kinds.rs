@@ -60,6 +60,41 @@ impl LineTransform {
         1.0 / period as f64
     }
 
+    /// The transpose of the forward transform is the inverse between two diagonal matrices. These are that on the side of
+    /// the signal and that on the side of the modes, each as its usual entry and those at some indices.
+    pub fn transposition(self) -> [(f64, Vec<(usize, f64)>); 2] {
+        let (period, last) = (
+            1.0 / Self {
+                is_inverse: true,
+                ..self
+            }
+            .scale(),
+            self.len - 1,
+        );
+        let (halved, doubled): (&[usize], &[usize]) = match self.kind {
+            LineKind::Cosine(1) => (&[0, last], &[0, last]),
+            LineKind::Cosine(2) => (&[], &[0]),
+            LineKind::Cosine(3) => (&[0], &[]),
+            LineKind::Sine(2) => (&[], &[last]),
+            LineKind::Sine(3) => (&[last], &[]),
+            LineKind::RealFourier => (&[], &[0, self.len / 2 * (last % 2)]),
+            _ => (&[], &[]),
+        };
+        // Each other mode of a real signal stands for two.
+        let mode = if self.kind == LineKind::RealFourier {
+            0.5
+        } else {
+            1.0
+        };
+        let side = |usual: f64, ends: &[usize], factor: f64| {
+            (
+                usual,
+                ends.iter().map(|&end| (end, usual * factor)).collect(),
+            )
+        };
+        [side(period, halved, 0.5), side(mode, doubled, 2.0)]
+    }
+
     /// Whether its inverse can start from the places at which it leaves its modes.
     pub(super) fn can_filter(self) -> bool {
         let is_fit = matches!(

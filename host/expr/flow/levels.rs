@@ -298,6 +298,7 @@ impl Writer<'_> {
                 tap,
                 value: values[&value].into(),
                 mask: None,
+                slide: None,
             });
         }
         self.room -= body.program.insts.len();

@@ -126,7 +126,10 @@ impl ShiftGraph {
                 }
                 Kind::Index { offset, strides } => self.input(ty, None, false, *offset, strides),
                 &Kind::Scalar(bits) => self.scalar(ty, bits),
-                Kind::Variable(_) | Kind::State(_) | Kind::Apply(Op::StoreIf, _) => return None,
+                Kind::Variable(_) | Kind::State(_) | Kind::Apply(Op::StoreIf | Op::StoreAt, _) => {
+                    return None;
+                }
+                Kind::Apply(Op::Detach, _) => operands[0],
                 &Kind::Apply(op, _) => self.apply(op, ty, operands),
                 Kind::Remap(map, _) => self.moved(operands[0], self.as_shift(map, operands[0])?),
             })

@@ -5,14 +5,14 @@
 
 use std::sync::Arc;
 
-use super::Passage;
 use super::ordered_sum::{self, Digits, RANGE};
+use super::{Passage, Transposed};
 use crate::Result;
 use crate::comm::{Courier, Routes};
 use crate::error::err;
 use crate::eval::{Spares, Task, TaskList, keep_folds_along};
 use crate::expr::{Fold, Leaf, Node, Op, Value};
-use crate::grid::{Caller, Grid, Lattice, Site};
+use crate::grid::{Caller, Lattice};
 use crate::tensor::{Block, Dims, Remap, Type};
 
 #[derive(Clone, Copy, Debug)]
@@ -38,14 +38,13 @@ pub(crate) struct Folded {
 }
 
 impl Folded {
-    /// For an operand at `site`, and distinct axes of its `grid`.
-    pub fn new<const N: usize>(
+    /// For an operand over a `region` of `lattice`, and distinct axes of that.
+    pub fn new(
         kind: AxisFold,
-        grid: &Grid<N>,
-        site: &Site,
+        (lattice, region): (&Lattice, Block),
         axes: &[usize],
+        courier: Courier,
     ) -> Result<Self> {
-        let (lattice, region) = (site.lattice.clone(), site.points());
         let kept = || lattice.axes().filter(|axis| !axes.contains(axis));
         if region.is_empty() || kept().any(|axis| region.range(axis) != lattice.whole().range(axis))
         {
@@ -88,10 +87,10 @@ impl Folded {
             kind,
             axes: axes.to_vec(),
             sharers: (sharers.len() > 1).then(|| (sharers.len(), routes())),
-            lattice,
+            lattice: lattice.clone(),
             region,
             results,
-            courier: grid.courier(),
+            courier,
             spares: Spares::default(),
         })
     }
@@ -191,5 +190,9 @@ impl Passage for Folded {
         // SAFETY: the caller's promise, and these are this rank's points of the output.
         unsafe { list.assign(shape, output, results) }?;
         Ok(list.tasks)
+    }
+
+    fn transposed(&self) -> Result<Transposed> {
+        Ok(Transposed::Fold(self.kind, self.region, self.axes.clone()))
     }
 }

@@ -13,5 +13,5 @@ pub use reduce::ReduceAxes;
 pub use transfer::Transfer;
 
 pub(crate) use folded::{AxisFold, Folded};
-pub(crate) use passage::Passage;
+pub(crate) use passage::{Passage, Transposed};
 pub(crate) use resample::{Resampling, Taps};

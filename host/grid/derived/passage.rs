@@ -1,8 +1,11 @@
 //! What all work that leads from one grid to another has in common.
 
+use std::sync::Arc;
+
+use super::AxisFold;
 use crate::error::err;
 use crate::eval::{Task, check_outputs};
-use crate::expr::{Leaf, Value, located};
+use crate::expr::{Leaf, Node, Value, located};
 use crate::grid::{Caller, Field, FieldExpr, Grid};
 use crate::tensor::Block;
 use crate::{Element, Result};
@@ -27,6 +30,22 @@ pub(crate) trait Passage: Send + Sync {
         clock: usize,
         at: Caller,
     ) -> Result<Vec<Task>>;
+
+    /// What leads from the derivative with respect to its output to that with respect to its operands. Collective.
+    fn transposed(&self) -> Result<Transposed>;
+}
+
+pub(crate) enum Transposed {
+    /// A broadcast, over the region and along the axes that were folded.
+    Fold(AxisFold, Block, Vec<usize>),
+    /// Another passage, with a weight before it and one after. Those are `f64`s. The operand was read in `region`.
+    Linear {
+        passage: Arc<dyn Passage>,
+        weights: [Option<Node>; 2],
+        region: Block,
+    },
+    /// A solve along this axis, with the transposed factors.
+    Tridiagonal(usize),
 }
 
 impl<const N: usize> Grid<N> {
@@ -74,11 +93,7 @@ impl<const N: usize> Grid<N> {
             Shape,
             "{what} at {at} fills the whole of its {}grid, of shape {:?} on {:?}, but was given a field of another \
              grid, location or box",
-            if self
-                .lattice()
-                .axes()
-                .any(|axis| self.lattice().metric(axis).modes.is_some())
-            {
+            if self.lattice().is_spectral() {
                 "spectral "
             } else {
                 ""

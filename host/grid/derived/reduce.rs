@@ -93,7 +93,7 @@ where
     let site = values.space.site()?;
     let grid = Grid::<N>::of(&site.lattice);
     let mut field = grid.without(axes)?.field()?;
-    let passage = Folded::new(kind, &grid, site, &axes)?;
+    let passage = Folded::new(kind, (&site.lattice, site.points()), &axes, grid.courier())?;
     site.meet(
         "the reduction",
         format_args!("{}", passage.name()),

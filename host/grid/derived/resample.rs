@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Passage;
+use super::{Passage, Transposed};
 use crate::Result;
 use crate::comm::{Courier, Routes};
 use crate::eval::{Spares, Task};
 use crate::expr::{Leaf, Node, Value};
 use crate::grid::{Caller, Grid, Lattice};
-use crate::tensor::{Block, Dims, Remap, Type};
+use crate::tensor::{Block, Dims, MAX_RANK, Remap, Type, padded};
 
 /// The elements to which rows are rounded up.
 const ROW: usize = 16;
@@ -21,13 +21,16 @@ pub(crate) type Taps = Vec<Vec<(isize, f64)>>;
 /// in the order of the taps, so it has the same bits on any ranks.
 pub(crate) struct Resampling {
     name: &'static str,
+    source: Lattice,
     target: Lattice,
+    taps: Vec<Taps>,
+    courier: Courier,
     /// The shape of an array that has both this rank's points of the source and those that it reads.
     shape: Dims,
     /// Where those lie in it.
     own: Block,
     wanted: Block,
-    copies: Option<(Courier, Arc<Routes>)>,
+    copies: Option<Arc<Routes>>,
     /// By axis and tap: a distance in the array, and a weight unless all are 1.
     columns: Vec<Vec<(Node, Option<Node>)>>,
 }
@@ -41,13 +44,27 @@ impl Resampling {
         [from, to]: [&Grid<N>; 2],
         taps: [Taps; N],
     ) -> Result<Arc<Self>> {
-        let (source, target, world) = (from.lattice(), to.lattice(), from.world());
+        Self::between(
+            name,
+            [from.lattice(), to.lattice()],
+            taps.into(),
+            from.courier(),
+        )
+    }
+
+    fn between(
+        name: &'static str,
+        [source, target]: [&Lattice; 2],
+        taps: Vec<Taps>,
+        courier: Courier,
+    ) -> Result<Arc<Self>> {
+        let (world, axes) = (&source.world, || source.axes());
         // Indices count from one period before the first point, so that none is negative.
         let (periods, me) = (source.whole().shape, world.rank());
         let counted = |axis: usize, index: isize| periods[axis].wrapping_add_signed(index);
-        let image = |rank: usize, turns: [usize; N]| {
+        let image = |rank: usize, turns: Dims| {
             let mut part = source.part(rank);
-            (0..N).for_each(|axis| part.start[axis] += turns[axis] * periods[axis]);
+            axes().for_each(|axis| part.start[axis] += turns[axis] * periods[axis]);
             part
         };
         let wanted = Vec::from_iter((0..world.size()).map(|rank| {
@@ -56,22 +73,24 @@ impl Resampling {
                 let indices = all.map(|&(index, _)| counted(axis, index));
                 indices.clone().min().unwrap_or(0)..indices.max().map_or(0, |last| last + 1)
             };
-            Block::from_iter((0..N).map(range))
+            Block::from_iter(axes().map(range))
         }));
 
         // A rank reads from its own set of replicas.
-        let is_near = |rank: usize| source.partition.replica(rank) == source.partition.replica(me);
+        let is_near = |rank: usize| source.partition.are_of_one_set(rank, me);
         let (mut routes, mut wraps) = (Routes::default(), false);
-        for number in 0..3_usize.pow(N as u32) {
-            let turns = std::array::from_fn(|axis| number / 3_usize.pow(axis as u32) % 3);
-            if (0..N).all(|axis| turns[axis] == 1 || source.is_periodic(axis)) {
+        for number in 0..3_usize.pow(axes().len() as u32) {
+            let turn = |axis: usize| number / 3_usize.pow(axis as u32) % 3;
+            let turns = padded(&Vec::from_iter(axes().map(turn)), 1);
+            if axes().all(|axis| turns[axis] == 1 || source.is_periodic(axis)) {
                 let more = Routes::between(
                     world,
                     |rank| image(rank, turns).or_empty(is_near(rank)),
                     |rank| wanted[rank].or_empty(is_near(rank)),
                 );
-                wraps |= turns != [1; N] && !image(me, turns).intersect(wanted[me]).is_empty();
-                routes.append(if turns == [1; N] {
+                wraps |=
+                    turns != [1; MAX_RANK] && !image(me, turns).intersect(wanted[me]).is_empty();
+                routes.append(if turns == [1; MAX_RANK] {
                     more.for_others()
                 } else {
                     more
@@ -79,7 +98,7 @@ impl Resampling {
             }
         }
 
-        let (own, wanted) = (image(me, [1; N]), wanted[me]);
+        let (own, wanted) = (image(me, [1; MAX_RANK]), wanted[me]);
         let mut hull = own.hull(wanted);
         hull.shape[0] = hull.shape[0].next_multiple_of(ROW);
         let columns = |axis: usize| {
@@ -103,12 +122,15 @@ impl Resampling {
         };
         Ok(Arc::new(Self {
             name,
+            source: source.clone(),
             target: target.clone(),
             shape: hull.shape,
             own: hull.share_of(own),
             wanted: hull.share_of(wanted),
-            copies: (world.size() > 1 || wraps).then(|| (from.courier(), Arc::new(routes))),
-            columns: world.agree((0..N).map(columns).collect())?,
+            copies: (world.size() > 1 || wraps).then(|| Arc::new(routes)),
+            columns: world.agree(axes().map(columns).collect())?,
+            taps,
+            courier,
         }))
     }
 
@@ -178,12 +200,47 @@ impl Passage for Resampled {
         // SAFETY: the caller's promise, and both blocks lie in the array. The copies write none of its own points.
         unsafe {
             list.assign(plan.own.shape, &from(plan.own), inputs[0].clone().parts())?;
-            if let Some((courier, routes)) = &plan.copies {
-                let copy = courier.copy(routes, [[&from(plan.own)[..], &from(plan.wanted)[..]]]);
+            if let Some(routes) = &plan.copies {
+                let copy = plan
+                    .courier
+                    .copy(routes, [[&from(plan.own)[..], &from(plan.wanted)[..]]]);
                 list.tasks.push(Box::new(move |_| copy.run(at, || Ok(()))));
             }
             list.assign(plan.target.interior().shape, output, (0..parts).map(sum))?;
         }
         Ok(list.tasks)
+    }
+
+    fn transposed(&self) -> Result<Transposed> {
+        let Resampling {
+            name,
+            source,
+            target,
+            taps,
+            courier,
+            ..
+        } = &*self.0;
+        let turned = |(axis, taps): (usize, &Taps)| {
+            let [len, period] = [source.axis(axis).len(), taps.len()].map(usize::cast_signed);
+            let mut turned = vec![Vec::new(); len as usize];
+            for (reader, taps) in (0..).zip(taps) {
+                for &(index, weight) in taps {
+                    turned[index.rem_euclid(len) as usize]
+                        .push((reader - index.div_euclid(len) * period, weight));
+                }
+            }
+            turned
+                .iter_mut()
+                .filter(|taps| taps.is_empty())
+                .for_each(|taps| taps.push((0, 0.0)));
+            turned
+        };
+        let taps = taps.iter().enumerate().map(turned).collect();
+        let passage = Resampling::between(name, [target, source], taps, courier.clone())?.passage();
+        Ok(Transposed::Linear {
+            passage,
+            weights: [None, None],
+            region: source.whole(),
+        })
     }
 }

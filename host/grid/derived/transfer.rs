@@ -150,9 +150,7 @@ impl<const N: usize> Grid<N> {
         self.world().require_same("the transfer", &(name, points))?;
         let [first, second] =
             grids.map(|grid| grid.axes().map(|axis| (axis.extent(), axis.is_periodic())));
-        let is_spectral =
-            |grid: &&Self| (0..N).any(|axis| grid.lattice().metric(axis).modes.is_some());
-        if first != second || grids.iter().any(is_spectral) {
+        if first != second || grids.iter().any(|grid| grid.lattice().is_spectral()) {
             return Err(err!(
                 Shape,
                 "the {name} at {at} needs two grids of one box, neither spectral, but their extents and whether \

@@ -125,6 +125,14 @@ pub(crate) fn volumes_along<T: Inexact, const N: usize>(
     }))
 }
 
+/// The volume round each point, an `f64`.
+pub(crate) fn volume(lattice: &Lattice) -> Result<Node> {
+    let mut lengths = lattice.axes().map(|axis| length(lattice, axis));
+    lengths.try_fold(Node::constant(Type::F64, 1.0), |volume, length| {
+        Ok(&volume * &length?)
+    })
+}
+
 /// The length of `axis` that belongs to each point. One on a wall has only the half cell inside.
 fn length(lattice: &Lattice, axis: usize) -> Result<Node> {
     let width = lattice.column(axis, Table::Widths, Type::F64)?;

@@ -19,7 +19,7 @@ pub use ops::FieldOps;
 pub use space::{FieldExpr, OnGrid};
 pub use stencil::Accuracy;
 
-pub(crate) use averages::{volumes, volumes_along};
+pub(crate) use averages::{volume, volumes, volumes_along};
 pub(crate) use reach::Caller;
 pub(crate) use site::Site;
 pub(crate) use space::outside_its_step;

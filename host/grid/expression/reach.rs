@@ -155,6 +155,14 @@ impl Reach {
         }
     }
 
+    /// Makes all reads again up to so many points behind and ahead, for the stencil at the line `at`.
+    pub fn widen(&mut self, axis: usize, [behind, ahead]: [usize; 2], at: Caller) {
+        let mut other = *self;
+        other.shift(axis, -2 * behind as isize, at);
+        self.shift(axis, 2 * ahead as isize, at);
+        self.join(&other);
+    }
+
     /// Those of the same operand on a grid whose axes are the given ones of its own, or else are new.
     pub fn arranged(mut self, axes: &[Option<usize>]) -> Self {
         self.sets()

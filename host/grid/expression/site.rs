@@ -170,12 +170,7 @@ impl fmt::Debug for Site {
 }
 
 pub(in crate::grid) fn different_grids(a: &Lattice, b: &Lattice, at: Caller) -> Error {
-    let is_spectral = |lattice: &Lattice| {
-        lattice
-            .axes()
-            .any(|axis| lattice.metric(axis).modes.is_some())
-    };
-    let hint = match is_spectral(a) || is_spectral(b) {
+    let hint = match a.is_spectral() || b.is_spectral() {
         true => {
             "A spectral grid meets only those of the same bases, and its transform's `inverse` leads back"
         }

@@ -3,9 +3,10 @@
 use std::num::NonZeroU64;
 use std::panic::Location;
 
-use super::{Caller, Site};
+use super::{Caller, Reach, Site};
 use crate::error::err;
 use crate::expr::{Fold, Placement, SpaceHooks, located};
+use crate::grid::Lattice;
 use crate::tensor::Dims;
 use crate::{Element, Error, Expr, Local, Result, Space};
 
@@ -48,6 +49,11 @@ impl OnGrid {
             site: Some(Box::new(site)),
             ..Self::default()
         }
+    }
+
+    /// That of a formula over the whole of `lattice`.
+    pub(crate) fn over(lattice: &Lattice) -> Self {
+        Self::new(Site::new(lattice, Reach::everywhere()))
     }
 
     pub(super) fn with_blanks(self) -> Self {

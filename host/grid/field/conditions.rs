@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Field;
 use crate::error::err;
 use crate::expr::Node;
-use crate::grid::wall::{Border, Constraint, Use, Wall};
+use crate::grid::wall::{Border, Constraint, InlineLayer, Use, Wall};
 use crate::grid::{Boundary, Caller, Side};
 use crate::{Element, Numeric, Result};
 
@@ -100,6 +100,22 @@ impl<T: Numeric, const N: usize> Field<T, N> {
             time,
             at,
         )
+    }
+
+    /// What [`paint_wall`](Self::paint_wall) stores in each layer, as a formula of the outermost points.
+    pub(crate) fn trace_wall(
+        &self,
+        (axis, side): (usize, Side),
+        boundary: Boundary<'_, T, N>,
+        time: &Node,
+        at: Caller,
+    ) -> Result<Vec<InlineLayer>> {
+        let wall = Wall::new(self.border(axis, side)?, boundary, Use::Traced, at)?;
+        Ok(wall.traced(
+            self.lattice(),
+            (axis, side),
+            (&Vec::from_iter(self.value().parts()), time),
+        ))
     }
 
     /// A condition that is to be applied once to a manual wall.

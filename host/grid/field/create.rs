@@ -8,8 +8,8 @@ use super::Field;
 use crate::grid::expression::{Caller, different_grids};
 use crate::grid::lattice::Patch;
 use crate::grid::wall::Walls;
-use crate::grid::{Grid, OnGrid};
-use crate::tensor::leading;
+use crate::grid::{Grid, Lattice, OnGrid};
+use crate::tensor::{Block, leading};
 use crate::{Element, Operand, Result, Slice, Tensor};
 
 impl<const N: usize> Grid<N> {
@@ -159,6 +159,25 @@ impl<T: Element, const N: usize> Field<T, N> {
             walls: self.walls.clone(),
             stale_since: self.stale_since,
             ..copy
+        })
+    }
+
+    /// A field on `lattice`, which has as many axes, that is 0 everywhere and has no conditions. It stores only `points`,
+    /// if those are given. Collective.
+    #[track_caller]
+    pub(crate) fn zeros_on(&self, lattice: &Lattice, points: Option<Block>) -> Result<Self> {
+        let (grid, patch) = (
+            Grid::of(lattice),
+            points.map(|points| Arc::new((Patch::new(lattice, points), T::default()))),
+        );
+        // It takes no number, by which ranks would tell the user's fields apart.
+        Ok(Self {
+            storage: grid.world().agree(grid.storage(patch.as_deref()))?,
+            grid,
+            patch,
+            walls: Walls::none(),
+            stale_since: None,
+            ..*self
         })
     }
 

@@ -14,7 +14,7 @@ use crate::expr::{Node, Value};
 use crate::grid::expression::Caller;
 use crate::grid::wall::{InlineLayer, Stroke, Walls};
 use crate::grid::{Grid, Lattice, Side};
-use crate::tensor::{Block, Layout, Order, leading};
+use crate::tensor::{Block, Layout, Order, Type, leading};
 use crate::{Element, Result, Tensor};
 
 /// What a field has at one end of an axis.
@@ -51,6 +51,12 @@ pub(crate) trait AnyField: Any + Send + Sync {
     fn is_boxed(&self) -> bool;
 
     fn wall(&self, axis: usize, side: Side) -> WallKind;
+
+    /// Whether there is a wall on that side, beyond which it has values that follow from none of its points.
+    fn has_fixed_ghosts(&self, axis: usize, side: Side) -> bool {
+        !self.lattice().is_periodic(axis)
+            && (self.is_boxed() || self.wall(axis, side) == WallKind::Manual)
+    }
 
     /// Whether a condition depends on time.
     fn is_timed(&self) -> bool;
@@ -90,6 +96,21 @@ pub(crate) trait AnyField: Any + Send + Sync {
     /// As for [`Buffer::placeholder`].
     unsafe fn scratch(&self) -> Box<dyn AnyField>;
 
+    /// A field of `f32`s or `f64`s that covers `lattice`, which has as many axes, in a new placeholder.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Buffer::placeholder`].
+    unsafe fn temporary(&self, lattice: &Lattice, ty: Type) -> Result<Box<dyn AnyField>>;
+
+    /// A field of its whole grid, in a new placeholder, whose conditions are the linear parts of its own. It has none for a
+    /// rule or a manual wall.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Buffer::placeholder`].
+    unsafe fn correction(&self) -> Result<Box<dyn AnyField>>;
+
     /// The whole frame, as a destination.
     ///
     /// # Safety
@@ -104,7 +125,7 @@ pub(crate) trait AnyField: Any + Send + Sync {
     /// Nothing else touches the field while they are painted.
     unsafe fn strokes(&self, axis: usize, time: &Node, rounds: &mut [Vec<Stroke>; 2]);
 
-    /// The same rounds as formulas of its [value](Self::value).
+    /// The same rounds as formulas of its [value](Self::value), those of other ranks included.
     fn inline_layers(&self, axis: usize, time: &Node) -> [Vec<InlineLayer>; 2];
 
     /// Twice the local positions of the walls of `axis`, if each ghost follows from its image alone.
@@ -126,6 +147,9 @@ pub(crate) trait AnyField: Any + Send + Sync {
     ///
     /// As for [`over`](Self::over), and `buffer` is no placeholder.
     unsafe fn settle(&mut self, buffer: &Arc<Buffer>, ghosts: std::result::Result<f64, Caller>);
+
+    /// Gives its walls this time, and counts its ghosts as stale since the line `at`.
+    fn go_stale(&mut self, time: f64, at: Caller);
 
     /// Fills its ghosts for `time`, unless they are. Collective.
     fn refresh(&mut self, time: f64) -> Result<()>;
@@ -274,6 +298,26 @@ impl<T: Element, const N: usize> AnyField for Field<T, N> {
         Box::new(field)
     }
 
+    unsafe fn temporary(&self, lattice: &Lattice, ty: Type) -> Result<Box<dyn AnyField>> {
+        let grid = Grid::<N>::of(lattice);
+        // SAFETY: the caller's promise.
+        unsafe {
+            Ok(match ty {
+                Type::F32 => Box::new(Field::<f32, N>::unallocated(&grid, self.origin)?),
+                _ => Box::new(Field::<f64, N>::unallocated(&grid, self.origin)?),
+            })
+        }
+    }
+
+    unsafe fn correction(&self) -> Result<Box<dyn AnyField>> {
+        // SAFETY: the caller's promise.
+        let field = unsafe { Self::unallocated(&self.grid, self.origin) }?;
+        Ok(Box::new(Self {
+            walls: self.walls.linear(),
+            ..field
+        }))
+    }
+
     unsafe fn output(&self) -> Output {
         // SAFETY: the caller's promise.
         unsafe { self.output() }
@@ -330,6 +374,10 @@ impl<T: Element, const N: usize> AnyField for Field<T, N> {
         }
         self.stale_since = ghosts.err();
         self.walls.time = ghosts.unwrap_or(self.walls.time);
+    }
+
+    fn go_stale(&mut self, time: f64, at: Caller) {
+        (self.walls.time, self.stale_since) = (time, Some(at));
     }
 
     fn refresh(&mut self, time: f64) -> Result<()> {

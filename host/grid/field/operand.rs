@@ -46,10 +46,7 @@ impl<T: Element, const N: usize> Field<T, N> {
     pub(crate) fn check_reach(&self, radius: [usize; N], region: Block, at: Caller) -> Result<()> {
         let mut reach = self.reach();
         for (axis, by) in radius.into_iter().enumerate() {
-            let mut behind = reach;
-            behind.shift(axis, -2 * by as isize, at);
-            reach.shift(axis, 2 * by as isize, at);
-            reach.join(&behind);
+            reach.widen(axis, [by; 2], at);
         }
         reach.check(self.lattice(), region)
     }

@@ -92,7 +92,7 @@ impl Mesh {
     }
 
     /// The global indices of the faces that `rank` owns.
-    pub(super) fn frame_of(&self, rank: usize) -> Block {
+    pub fn frame_of(&self, rank: usize) -> Block {
         let faces = |axis: usize| {
             let default = self.metric(axis).axis;
             let share = self.partition.share(rank, axis, default.len());
@@ -127,6 +127,11 @@ impl Mesh {
 
     pub fn is_stretched(&self, axis: usize) -> bool {
         self.metric(axis).axis.is_stretched()
+    }
+
+    /// Whether any axis is one of wavenumbers.
+    pub fn is_spectral(&self) -> bool {
+        self.lines.iter().any(|line| line.metric.modes.is_some())
     }
 
     /// The ghost layers on either side of `axis`.

@@ -97,7 +97,7 @@ impl Lattice {
     }
 
     /// The global index along `axis`.
-    pub(in crate::grid) fn index(&self, axis: usize) -> Node {
+    pub(crate) fn index(&self, axis: usize) -> Node {
         self.wrapped(
             axis,
             Node::index_along(axis, self.frame.start[axis] as isize),

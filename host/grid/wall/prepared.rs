@@ -11,7 +11,7 @@ use crate::grid::Side;
 use crate::grid::expression::{Blank, Caller};
 use crate::{Numeric, Result};
 
-/// All but the layers is alike on every rank.
+/// All but its indices and tables is alike on every rank.
 pub(in crate::grid) struct Wall {
     pub(super) statement: Statement,
     /// That of the statement, or a simpler one that is the same.
@@ -23,9 +23,10 @@ pub(in crate::grid) struct Wall {
     pub(super) reads_across: bool,
     /// The index in the storage, along the normal, of the outermost points.
     pub(super) outermost: isize,
-    /// What this rank writes, from the inside outwards: the points on the wall if it pins them, and
-    /// then the ghosts.
+    /// From the inside outwards: the points on the wall if it pins them, and then the ghosts.
     pub(super) layers: Vec<Layer>,
+    /// How many of those this rank writes.
+    written: usize,
     /// The wall with 0 for the value that this prescribes, if that is another.
     pub(super) homogeneous: Option<Arc<Wall>>,
 }
@@ -94,30 +95,23 @@ impl Wall {
         let writes =
             is_mine || (pins && when == Use::Always && side == Side::Low && outermost == 0);
 
-        let keep = |(value, index)| border.keep::<N>(value, index, when);
-        let kept = match writes {
-            true => condition(
-                values
-                    .iter()
-                    .zip(indices)
-                    .map(keep)
-                    .collect::<Result<_>>()?,
-            )?,
-            false => plain,
-        };
+        let keep = |(value, index)| border.keep::<N>(value, index, (when, writes));
+        let kept = condition(
+            values
+                .iter()
+                .zip(indices)
+                .map(keep)
+                .collect::<Result<_>>()?,
+        )?;
         let wall = |condition: &Condition<'_>, homogeneous| {
-            let depths = (1..=ghosts as isize)
-                .map(|layer| -layer)
-                .filter(|_| is_mine);
+            let depths = (1..=ghosts as isize).map(|layer| -layer);
             let ghosts = depths.filter_map(|depth| Some((depth, condition.ghost::<T>(depth)?)));
-            let pinned = condition
-                .pinned::<T>()
-                .filter(|_| writes)
-                .map(|value| (0, value));
+            let pinned = condition.pinned::<T>().map(|value| (0, value));
             let layer = |(depth, value): (isize, Value)| Layer {
                 index: in_storage(depth),
                 formula: Parametric::of(&value),
             };
+            let layers = Vec::from_iter(pinned.into_iter().chain(ghosts).map(layer));
             Self {
                 statement: boundary.statement(),
                 kind: condition.kind,
@@ -125,7 +119,8 @@ impl Wall {
                 depends_on_time: blanks().any(|blank| matches!(blank, Blank::Time)),
                 reads_across: points_read >= lattice.axis(axis).len(),
                 outermost,
-                layers: pinned.into_iter().chain(ghosts).map(layer).collect(),
+                written: if is_mine { layers.len() } else { writes.into() },
+                layers,
                 homogeneous,
             }
         };
@@ -134,6 +129,11 @@ impl Wall {
             &kept,
             homogeneous.map(|condition| Arc::new(wall(&condition, None))),
         ))
+    }
+
+    /// The layers that this rank writes.
+    pub(super) fn own_layers(&self) -> &[Layer] {
+        &self.layers[..self.written]
     }
 
     /// The index in the storage of the points that have `depth` before them, on its `side`.

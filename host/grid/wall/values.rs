@@ -16,6 +16,8 @@ pub(in crate::grid) enum Use {
     Always,
     /// Before an exchange, which fills those. So its values may read along the wall.
     Once,
+    /// Never: it tells a gradient what `Once` does. Its values stay formulas, of the outermost points.
+    Traced,
 }
 
 /// One wall of a field.
@@ -66,15 +68,26 @@ impl Border<'_> {
     }
 
     /// `value` at the global `index` along the normal, with all that it reads moved to tables. These
-    /// are indexed like the field's storage.
+    /// are indexed like the field's storage. A rank that never `writes` the wall gets a NaN for each.
     pub(super) fn keep<const N: usize>(
         self,
         value: &Value,
         index: isize,
-        when: Use,
+        (when, writes): (Use, bool),
     ) -> Result<Value> {
         let mut formula = Parametric::of(value);
         formula.replace_known(|node| match node.ty() {
+            _ if when == Use::Traced => {
+                let further = Remap::shift(
+                    self.axis,
+                    index - self.lattice.index_at(self.axis, self.side, 0),
+                );
+                Ok(self
+                    .lattice
+                    .onto_faces(node, self.axis, self.side)
+                    .remapped(&further))
+            }
+            ty if !writes => Ok(Node::constant(ty, f64::NAN)),
             Type::F16 => Ok(self
                 .tabulate::<f32, N>(&node.clone().cast(Type::F32), index, when)?
                 .cast(Type::F16)),

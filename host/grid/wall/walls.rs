@@ -63,6 +63,15 @@ impl<const N: usize> Walls<N> {
         walls
     }
 
+    /// The [homogeneous](Self::homogeneous) ones of those that are known to be linear.
+    pub fn linear(&self) -> Self {
+        let mut walls = self.homogeneous();
+        for wall in walls.all.as_flattened_mut() {
+            wall.take_if(|wall| matches!(Constraint::of(wall, 0.0), Constraint::Unknown(_)));
+        }
+        walls
+    }
+
     pub fn depend_on_time(&self) -> bool {
         let mut walls = self.all.as_flattened().iter().flatten();
         walls.any(|wall| wall.depends_on_time)
@@ -134,7 +143,7 @@ impl<const N: usize> Walls<N> {
     ) -> Result<()> {
         self.are_edited[axis][side as usize] = true;
         let canvas = self.canvas(lattice, axis, storage, time);
-        paint(canvas.strokes(side, wall, &wall.layers).collect(), at)
+        paint(canvas.strokes(side, wall, wall.own_layers()).collect(), at)
     }
 
     /// What the walls of `axis` write at `time`, in two rounds. The caller borrows `storage` mutably.
@@ -152,13 +161,15 @@ impl<const N: usize> Walls<N> {
         let are_close = both.clone().any(|(_, wall)| wall.reads_across);
         for (side, wall) in both {
             let canvas = self.canvas(lattice, axis, storage, time);
-            let pins = usize::from(are_close && wall.pins).min(wall.layers.len());
-            early.extend(canvas.strokes(side, wall, &wall.layers[..pins]));
-            rest.extend(canvas.strokes(side, wall, &wall.layers[pins..]));
+            let layers = wall.own_layers();
+            let pins = usize::from(are_close && wall.pins).min(layers.len());
+            early.extend(canvas.strokes(side, wall, &layers[..pins]));
+            rest.extend(canvas.strokes(side, wall, &layers[pins..]));
         }
     }
 
     /// The layers of the walls of `axis` at `time`, as formulas of `inside`. The second round reads the first.
+    /// A rank that does not write a layer has its formula too, but not its tables.
     pub fn inline(
         &self,
         lattice: &Lattice,

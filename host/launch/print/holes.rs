@@ -222,13 +222,14 @@ impl ProgramFilling<'_> {
     ) -> Vec<Outgoing> {
         let stores = &self.program.stores;
         let values = self.evaluate(asm, memory, point, &self.program.stored_values(), state);
-        let mut masks = values[stores.len()..].iter();
+        let mut extras = values[stores.len()..].iter();
         let outgoing = |(store, &value): (&Store, &Reg)| Outgoing {
             tap: store.tap,
             point,
             value,
-            wanted: (store.mask.and_then(|_| masks.next()))
+            wanted: (store.mask.and_then(|_| extras.next()))
                 .map(|mask| asm.test("setp.ne.u32", format_args!("{mask}, 0"))),
+            slide: store.slide.and_then(|_| extras.next().copied()),
         };
         stores.iter().zip(&values).map(outgoing).collect()
     }

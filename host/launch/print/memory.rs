@@ -39,6 +39,8 @@ pub(super) struct Outgoing {
     pub value: Reg,
     /// The predicate of its store's mask.
     pub wanted: Option<Reg>,
+    /// The bytes by which its place is moved.
+    pub slide: Option<Reg>,
 }
 
 /// The register that hands a value from one tile to the next.
@@ -342,6 +344,12 @@ impl<'a> Memory<'a> {
             by_base.entry(base).or_default().insert(offset, store);
         }
         for (base, values) in by_base {
+            // Nothing is loaded after a store, so the address itself can move.
+            if let Some(slide) = values.values().find_map(|store| store.slide) {
+                let first = self.address(asm, base);
+                let moved = asm.set(Type::I64, "add.s64", format_args!("{first}, {slide}"));
+                self.addresses.insert(base, moved);
+            }
             let (source, offsets) = (
                 self.filling.program.taps[base],
                 values.keys().copied().collect(),

@@ -3,14 +3,17 @@
 use std::any::Any;
 use std::fmt;
 use std::panic::Location;
+use std::sync::Arc;
 
 use crate::error::err;
 use crate::grid::Caller;
 use crate::step::clock::TimeStep;
 use crate::step::handle::{Registry, StepField};
 use crate::step::member::Member;
-use crate::step::script::{Action, Read, Script, Statement};
-use crate::step::state::{Ring, Saved, Step};
+use crate::step::probe::Probe;
+use crate::step::rows::{Ring, Series};
+use crate::step::script::{Action, HostCall, Meaning, Read, Script, Statement};
+use crate::step::state::{Saved, Step};
 use crate::step::words::{self, CLOCK_WORDS};
 use crate::{AsExpr, Element, Error, Field, FieldExpr, Result, World};
 
@@ -49,13 +52,28 @@ pub struct StepBuilder {
     pub(super) time_step: Option<TimeStep>,
     /// The rows of the shortest series, and its line.
     pub(super) rows: Option<(usize, Caller)>,
+    pub(super) series: Vec<Series>,
     pub(super) histories: Vec<Ring>,
+    pub(super) probes: Vec<Probe>,
+    /// What its calls have set in solvers, and which have solved.
+    pub(super) settings: Vec<Setting>,
+    pub(super) solvers: Vec<usize>,
     /// The time of the stage that is being stated, as a share of the time step.
     pub(super) stage: Option<f64>,
     /// How many repeats are open.
     pub(super) depth: usize,
     pub(super) saves_memory: bool,
     pub(super) error: Option<Error>,
+}
+
+/// Coefficients of a solver that a statement has set, as the step keeps them for gradients.
+pub(super) struct Setting {
+    /// The address of the solver, and which of its coefficients these are.
+    pub key: (usize, &'static str),
+    /// Sets them again, from temporaries or from scalars.
+    pub call: HostCall,
+    /// Those operands, with their types.
+    pub kept: Box<dyn Any + Send + Sync>,
 }
 
 impl Step {
@@ -70,7 +88,11 @@ impl Step {
             saved: Vec::new(),
             time_step: None,
             rows: None,
+            series: Vec::new(),
             histories: Vec::new(),
+            probes: Vec::new(),
+            settings: Vec::new(),
+            solvers: Vec::new(),
             stage: None,
             depth: 0,
             saves_memory: false,
@@ -143,6 +165,16 @@ impl StepBuilder {
             reads_clock: true,
             ..statement
         });
+    }
+
+    /// Tells gradients what the last statement means.
+    pub(super) fn note(&mut self, meaning: Meaning) {
+        let last = self
+            .script
+            .statements
+            .last_mut()
+            .expect("there is a statement");
+        last.meaning = Some(Arc::new(meaning));
     }
 
     /// Lets it plan with an expression, unless that is another step's, and gives that the time of

@@ -8,9 +8,9 @@ use crate::device::Buffer;
 use crate::error::err;
 use crate::eval::Assignment;
 use crate::expr::{Node, Op, Value};
-use crate::grid::Caller;
+use crate::grid::{Caller, Lattice};
 use crate::step::handle::StepField;
-use crate::step::script::{Action, Read, Write};
+use crate::step::script::{Action, Meaning, Write};
 use crate::step::words;
 use crate::tensor::Type;
 use crate::{
@@ -30,7 +30,7 @@ impl StepBuilder {
     /// Takes a field, with its boundary conditions, and gives a handle on it.
     #[track_caller]
     pub fn field<T: Element, const N: usize>(&mut self, field: Field<T, N>) -> StepField<T, N> {
-        self.attempt(Location::caller(), |this| this.check_home(field.grid()));
+        self.attempt(Location::caller(), |this| this.check_home(field.lattice()));
         // SAFETY: the commands replace every placeholder, and all else refuses the handle.
         let stand_in = unsafe {
             field.alias(&Buffer::placeholder(
@@ -60,8 +60,8 @@ impl StepBuilder {
     }
 
     /// Refuses a grid of another world or device than the step's.
-    fn check_home<const N: usize>(&self, grid: &Grid<N>) -> Result<()> {
-        let (own, given) = (&self.world, grid.world());
+    pub(super) fn check_home(&self, lattice: &Lattice) -> Result<()> {
+        let (own, given) = (&self.world, &lattice.world);
         if (own.rank(), own.size()) != (given.rank(), given.size()) {
             return Err(err!(
                 InvalidArgument,
@@ -76,10 +76,10 @@ impl StepBuilder {
             .first()
             .map(|slot| &slot.field.lattice().device)
         {
-            Some(first) if first != grid.device() => Err(err!(
+            Some(first) if *first != lattice.device => Err(err!(
                 DeviceMismatch,
                 "the field is on {}, but the step's first is on {first}. All grids of a step need one device",
-                grid.device()
+                lattice.device
             )),
             _ => Ok(()),
         }
@@ -105,10 +105,28 @@ impl StepBuilder {
         fields: [StepField<T, N>; K],
         values: [impl Operand<'static, N, OnGrid, Element = T>; K],
     ) {
-        let at = Location::caller();
-        if let Some(writes) = self.attempt(at, |this| {
-            this.writes(&fields, values.map(Operand::into_expr).into(), at)
-        }) {
+        self.set_each(fields.into_iter().zip(values));
+    }
+
+    /// As [`set_all`](Self::set_all), for a number of fields that is known only when the program runs.
+    #[track_caller]
+    pub fn set_each<T: Element, const N: usize>(
+        &mut self,
+        pairs: impl IntoIterator<
+            Item = (
+                StepField<T, N>,
+                impl Operand<'static, N, OnGrid, Element = T>,
+            ),
+        >,
+    ) {
+        let (at, pairs) = (
+            Location::caller(),
+            pairs
+                .into_iter()
+                .map(|(field, values)| (field, values.into_expr())),
+        );
+        let (fields, values): (Vec<_>, Vec<_>) = pairs.unzip();
+        if let Some(writes) = self.attempt(at, |this| this.writes(&fields, values, at)) {
             self.push(Action::Set(writes), at);
         }
     }
@@ -224,7 +242,7 @@ impl StepBuilder {
         grid: &Grid<N>,
         at: Caller,
     ) -> Result<StepField<T, N>> {
-        self.check_home(grid)?;
+        self.check_home(grid.lattice())?;
         // SAFETY: the commands replace every placeholder, and all else refuses the handle.
         let field = unsafe { Field::unallocated(grid, at) }?;
         let handle = self.registry.add(self.script.slots.len(), field.expr());
@@ -253,16 +271,17 @@ impl StepBuilder {
                 .iter()
                 .filter_map(|buffer| this.script.number_of(Arc::as_ptr(buffer)));
             let own = this.typed::<T, N>(number);
-            let around = |field| {
-                let lattice = this.script.field(field).lattice();
-                Read::around(field, lattice, |axis| lattice.ghosts(axis))
-            };
-            let reads = others.chain([number]).flat_map(around).collect();
+            let reads = others
+                .chain([number])
+                .flat_map(|field| this.script.everywhere(field))
+                .collect();
             // SAFETY: the buffer is its own placeholder, and its assignments are deferred.
             let mut stand_in = unsafe { own.alias(own.buffer()) };
             let time = words::time_at(this.share());
-            let mut assignments =
-                Assignment::deferred(|| stand_in.paint_wall(axis, side, boundary, &time, at))?;
+            let mut assignments = Assignment::deferred(|| {
+                stand_in.paint_wall(axis, side, boundary.clone(), &time, at)
+            })?;
+            let layers = own.trace_wall((axis, side), boundary, &time, at)?;
             assignments
                 .iter_mut()
                 .for_each(|assignment| assignment.at = at);
@@ -275,6 +294,7 @@ impl StepBuilder {
                 reads,
                 at,
             );
+            this.note(Meaning::Wall(axis, side, layers));
             Ok(())
         });
     }

@@ -69,31 +69,18 @@ impl StepBuilder {
         let (dt, memory) = world.agree(upload())?;
         let times = self.fields.iter().flatten().map(|field| field.time());
         let time = times.reduce(f64::max).unwrap_or_default();
+        let (home, clock) = (
+            (&world, self.registry.0, origin),
+            Clock::new(time, dt, self.time_step),
+        );
         let mut step = Step {
-            world,
-            id: self.registry.0,
-            origin,
-            script: self.script,
-            fields: self.fields,
-            memory,
             saved: self.saved,
-            clock: Clock {
-                time,
-                count: 0,
-                dt,
-                time_step: self.time_step,
-                is_stale: true,
-            },
             rows: self.rows,
+            series: self.series,
             histories: self.histories,
-            drained_at: 0,
-            pilot: None,
+            probes: self.probes,
             saves_memory: self.saves_memory,
-            fixed_plan: None,
-            replans: 0,
-            is_touched: true,
-            edits: 0,
-            progress: None,
+            ..Step::new(home, self.script, self.fields, memory, clock)
         };
         step.pilot = Some(step.new_pilot()?);
         Ok(step)

@@ -8,7 +8,11 @@ mod integrate;
 mod kernels;
 mod names;
 mod passages;
+mod points;
 mod scalars;
 
 pub use draft::StepBuilder;
 pub use fields::Colour;
+pub use points::Amplitudes;
+
+pub(crate) use calls::LinearSolver;

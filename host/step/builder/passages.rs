@@ -8,12 +8,15 @@ use crate::error::err;
 use crate::expr::{SpaceHooks, Value};
 use crate::grid::{AxisFold, Caller, Folded, Lattice, Passage, Resampling};
 use crate::spectral::Tridiagonal;
-use crate::step::script::Action;
+use crate::step::script::{Action, Meaning};
 use crate::tensor::{Drops, Rank};
 use crate::{
-    AsExpr, Element, FieldExpr, Grid, Inexact, Number, OnGrid, Operand, Ordered, Promote, Result,
-    Transfer, Transform,
+    AsExpr, Element, Field, FieldExpr, Grid, Inexact, Number, OnGrid, Operand, Ordered, Promote,
+    Result, Transfer, Transform,
 };
+
+/// The grid of a passage's result, the passage, and its operands.
+type Made<const N: usize> = Result<(Grid<N>, Arc<dyn Passage>, (Vec<Value>, Lattice))>;
 
 macro_rules! reductions {
     ($($name:ident: $class:ident = |$values:ident, $axes:ident| $kind:ident($operand:expr);)*) => {$(
@@ -35,7 +38,8 @@ macro_rules! reductions {
                 values.space.check()?;
                 let site = values.space.site()?;
                 let grid = Grid::<N>::of(&site.lattice);
-                let (fewer, folded) = (grid.without($axes)?, Folded::new(AxisFold::$kind, &grid, site, &$axes)?);
+                let fewer = grid.without($axes)?;
+                let folded = Folded::new(AxisFold::$kind, (&site.lattice, site.points()), &$axes, grid.courier())?;
                 Ok((fewer, Arc::new(folded), (vec![values.term.clone()?.value], site.lattice.clone())))
             })
         }
@@ -100,7 +104,7 @@ impl StepBuilder {
         mut values: FieldExpr<'static, A, N>,
         at: Caller,
     ) -> FieldExpr<'static, B, N> {
-        self.pass(at, |this| {
+        self.linear_pass::<A, _, _>(transform.target(!is_inverse), at, |this| {
             this.claim(&mut values, at)?;
             let (value, lattice) = transform.operand(is_inverse, values, at)?;
             Ok((
@@ -134,7 +138,7 @@ impl StepBuilder {
         mut values: FieldExpr<'static, T, N>,
     ) -> FieldExpr<'static, T, N> {
         let at = Location::caller();
-        self.pass(at, |this| {
+        self.linear_pass::<T, _, _>(from, at, |this| {
             this.claim(&mut values, at)?;
             let value = from.operand(values, from.lattice().whole(), "the transfer", at)?;
             Ok((
@@ -173,11 +177,29 @@ impl StepBuilder {
         })
     }
 
+    /// As [`pass`](Self::pass), from one operand of `A`s on `source`.
+    fn linear_pass<A: Element, U: Element, const N: usize>(
+        &mut self,
+        source: &Grid<N>,
+        at: Caller,
+        make: impl FnOnce(&Self) -> Made<N>,
+    ) -> FieldExpr<'static, U, N> {
+        let result = self.pass(at, make);
+        self.attempt(at, |this| {
+            // SAFETY: a step takes only temporaries like it.
+            this.note(Meaning::Operand(Box::new(unsafe {
+                Field::<A, N>::unallocated(source, at)
+            }?)));
+            Ok(())
+        });
+        result
+    }
+
     /// The temporary that a passage makes. `make` checks the operands, and gives its grid, the passage and those.
     fn pass<U: Element, const M: usize>(
         &mut self,
         at: Caller,
-        make: impl FnOnce(&Self) -> Result<(Grid<M>, Arc<dyn Passage>, (Vec<Value>, Lattice))>,
+        make: impl FnOnce(&Self) -> Made<M>,
     ) -> FieldExpr<'static, U, M> {
         let result = self.attempt(at, |this| {
             let (grid, passage, operands) = make(this)?;

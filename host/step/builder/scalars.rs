@@ -2,25 +2,22 @@
 
 use std::marker::PhantomData;
 use std::panic::Location;
+use std::sync::Arc;
 
 use super::StepBuilder;
 use crate::error::err;
-use crate::eval::Assignment;
-use crate::expr::{Node, Op, Value};
-use crate::grid::{Caller, volumes};
+use crate::expr::{Node, Value};
+use crate::grid::{Caller, Sampler, volumes};
 use crate::step::checkpoint::TIME_STEP;
 use crate::step::clock::TimeStep;
 use crate::step::handle::History;
+use crate::step::rows::{Ring, Rows, Series, count};
 use crate::step::scalar::{InStep, ScalarExpr, StepScalar};
 use crate::step::script::Action;
-use crate::step::state::{Ring, Saved};
-use crate::step::words::{self, CLOCK_WORDS, COUNT, RING};
-use crate::tensor::{Type, padded};
+use crate::step::state::Saved;
+use crate::step::words::{self, CLOCK_WORDS, COUNT};
+use crate::tensor::Type;
 use crate::{Element, Inexact, OnGrid, Operand, Real, Reduction, Result};
-
-fn integer(value: usize) -> Node {
-    Node::scalar(Type::I64, value as u64)
-}
 
 impl StepBuilder {
     /// A scalar that starts at `value`, and keeps its value from step to step.
@@ -32,7 +29,7 @@ impl StepBuilder {
         scalar
     }
 
-    fn new_scalar<T: Element>(&mut self, value: T) -> StepScalar<T> {
+    pub(super) fn new_scalar<T: Element>(&mut self, value: T) -> StepScalar<T> {
         let word = self.words.len();
         self.words.extend(words::encode(value));
         StepScalar {
@@ -76,7 +73,7 @@ impl StepBuilder {
         Ok(value.checked()?.0.value)
     }
 
-    fn store<T: Element>(&mut self, scalar: StepScalar<T>, value: Value, at: Caller) {
+    pub(super) fn store<T: Element>(&mut self, scalar: StepScalar<T>, value: Value, at: Caller) {
         let store = |(word, part)| (words::leaf(word, T::TYPE), part, at);
         self.push(
             Action::Scalars((scalar.word..).zip(value.parts()).map(store).collect()),
@@ -199,25 +196,31 @@ impl StepBuilder {
     #[track_caller]
     pub fn series<T: Element>(&mut self, values: &[T]) -> StepScalar<T> {
         let (scalar, at) = (self.new_scalar(T::default()), Location::caller());
-        let first = self.words.len();
-        self.words
-            .extend(values.iter().copied().flat_map(words::encode));
-        self.rows = self
-            .rows
-            .filter(|&(rows, _)| rows <= values.len())
-            .or(Some((values.len(), at)));
-        let row = &words::load(COUNT, Type::I64) * &integer(T::PARTS * words::per_word(T::TYPE));
-        let part = |part: usize| {
-            let place = &row + &integer(words::leaf(first + part, T::TYPE).offset as usize);
-            let end = (self.words.len() * words::per_word(T::TYPE)) as isize;
-            let place = place
-                .clone()
-                .below(end)
-                .select(place, Node::constant(Type::I64, -1.0));
-            Node::fetch(&words::NAME, &place, Node::constant(T::TYPE, 0.0))
-        };
+        let rows = self.add_series([values.len(), T::PARTS], values, Some(scalar.word), at);
+        let part = |part: usize| rows.read(&count(), &Node::integer(part as isize), T::TYPE);
         self.store(scalar, Value::from_parts((0..T::PARTS).map(part)), at);
         scalar
+    }
+
+    /// Adds a table of this shape in words. `word` is that of its scalar, if it has one.
+    pub(super) fn add_series<'a, T: Element>(
+        &mut self,
+        [len, width]: [usize; 2],
+        values: impl IntoIterator<Item = &'a T>,
+        word: Option<usize>,
+        at: Caller,
+    ) -> Rows {
+        let rows = Rows::append(&mut self.words, width, len);
+        let (first, all) = rows.filled(&Vec::from_iter(
+            values.into_iter().copied().flat_map(words::encode),
+        ));
+        self.words[first..].copy_from_slice(&all);
+        self.series.push(Series { rows, word });
+        self.rows = self
+            .rows
+            .filter(|&(rows, _)| rows <= len)
+            .or(Some((len, at)));
+        rows
     }
 
     /// Keeps the value that a scalar has here, in each step, for [`Step::history`](crate::Step::history).
@@ -226,42 +229,34 @@ impl StepBuilder {
         &mut self,
         value: impl Operand<'static, 0, InStep, Element = T>,
     ) -> History<T> {
-        let (word, at) = (self.words.len(), Location::caller());
-        self.words.resize(word + RING * T::PARTS, 0);
-        self.histories.push(Ring {
-            word,
-            width: T::PARTS,
-            earlier: Vec::new(),
-        });
-        if let Some(value) = self.attempt(at, |this| this.checked(value.into_expr(), at)) {
-            let row = words::load(COUNT, Type::I64).binary(Op::Rem, integer(RING));
-            let is_due = Node::index_along(0, 0).compare(Op::Equal, row);
-            let store = |(word, part): (usize, Node)| {
-                let mut column = words::leaf(word, T::TYPE);
-                column.strides[0] = (T::PARTS * words::per_word(T::TYPE)) as isize;
-                (
-                    column,
-                    Node::apply(Op::StoreIf, T::TYPE, [is_due.clone(), part]),
-                )
-            };
-            let stores = (word..).zip(value.parts()).map(store).collect();
-            let assignments = vec![Assignment {
-                shape: padded(&[RING], 1),
-                stores,
-                at,
-            }];
-            self.push_reading(
-                Action::Patch {
-                    assignments,
-                    field: None,
+        let at = Location::caller();
+        let value = self.attempt(at, |this| this.checked(value.into_expr(), at));
+        self.add_history(T::PARTS, value.map(|value| (value, None)), at)
+    }
+
+    /// Adds a history of rows of so many words, and the statement that records it, unless that has failed.
+    pub(super) fn add_history<T>(
+        &mut self,
+        width: usize,
+        source: Option<(Value, Option<Arc<Sampler>>)>,
+        at: Caller,
+    ) -> History<T> {
+        let (history, ring) = (self.histories.len(), Ring::append(&mut self.words, width));
+        if let Some((value, sampler)) = source {
+            self.push(
+                Action::Record {
+                    history,
+                    rows: ring.rows,
+                    value,
+                    sampler,
                 },
-                Vec::new(),
                 at,
             );
         }
+        self.histories.push(ring);
         History {
             step: self.registry.0,
-            number: self.histories.len() - 1,
+            number: history,
             element: PhantomData,
         }
     }

@@ -28,7 +28,7 @@ pub(super) fn infer(script: &mut Script) -> Vec<Statement> {
         for (field, debt) in debts {
             let slot = &script.slots[field];
             let whole =
-                fill_for(script, &everywhere(script, field), 0.0).filter(|_| !slot.is_temporary);
+                fill_for(script, &script.everywhere(field), 0.0).filter(|_| !slot.is_temporary);
             // The last step of a call may end at a time that differs by a rounding from its walls'.
             let is_paid = |whole: &Fill| {
                 !slot.field.is_timed()
@@ -90,12 +90,6 @@ fn debts(script: &Script) -> Vec<Vec<(usize, Option<Fill>)>> {
         }
     }
     debts
-}
-
-/// Reads of all the ghosts of a field.
-fn everywhere(script: &Script, field: usize) -> [Read; 2] {
-    let lattice = script.field(field).lattice();
-    Read::around(field, lattice, |axis| lattice.ghosts(axis))
 }
 
 /// What must be filled for these reads of one field, if anything must. It is alike on all ranks.

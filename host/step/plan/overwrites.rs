@@ -44,7 +44,7 @@ pub(super) fn separate(script: &mut Script) {
             .into_iter()
             .filter(|writes| !writes.is_empty())
         {
-            let part = script.statement(Action::Set(writes), statement.at, statement.share);
+            let part = script.restated(&statement, writes);
             script.statements.push(part);
         }
     }

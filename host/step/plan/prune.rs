@@ -18,7 +18,7 @@ pub(super) fn unread_temporaries(script: &mut Script) {
             if wanted.is_empty() {
                 continue;
             }
-            statement = script.statement(Action::Set(wanted), statement.at, statement.share);
+            statement = script.restated(&statement, wanted);
         }
         for field in statement.written() {
             is_wanted[field] = !script.slots[field].is_temporary;

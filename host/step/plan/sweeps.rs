@@ -101,6 +101,7 @@ fn run_at(script: &Script, statements: &[Statement], span: usize) -> Vec<Stateme
                 && run.iter().any(|earlier| earlier.written().contains(&field))
         };
         if sets == span
+            || statement.is_apart
             || !writes.iter().all(can_move)
             || (statement.reads.iter())
                 .any(|read| is_unfinished(read.field) || !is_on_grid(read.field))
@@ -127,7 +128,9 @@ fn run_at(script: &Script, statements: &[Statement], span: usize) -> Vec<Stateme
 fn is_carried_along(statement: &Statement) -> bool {
     match &statement.action {
         Action::Scalars(_) => !statement.writes_word(HALT) || statement.writes_word(COUNT),
-        Action::Patch { assignments, field } => field.is_none() || assignments.is_empty(),
+        // All ranks must answer alike, though only some may have assignments.
+        Action::Patch { .. } => statement.reads.is_empty() && !statement.is_apart,
+        Action::Record { sampler, .. } => sampler.is_none(),
         _ => false,
     }
 }
@@ -157,7 +160,7 @@ fn left_behind(script: &Script, statement: &Statement) -> Vec<Statement> {
     let timed = statement
         .written()
         .into_iter()
-        .filter(|&field| script.field(field).is_timed());
+        .filter(|&field| script.field(field).is_timed() && !script.slots[field].is_temporary);
     timed
         .map(|field| Statement::retiming(field, statement.at, statement.share))
         .collect()

@@ -148,6 +148,7 @@ impl<'a> Weaver<'a> {
         let time = words::time_at(self.shares[number]);
         for axis in self.lattice.axes() {
             let mirrors = field.mirrors(axis).filter(|_| is_loaded);
+            // No rank writes a wall inline along an axis that is split, so these indices are local too.
             for round in field.inline_layers(axis, &time) {
                 let before = parts.clone();
                 for (index, layer) in round {

@@ -1,0 +1,30 @@
+//! Gradients through steps.
+//!
+//! The *cotangent* of a value is the derivative of the misfit with respect to it. The *reverse* step takes those after a
+//! step to those before it. `reverse.rs` writes its script, one statement of the step at a time. `pull.rs` differentiates each
+//! formula, and `gather.rs` turns the terms into writes. What those read of the step goes through the *tape*. `schedule.rs` says
+//! in which order to recompute, and `machine.rs` follows that.
+
+mod activity;
+mod builder;
+mod gather;
+mod gradient;
+mod handle;
+mod machine;
+mod passages;
+mod pull;
+mod reverse;
+
+mod schedule;
+mod seeds;
+mod tape;
+mod taylor;
+mod variable;
+mod writer;
+
+pub use builder::AdjointBuilder;
+pub use gradient::Gradient;
+pub use handle::Adjoint;
+pub use seeds::Seeds;
+pub use taylor::TaylorTest;
+pub use variable::Variable;
