@@ -195,9 +195,12 @@ impl Node {
     }
 
     pub(crate) fn lies_in(self, range: Range<isize>) -> Self {
-        self.clone()
-            .at_least(range.start)
-            .binary(Op::And, self.below(range.end))
+        let from_start = if range.start == 0 {
+            self
+        } else {
+            &self - &Self::integer(range.start)
+        };
+        from_start.compare(Op::Within, Self::integer(range.len() as isize))
     }
 
     pub(crate) fn variable(ty: Type, number: usize) -> Self {

@@ -102,10 +102,17 @@ impl Node {
 
     /// Copies of the graphs, with what `end` gives in place of each node that has no operands.
     pub(crate) fn rebuilt(roots: &[Self], end: impl Fn(&Self) -> Self) -> Vec<Self> {
-        Self::fold(roots, |node, operands| match (&node.0.kind, operands) {
-            (Kind::Apply(op, _), operands) => Self::new(Kind::Apply(*op, operands), node.ty()),
-            (Kind::Remap(map, _), [Some(operand), ..]) => operand.remapped(map),
-            _ => end(node),
+        Self::replaced(roots, |node| node.0.operand(0).is_none().then(|| end(node)))
+    }
+
+    /// Copies of the graphs, with what `other` gives in place of each node for which it gives anything.
+    pub(crate) fn replaced(roots: &[Self], other: impl Fn(&Self) -> Option<Self>) -> Vec<Self> {
+        Self::fold(roots, |node, operands| {
+            other(node).unwrap_or_else(|| match (&node.0.kind, operands) {
+                (Kind::Apply(op, _), operands) => Self::new(Kind::Apply(*op, operands), node.ty()),
+                (Kind::Remap(map, _), [Some(operand), ..]) => operand.remapped(map),
+                _ => node.clone(),
+            })
         })
     }
 

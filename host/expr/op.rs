@@ -19,6 +19,8 @@ pub(crate) enum Op {
     NotEqual,
     Less,
     LessEqual,
+    /// Whether the first `i64` is from 0 to below the second, which is not negative.
+    Within,
     And,
     Or,
     Xor,
@@ -81,6 +83,7 @@ impl Op {
             Self::NotEqual => "ne",
             Self::Less => "lt",
             Self::LessEqual => "le",
+            Self::Within => "within",
             Self::And => "and",
             Self::Or => "or",
             Self::Xor => "xor",

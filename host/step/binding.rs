@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::script::{Action, HostCall, Script, Statement};
+use super::script::{Action, HostCall, Read, Script, Statement};
 use super::words::{self, HALT};
 use crate::Result;
 use crate::device::Buffer;
@@ -266,6 +266,14 @@ impl Binding<'_> {
                     // SAFETY: the promise to `Wiring::step`, and the region of a box lies in that.
                     outputs.push(unsafe { field.output() });
                 }
+                let shares = parts.iter().map(|&(_, [must, _])| block.intersect(must));
+                if let Some(hull) = shares.reduce(Block::hull) {
+                    self.load_boxes(
+                        statement,
+                        hull,
+                        Vec::from_iter(parts.iter_mut().map(|(term, _)| &mut term.value)),
+                    );
+                }
                 self.assign(&Assignment::deferred(|| {
                     write_block(&outputs, &parts, block, at)
                 })?)
@@ -315,6 +323,39 @@ impl Binding<'_> {
                 (!block.is_empty()).then(task).into_iter().collect()
             }
             _ => Ok(Vec::new()),
+        }
+    }
+
+    /// Lets formulas that are evaluated over `block` load from the boxes that hold all of it, which spares each fetch its tests.
+    fn load_boxes(&self, statement: &Statement, block: Block, values: Vec<&mut Value>) {
+        let of_field = |reads: &[Read]| {
+            let shifts = Vec::from_iter(reads.iter().map(|read| &read.shift[..]));
+            self.script.field(reads[0].field).loads(block, &shifts)
+        };
+        let boxes = Vec::from_iter(
+            statement
+                .reads
+                .chunk_by(|a, b| a.field == b.field)
+                .filter_map(of_field),
+        );
+        let load = |node: &Node| {
+            let fetched = node.as_fetch()?;
+            let parts = boxes
+                .iter()
+                .find(|parts| Arc::ptr_eq(&parts[0].buffer, &fetched.buffer))?;
+            Some(Node::load(parts[fetched.offset as usize].clone()))
+        };
+        if !boxes.is_empty() {
+            let mut parts = Node::replaced(
+                &Vec::from_iter(values.iter().flat_map(|value| (**value).clone().parts())),
+                load,
+            )
+            .into_iter();
+            values.into_iter().for_each(|value| {
+                *value = value
+                    .clone()
+                    .map(|_| parts.next().expect("each has a copy"))
+            });
         }
     }
 

@@ -135,7 +135,13 @@ impl Chain<'_> {
         let done = self.blocks::<T, S, 8, false>(simd, 0);
         let done = self.blocks::<T, S, 3, false>(simd, done);
         let done = self.blocks::<T, S, 1, false>(simd, done);
-        self.blocks::<T, S, 1, true>(simd, done);
+        // A masked load is a call, which one or two values do not repay.
+        match self.len - done {
+            0 => done,
+            1 => self.blocks::<T, _, 1, false>(pulp::Scalar, done),
+            2 => self.blocks::<T, _, 2, false>(pulp::Scalar, done),
+            _ => self.blocks::<T, S, 1, true>(simd, done),
+        };
     }
 
     /// Runs as many blocks of `K` vectors as fit behind point `start`, and returns where they end. If

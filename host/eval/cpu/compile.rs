@@ -15,11 +15,7 @@ pub(super) enum StripOp {
         tap: usize,
         to: StripIndex,
     },
-    Fill {
-        ty: Type,
-        bits: u64,
-        to: StripIndex,
-    },
+
     Loop {
         run: Loop,
         operands: [StripIndex; 3],
@@ -45,6 +41,8 @@ pub(super) struct Routine {
     pub(super) axis: usize,
     pub(super) ops: Vec<StripOp>,
     pub(super) places: usize,
+    /// The strips that hold one number throughout, each with its type and its bits.
+    pub(super) constants: Vec<(StripIndex, Type, u64)>,
     /// Where the terms are after the operations.
     pub(super) terms: Vec<StripIndex>,
 }
@@ -64,25 +62,37 @@ impl Routine {
         let program = &lowered.program;
         let values = program.stored_values();
         let mut compiler = Compiler::new(lowered, axis, &values);
-        // A result goes straight to its destination, if it is computed last or no destination is read.
-        let is_safe = program.stores.len() == 1 || !reads_outputs(program);
-        let stores = program.stores.iter().filter(|store| {
-            is_safe && store.mask.or(store.slide).is_none() && compiler.is_contiguous(store.tap)
-        });
-        compiler.compile(&Vec::from_iter(
-            stores.map(|store| (store.value, store.tap)),
-        ));
+        // A result goes straight to its destination, unless something later reads that.
+        let is_free = |store: &&Store| {
+            let is_plain =
+                store.mask.or(store.slide).is_none() && compiler.is_contiguous(store.tap);
+            is_plain && (program.stores.len() == 1 || is_read_last_by(program, store))
+        };
+        let direct = Vec::from_iter(
+            program
+                .stores
+                .iter()
+                .filter(is_free)
+                .map(|store| (store.value, store.tap)),
+        );
+        compiler.compile(&direct);
         let mut places: Vec<StripIndex> =
             values.iter().map(|&value| compiler.place(value)).collect();
         // An output that another copies, as in a swap, must be read before it is overwritten.
-        for place in places
+        for (k, place) in places
             .iter_mut()
+            .enumerate()
             .filter(|_| values.len() > 1 && reads_outputs(program))
         {
-            if program
-                .taps
-                .get(*place)
-                .is_some_and(|&s| program.sources[s].role == Role::Output)
+            let is_home = program
+                .stores
+                .get(k)
+                .is_some_and(|store| store.tap == *place);
+            if !is_home
+                && program
+                    .taps
+                    .get(*place)
+                    .is_some_and(|&s| program.sources[s].role == Role::Output)
             {
                 let tap = std::mem::replace(place, compiler.temporary());
                 compiler
@@ -111,6 +121,29 @@ impl Routine {
         }
         compiler.routine
     }
+}
+
+/// Whether all that reads the buffer of `store` is done once its value is there.
+fn is_read_last_by(program: &Program, store: &Store) -> bool {
+    // A read takes no place of its own, and may be put off with a few operations on it. So all that follows from one
+    // must come no later, unless it follows from the value itself.
+    let (mut reads, source) = (Vec::new(), program.taps[store.tap]);
+    for (value, inst) in program.insts.iter().enumerate() {
+        reads.push(match inst.code {
+            Code::Read(tap) | Code::Address(tap) => {
+                let own = program.taps[usize::from(tap)];
+                own == source
+                    || (program.sources[own].role == Role::Output
+                        && program
+                            .stores
+                            .iter()
+                            .all(|other| program.taps[other.tap] != own))
+            }
+            _ => value != store.value && inst.operands().any(|operand| reads[operand]),
+        });
+    }
+    let mut others = program.stores.iter().filter(|other| other.tap != store.tap);
+    !reads[store.value..].contains(&true) && others.all(|other| !reads[other.value])
 }
 
 /// Whether it loads or fetches from a buffer that it stores to.
@@ -155,6 +188,7 @@ impl<'a> Compiler<'a> {
                 axis,
                 ops: Vec::new(),
                 places,
+                constants: Vec::new(),
                 terms: Vec::new(),
             },
             uses: program.uses(roots.iter().copied()),
@@ -392,27 +426,36 @@ impl<'a> Compiler<'a> {
                 self.push(ty, ChainLink::Put(to));
                 to
             }
-            code => {
+            Code::Read(tap) => {
                 // This goes before the open chain, so it takes a strip that the chain has not used.
                 let open = matches!(self.routine.ops.last(), Some(StripOp::Chain { .. }));
                 let to = if open { self.fresh() } else { self.temporary() };
-                let op = match code {
-                    Code::Read(tap) => StripOp::Gather {
+                let ops = &mut self.routine.ops;
+                ops.insert(
+                    ops.len() - usize::from(open),
+                    StripOp::Gather {
                         tap: tap.into(),
                         to,
                     },
-                    _ => StripOp::Fill {
-                        ty,
-                        bits: bits.unwrap_or_default(),
-                        to,
-                    },
-                };
-                let ops = &mut self.routine.ops;
-                ops.insert(ops.len() - usize::from(open), op);
+                );
                 to
             }
+            _ => return self.constant(ty, bits.unwrap_or_default()),
         };
         *self.homes[value].insert(home)
+    }
+
+    fn constant(&mut self, ty: Type, bits: u64) -> StripIndex {
+        let known = self
+            .routine
+            .constants
+            .iter()
+            .find(|known| (known.1, known.2) == (ty, bits));
+        known.map(|known| known.0).unwrap_or_else(|| {
+            let place = self.fresh();
+            self.routine.constants.push((place, ty, bits));
+            place
+        })
     }
 
     fn temporary(&mut self) -> StripIndex {

@@ -69,6 +69,7 @@ pub(super) fn select(op: Op, from: Type, to: Type) -> Loop {
         (Op::And, _) => strip_loop!(|a: u8, b: u8| a & b),
         (Op::Or, _) => strip_loop!(|a: u8, b: u8| a | b),
         (Op::Xor, _) => strip_loop!(|a: u8, b: u8| a ^ b),
+        (Op::Within, _) => strip_loop!(|a: u64, b: u64| a < b),
         (Op::SortKey, _) => strip_loop!(|a: f64| ops::sort_key(a)),
         (Op::Uniform, Type::F32) => strip_loop!(|seed: u64, at: u64| random::uniform_f32(seed, at)),
         (Op::Uniform, _) => strip_loop!(|seed: u64, at: u64| random::uniform_f64(seed, at)),
@@ -97,12 +98,31 @@ fn of_lanes<T: Lane>(op: Op) -> Loop {
         Op::Less => strip_loop!(|a: T, b: T| a < b),
         Op::LessEqual => strip_loop!(|a: T, b: T| a <= b),
         Op::Select => strip_loop!(|mask: u8, a: T, b: T| if mask != 0 { a } else { b }),
-        Op::Fetch => strip_loop!(|exists: u8, address: i64, otherwise: T| match exists {
-            0 => otherwise,
-            // SAFETY: the contract of `Loop`, which `Node::fetch` keeps by its test of the index.
-            _ => unsafe { std::ptr::with_exposed_provenance::<T>(address as usize).read() },
-        }),
+        Op::Fetch => fetch::<T>,
         _ => unreachable!("{op:?} is not an operation on every type"),
+    }
+}
+
+/// Most strips have nothing to fetch from a box or a source.
+///
+/// # Safety
+///
+/// As for a [`Loop`].
+unsafe fn fetch<T: Lane>(operands: [*mut u8; 3], results: *mut u8, len: usize) {
+    let each: Loop = strip_loop!(|exists: u8, address: i64, otherwise: T| match exists {
+        0 => otherwise,
+        // SAFETY: the contract of `Loop`, which `Node::fetch` keeps by its test of the index.
+        _ => unsafe { std::ptr::with_exposed_provenance::<T>(address as usize).read() },
+    });
+    // SAFETY: the caller's promise.
+    unsafe {
+        match std::slice::from_raw_parts(operands[0], len)
+            .iter()
+            .fold(0, |any, exists| any | exists)
+        {
+            0 => operands[2].cast::<T>().copy_to(results.cast(), len),
+            _ => each(operands, results, len),
+        }
     }
 }
 
@@ -137,7 +157,7 @@ pub(super) unsafe fn copy(ty: Type, from: (*const u8, isize), to: (*mut u8, isiz
                 (1, 1) => source.copy_to(target, len),
                 (0, 1) => {
                     let value = source.read();
-                    (0..len).for_each(|i| target.add(i).write(value));
+                    with_vectors(#[inline(always)] move || (0..len).for_each(|i| target.add(i).write(value)));
                 }
                 _ => (0..len as isize).for_each(|i| target.offset(i * to.1).write(source.offset(i * from.1).read())),
             }

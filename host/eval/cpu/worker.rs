@@ -27,6 +27,8 @@ pub(super) struct Worker<'a> {
     taps: Vec<Tap>,
     /// The position of each walk at the current strip.
     positions: Vec<isize>,
+    /// Those up to the last along which a walk moves.
+    axes: usize,
     _temporaries: Box<[MaybeUninit<CacheLine>]>,
 }
 
@@ -56,6 +58,28 @@ impl<'a> Worker<'a> {
         let first = temporaries.as_mut_ptr();
         let mut strips = vec![std::ptr::null_mut(); taps.len()];
         strips.extend((0..count).map(|k| first.wrapping_add(k * lines).cast::<u8>()));
+        for &(place, ty, bits) in &routine.constants {
+            // A narrower value is the low end of its word.
+            let skip = if cfg!(target_endian = "big") {
+                8 - ty.size()
+            } else {
+                0
+            };
+            // SAFETY: the word holds the value, and a temporary holds a strip of any type.
+            unsafe {
+                loops::copy(
+                    ty,
+                    ((&raw const bits).cast::<u8>().add(skip), 0),
+                    (strips[place], 1),
+                    strip,
+                )
+            };
+        }
+        let axes = lowered
+            .bindings
+            .walks
+            .iter()
+            .filter_map(|walk| Some(walk.iter().rposition(|&stride| stride != 0)? + 1));
         let positions = vec![0; lowered.bindings.walks.len()];
         Self {
             lowered,
@@ -63,6 +87,7 @@ impl<'a> Worker<'a> {
             strips,
             taps,
             positions,
+            axes: axes.max().unwrap_or(0),
             _temporaries: temporaries,
         }
     }
@@ -97,7 +122,7 @@ impl<'a> Worker<'a> {
     pub(super) unsafe fn run(&mut self, at: &Dims, len: usize) {
         let (program, bindings) = (&self.lowered.program, &self.lowered.bindings);
         for (position, walk) in self.positions.iter_mut().zip(&bindings.walks) {
-            let steps = at
+            let steps = at[..self.axes]
                 .iter()
                 .zip(walk)
                 .map(|(&index, stride)| stride.wrapping_mul(index as isize));
@@ -138,16 +163,6 @@ impl<'a> Worker<'a> {
                     StripOp::Gather { tap, to } => {
                         let from = (strips[tap].cast_const(), self.stride(tap));
                         loops::copy(program.source_of(tap).ty, from, (strips[to], 1), len);
-                    }
-                    StripOp::Fill { ty, bits, to } => {
-                        // A narrower value is the low end of its word.
-                        let skip = if cfg!(target_endian = "big") {
-                            8 - ty.size()
-                        } else {
-                            0
-                        };
-                        let value = (&raw const bits).cast::<u8>().add(skip);
-                        loops::copy(ty, (value, 0), (strips[to], 1), len);
                     }
                     StripOp::Scatter {
                         from,

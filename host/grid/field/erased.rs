@@ -10,11 +10,11 @@ use super::Field;
 use crate::comm::{Courier, Halo, KeptExchange, Routes};
 use crate::device::Buffer;
 use crate::eval::Output;
-use crate::expr::{Node, Value};
+use crate::expr::{Leaf, Node, Value};
 use crate::grid::expression::Caller;
 use crate::grid::wall::{InlineLayer, Stroke, Walls};
 use crate::grid::{Grid, Lattice, Side};
-use crate::tensor::{Block, Layout, Order, Type, leading};
+use crate::tensor::{Block, Layout, Order, Remap, Type, leading, padded};
 use crate::{Element, Result, Tensor};
 
 /// What a field has at one end of an axis.
@@ -80,6 +80,9 @@ pub(crate) trait AnyField: Any + Send + Sync {
 
     /// Its value at each point of the frame.
     fn value(&self) -> Value;
+
+    /// If it is of a box, and stores a `block` of local indices at each of these shifts: what loads its parts there.
+    fn loads(&self, block: Block, shifts: &[&[isize]]) -> Option<Vec<Leaf>>;
 
     /// A field like it, in another buffer, whose ghosts count as filled.
     ///
@@ -279,6 +282,22 @@ impl<T: Element, const N: usize> AnyField for Field<T, N> {
 
     fn value(&self) -> Value {
         self.value()
+    }
+
+    fn loads(&self, block: Block, shifts: &[&[isize]]) -> Option<Vec<Leaf>> {
+        let (patch, _) = self
+            .patch
+            .as_deref()
+            .filter(|(patch, _)| shifts.iter().all(|shift| patch.holds(block, shift)))?;
+        let back = Remap::shifts(padded(
+            &Vec::from_iter((0..N).map(|axis| -patch.first(axis))),
+            0,
+        ));
+        Some(
+            Leaf::parts::<T, N>(self.buffer(), self.storage.layout())
+                .map(|leaf| leaf.remapped(&back))
+                .collect(),
+        )
     }
 
     unsafe fn over(&self, buffer: &Arc<Buffer>) -> Box<dyn AnyField> {

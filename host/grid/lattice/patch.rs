@@ -14,7 +14,8 @@ pub(in crate::grid) struct Patch {
     /// The global indices of the box.
     pub region: Arc<Block>,
     /// The local indices that are stored. On a periodic axis they can span a gap between two images
-    /// of the box, which no exchange writes.
+    /// of the box, which no exchange writes. Between walls they have one more on each side, which nothing writes either.
+    /// So a kernel over boxes of several locations can load them all with no test.
     stored: Vec<Range<isize>>,
     pub routes: Arc<Routes>,
 }
@@ -34,8 +35,9 @@ impl Patch {
         };
         let stored = Vec::from_iter(lattice.axes().map(|axis| {
             let near = images(axis, 0..lattice.frame.shape[axis] + 2 * ghosts(axis));
-            near.reduce(|first, last| first.start..last.end)
-                .unwrap_or_default()
+            let margin = isize::from(!lattice.is_periodic(axis));
+            let hull = near.reduce(|first, last| first.start..last.end);
+            hull.map_or(0..0, |hull| hull.start - margin..hull.end + margin)
         }));
 
         let halo = Halo {
@@ -63,6 +65,20 @@ impl Patch {
 
     pub fn storage_shape(&self) -> Dims {
         Block::from_iter(self.stored.iter().map(|stored| 0..stored.len())).shape
+    }
+
+    /// Whether it stores all of a block of local indices, when that is moved by `shift`.
+    pub fn holds(&self, block: Block, shift: &[isize]) -> bool {
+        let along = |(axis, stored): (usize, &Range<isize>)| {
+            stored.start <= block.start[axis] as isize + shift[axis]
+                && block.end(axis) as isize + shift[axis] <= stored.end
+        };
+        self.stored.iter().enumerate().all(along)
+    }
+
+    /// The local index of the first value that it stores, along `axis`.
+    pub fn first(&self, axis: usize) -> isize {
+        self.stored[axis].start
     }
 
     /// Where a block of the box's local indices lies in the storage.

@@ -175,6 +175,10 @@ impl Asm {
                 let test = self.test(format_args!("setp.{name}{unordered}.{ty}"), list);
                 self.choose(to, test, 1, 0)
             }
+            Op::Within => {
+                let test = self.test("setp.lt.u64", list);
+                self.choose(to, test, 1, 0)
+            }
             Op::Select => {
                 let test = self.test("setp.ne.u32", format_args!("{}, 0", operands[0]));
                 self.choose(to, test, operands[1], operands[2])
