@@ -1,10 +1,10 @@
 //! Convolutional perfectly matched layers, after Komatitsch and Martin (2007, Geophysics 72, SM155).
 //!
-//! In a layer, each derivative across it gains a memory of its past. The equations are linear in their derivatives, so the
-//! same rates of those memories are what the layer adds. Each memory stores only its layer's box.
+//! In a layer, each derivative across it gains a memory of its past. Each memory stores only its layer's box.
 
 use std::array::from_fn;
-use std::cell::RefCell;
+
+use std::collections::BTreeMap;
 use std::f64::consts::PI;
 
 use ferrogrid::Result;
@@ -42,34 +42,62 @@ pub struct Layers<'a, T, const N: usize> {
     pub memories: Vec<StepField<T, N>>,
 }
 
-/// What a rate is made of: the derivatives themselves, or what one layer adds to them.
-pub struct Parts<T: Real, const N: usize> {
-    accuracy: Accuracy,
-    /// The axis of the layer, and its memory of each unknown so far.
-    layer: Option<(usize, Vec<Option<Formula<T, N>>>)>,
-    /// The derivatives that a rate has asked for.
-    asked: RefCell<Vec<(Unknown<T, N>, usize)>>,
+/// The derivatives of one update.
+pub struct Slopes<'a, 'b, T: Real, const N: usize> {
+    layers: &'a mut Layers<'b, T, N>,
+    /// By unknown and axis.
+    known: BTreeMap<[usize; 2], Formula<T, N>>,
+    /// The new value of each memory.
+    writes: Vec<(StepField<T, N>, Formula<T, N>)>,
 }
 
-impl<T: Real, const N: usize> Parts<T, N> {
-    pub fn along(&self, of: &Unknown<T, N>, axis: usize) -> Formula<T, N> {
-        self.asked.borrow_mut().push((*of, axis));
-        match &self.layer {
-            None => of.field.d_staggered(axis, self.accuracy),
-            Some((own, memories)) => memories[of.number]
-                .clone()
-                .filter(|_| *own == axis)
-                .unwrap_or(T::ZERO.into()),
+impl<T: Real, const N: usize> Slopes<'_, '_, T, N> {
+    /// The derivative of an unknown, as the layers of that axis stretch it.
+    pub fn along(&mut self, of: &Unknown<T, N>, axis: usize) -> Result<Formula<T, N>> {
+        if let Some(known) = self.known.get(&[of.number, axis]) {
+            return Ok(known.clone());
         }
+        let layers = &mut *self.layers;
+        let plain = of.field.d_staggered(axis, layers.accuracy);
+        let (grid, mut stretched) = (
+            layers.grid.at(of.location).staggered()[axis].clone(),
+            plain.clone(),
+        );
+        for &(_, side) in layers.walls.iter().filter(|(own, _)| *own == axis) {
+            let (index, first) = (&grid.indices()[axis], grid.shape()[axis] - WIDTH);
+            let (range, is_inside) = match side {
+                Side::Low => (0..WIDTH, index.less(WIDTH as i64)),
+                Side::High => (first..first + WIDTH, index.greater_equal(first as i64)),
+            };
+            let region = from_fn(|other| {
+                if other == axis {
+                    range.clone().into()
+                } else {
+                    Slice::from(..)
+                }
+            });
+            let (memory, [decay, gain]) = (
+                layers.b.field(grid.field_within(region, T::ZERO)?),
+                layers.profiles(&grid, axis, side)?,
+            );
+            let new = decay * memory + gain * &plain;
+            stretched = is_inside.select(&plain + &new, stretched);
+            layers.memories.push(memory);
+            self.writes.push((memory, new));
+        }
+        Ok(self
+            .known
+            .entry([of.number, axis])
+            .or_insert(stretched)
+            .clone())
     }
 
-    /// A term that is no derivative.
-    pub fn source(&self, values: &Formula<T, N>) -> Formula<T, N> {
-        if self.layer.is_none() {
-            values.clone()
-        } else {
-            T::ZERO.into()
-        }
+    /// The sum of the derivative along each axis of what `of` gives for that.
+    pub fn divergence<'u>(
+        &mut self,
+        of: impl Fn(usize) -> &'u Unknown<T, N>,
+    ) -> Result<Formula<T, N>> {
+        (0..N).map(|axis| self.along(of(axis), axis)).sum()
     }
 }
 
@@ -101,64 +129,25 @@ impl<T: Real, const N: usize> Layers<'_, T, N> {
         self.unknowns[number]
     }
 
-    /// Moves each of `fields` on by one time step, at the rate that `rate` gives for its place.
+    /// Moves each of `fields` on by one time step, at the rate that `rate` gives for its place. It is one statement.
     pub fn update(
         &mut self,
         fields: &[Unknown<T, N>],
-        rate: impl Fn(usize, &Parts<T, N>) -> Formula<T, N>,
+        rate: impl Fn(usize, &mut Slopes<'_, '_, T, N>) -> Result<Formula<T, N>>,
     ) -> Result<()> {
-        let (accuracy, dt) = (self.accuracy, self.dt);
-        let parts = |layer| Parts {
-            accuracy,
-            layer,
-            asked: RefCell::default(),
-        };
-        let (all, mut asked) = (parts(None), Vec::new());
-        self.b.set_each(fields.iter().enumerate().map(|(k, own)| {
-            let change = rate(k, &all).scale(dt);
-            asked.push(all.asked.take());
-            (own.field, own.field + change)
-        }));
-        for (axis, side) in self.walls.clone() {
-            let outer = if side == Side::Low {
-                Slice::from(..WIDTH)
-            } else {
-                Slice::from(-(WIDTH as isize)..)
-            };
-            let region = from_fn(|other| {
-                if other == axis {
-                    outer
-                } else {
-                    Slice::from(..)
-                }
-            });
-            let (mut writes, mut memories) = (Vec::new(), vec![None; self.unknowns.len()]);
-            for (of, _) in asked.iter().flatten().filter(|(_, own)| *own == axis) {
-                if memories[of.number].is_none() {
-                    let grid = self.grid.at(of.location).staggered()[axis].clone();
-                    let (memory, [decay, gain]) = (
-                        self.b.field(grid.field_within(region, T::ZERO)?),
-                        self.profiles(&grid, axis, side)?,
-                    );
-                    let new = decay * memory + gain * of.field.d_staggered(axis, accuracy);
-                    writes.push((memory, new.clone()));
-                    memories[of.number] = Some(new);
-                    self.memories.push(memory);
-                }
-            }
-            let own = parts(Some((axis, memories)));
-            let reached = fields
-                .iter()
-                .enumerate()
-                .filter(|&(k, _)| asked[k].iter().any(|(_, own)| *own == axis));
-            writes.extend(reached.map(|(k, target)| {
-                (
-                    target.field,
-                    (target.field + rate(k, &own).scale(dt)).within(region),
-                )
-            }));
-            self.b.set_each(writes);
+        let (dt, mut slopes) = (
+            self.dt,
+            Slopes {
+                layers: self,
+                known: BTreeMap::new(),
+                writes: Vec::new(),
+            },
+        );
+        for (k, own) in fields.iter().enumerate() {
+            let new = own.field + rate(k, &mut slopes)?.scale(dt);
+            slopes.writes.push((own.field, new));
         }
+        slopes.layers.b.set_each(slopes.writes);
         Ok(())
     }
 

@@ -17,9 +17,7 @@ pub fn acoustic<T: Real, const N: usize>(
         .b
         .spread_density(&source.points, p.field, source.strength);
     layers.update(&q, |a, d| d.along(&p, a))?;
-    layers.update(&[p], |_, d| {
-        v * v * ((0..N).map(|a| d.along(&q[a], a)).sum::<Formula<T, N>>() + d.source(&push))
-    })?;
+    layers.update(&[p], |_, d| Ok(v * v * (d.divergence(|a| &q[a])? + &push)))?;
     Ok(p.field.expr())
 }
 
@@ -71,19 +69,18 @@ pub fn elastic<T: Real, const N: usize>(
     let lambda = surface.select(&in_bulk * mu.scale(2.0) / (density * v * v), &in_bulk);
 
     layers.update(&u, |a, d| {
-        (0..N)
-            .map(|b| d.along(stress(a, b), b))
-            .sum::<Formula<T, N>>()
-            / density.to(u[a].location)
+        Ok(d.divergence(|b| stress(a, b))? / density.to(u[a].location))
     })?;
-    layers.update(&tau, |k, d| match pairs[k] {
-        [a, b] if a == b => {
-            let squeeze: Formula<T, N> = (0..N).map(|c| d.along(&u[c], c)).sum();
-            &lambda * squeeze + mu.scale(2.0) * d.along(&u[a], a) + d.source(&pushes[a])
-        }
-        [a, b] => {
-            mu.to_by(Mean::Harmonic, tau[k].location) * (d.along(&u[a], b) + d.along(&u[b], a))
-        }
+    layers.update(&tau, |k, d| {
+        Ok(match pairs[k] {
+            [a, b] if a == b => {
+                &lambda * d.divergence(|c| &u[c])? + mu.scale(2.0) * d.along(&u[a], a)? + &pushes[a]
+            }
+            [a, b] => {
+                mu.to_by(Mean::Harmonic, tau[k].location)
+                    * (d.along(&u[a], b)? + d.along(&u[b], a)?)
+            }
+        })
     })?;
     Ok(tau[..N]
         .iter()

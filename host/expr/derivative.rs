@@ -128,6 +128,16 @@ impl Node {
         }
     }
 
+    /// Itself but for a last factor that is a plain number, and that number.
+    pub(crate) fn without_factor(self) -> (Self, Option<f64>) {
+        match &self.0.kind {
+            Kind::Apply(Op::Mul, [Some(rest), Some(factor), _]) if factor.is_scalar() => {
+                (rest.clone(), factor.scalar_value())
+            }
+            _ => (self, None),
+        }
+    }
+
     fn negated(&self) -> Option<&Self> {
         self.0.operand(0).filter(|_| self.op() == Some(Op::Neg))
     }

@@ -9,6 +9,7 @@ mod graph;
 mod handle;
 mod leaves;
 mod lower;
+mod narrow;
 mod nest;
 mod num_traits;
 mod op;

@@ -31,6 +31,23 @@ impl Value {
         }
     }
 
+    /// Gives the parts of all `values` to `change` at once, so that they go on sharing what they share.
+    pub(crate) fn change_all<'a>(
+        values: impl IntoIterator<Item = &'a mut Self>,
+        change: impl FnOnce(&[Node]) -> Vec<Node>,
+    ) {
+        let values = Vec::from_iter(values);
+        let mut parts = change(&Vec::from_iter(
+            values.iter().flat_map(|value| (**value).clone().parts()),
+        ))
+        .into_iter();
+        values.into_iter().for_each(|value| {
+            *value = value
+                .clone()
+                .map(|_| parts.next().expect("each part has a copy"))
+        });
+    }
+
     pub(crate) fn scalar<T: Element>(value: T) -> Self {
         let words = value.to_words().into_iter().take(T::PARTS);
         Self::from_parts(words.map(|bits| Node::scalar(T::TYPE, bits)))

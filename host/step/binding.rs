@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::script::{Action, HostCall, Read, Script, Statement};
+use super::boxes;
+use super::script::{Action, HostCall, Meaning, Script, Statement, Write};
 use super::words::{self, HALT};
 use crate::Result;
 use crate::device::Buffer;
 use crate::eval::{Assignment, Cover, Task, check_finite, keep};
 use crate::expr::{Leaf, Node, Span, Term, Value};
-use crate::grid::{Caller, Purpose, slabs, write_block};
+use crate::grid::{Caller, Lattice, Purpose, slabs, write_block};
 use crate::launch::is_observed;
 use crate::tensor::{Block, Dims, MAX_RANK, Type, padded};
 
@@ -240,44 +241,115 @@ impl Binding<'_> {
         Ok([first, rest])
     }
 
+    /// The tasks of `statement`, whose one kernel also makes the assignment of `save`, unless that is over other points.
+    pub fn saving(&self, statement: &Statement, save: &Statement) -> Result<Option<Vec<Task>>> {
+        let (
+            Action::Set(writes),
+            Action::Patch {
+                assignments: saves, ..
+            },
+            Some(Meaning::Values(block)),
+        ) = (&statement.action, &save.action, save.meaning.as_deref())
+        else {
+            return Ok(None);
+        };
+        let lattice = writes
+            .first()
+            .map(|write| self.script.field(write.field).lattice());
+        let holds = |lattice: &&Lattice| {
+            writes
+                .iter()
+                .all(|write| lattice.share_of(write.region) == *block)
+        };
+        let Some(lattice) = lattice
+            .filter(holds)
+            .filter(|_| save.reads.iter().all(|read| statement.reads.contains(read)))
+        else {
+            return Ok(None);
+        };
+        let mut own = self.assignments(statement, writes, lattice.frame())?;
+        match (&mut own[..], &saves[..]) {
+            ([own], [save]) if own.shape == save.shape => {
+                own.stores.extend_from_slice(&save.stores)
+            }
+            _ => return Ok(None),
+        }
+        Ok(Some(
+            self.assign(&own)?
+                .into_iter()
+                .chain([self.check(statement)])
+                .collect(),
+        ))
+    }
+
+    /// Those that make the writes of a statement in a block of the frame.
+    fn assignments(
+        &self,
+        statement: &Statement,
+        writes: &[Write],
+        block: Block,
+    ) -> Result<Vec<Assignment>> {
+        let (script, mut all) = (self.script, Vec::new());
+        for write in writes {
+            let (field, lattice) = (
+                script.field(write.field),
+                script.field(write.field).lattice(),
+            );
+            let mut leeway = field
+                .leeway(write.region)
+                .map(|block| lattice.share_of(block));
+            if script.slots[write.field].is_temporary && !field.is_boxed() {
+                leeway[1] = lattice.frame();
+            }
+            let term = Term {
+                value: write.value.clone(),
+                shape: lattice.frame().shape,
+                device: None,
+            };
+            // SAFETY: the promise to `Wiring::step`, and the region of a box lies in that.
+            all.push((unsafe { field.output() }, (term, leeway)));
+        }
+        let hull = |block: Block| {
+            all.iter()
+                .map(|(_, (_, [must, _]))| block.intersect(*must))
+                .filter(|share| !share.is_empty())
+                .reduce(Block::hull)
+        };
+        let write = |piece: Block| {
+            let own = all
+                .iter()
+                .filter(|(_, (_, [must, _]))| !piece.intersect(*must).is_empty());
+            let (outputs, mut parts): (Vec<_>, Vec<_>) = own.cloned().unzip();
+            boxes::simplify(
+                script,
+                statement,
+                piece,
+                parts.iter_mut().map(|(term, _)| &mut term.value),
+            );
+            write_block(&outputs, &parts, piece, statement.at)
+        };
+        let pieces = hull(block).map(|hull| {
+            boxes::pieces(
+                script,
+                statement,
+                script.field(writes[0].field).lattice(),
+                hull,
+            )
+        });
+        Assignment::deferred(|| {
+            pieces
+                .into_iter()
+                .flatten()
+                .filter_map(hull)
+                .try_for_each(write)
+        })
+    }
+
     /// The tasks that write a block of the frame.
     fn compute(&self, statement: &Statement, block: Block) -> Result<Vec<Task>> {
         let (script, at) = (self.script, statement.at);
         match &statement.action {
-            Action::Set(writes) => {
-                let (mut outputs, mut parts) = (Vec::new(), Vec::new());
-                for write in writes {
-                    let (field, lattice) = (
-                        script.field(write.field),
-                        script.field(write.field).lattice(),
-                    );
-                    let mut leeway = field
-                        .leeway(write.region)
-                        .map(|block| lattice.share_of(block));
-                    if script.slots[write.field].is_temporary && !field.is_boxed() {
-                        leeway[1] = lattice.frame();
-                    }
-                    let term = Term {
-                        value: write.value.clone(),
-                        shape: lattice.frame().shape,
-                        device: None,
-                    };
-                    parts.push((term, leeway));
-                    // SAFETY: the promise to `Wiring::step`, and the region of a box lies in that.
-                    outputs.push(unsafe { field.output() });
-                }
-                let shares = parts.iter().map(|&(_, [must, _])| block.intersect(must));
-                if let Some(hull) = shares.reduce(Block::hull) {
-                    self.load_boxes(
-                        statement,
-                        hull,
-                        Vec::from_iter(parts.iter_mut().map(|(term, _)| &mut term.value)),
-                    );
-                }
-                self.assign(&Assignment::deferred(|| {
-                    write_block(&outputs, &parts, block, at)
-                })?)
-            }
+            Action::Set(writes) => self.assign(&self.assignments(statement, writes, block)?),
             Action::Sweep(sweep) => {
                 let (mut flow, device) = (sweep.flow.clone(), self.memory.device());
                 let points = Span::of(block, flow.axes).intersect(flow.points());
@@ -323,39 +395,6 @@ impl Binding<'_> {
                 (!block.is_empty()).then(task).into_iter().collect()
             }
             _ => Ok(Vec::new()),
-        }
-    }
-
-    /// Lets formulas that are evaluated over `block` load from the boxes that hold all of it, which spares each fetch its tests.
-    fn load_boxes(&self, statement: &Statement, block: Block, values: Vec<&mut Value>) {
-        let of_field = |reads: &[Read]| {
-            let shifts = Vec::from_iter(reads.iter().map(|read| &read.shift[..]));
-            self.script.field(reads[0].field).loads(block, &shifts)
-        };
-        let boxes = Vec::from_iter(
-            statement
-                .reads
-                .chunk_by(|a, b| a.field == b.field)
-                .filter_map(of_field),
-        );
-        let load = |node: &Node| {
-            let fetched = node.as_fetch()?;
-            let parts = boxes
-                .iter()
-                .find(|parts| Arc::ptr_eq(&parts[0].buffer, &fetched.buffer))?;
-            Some(Node::load(parts[fetched.offset as usize].clone()))
-        };
-        if !boxes.is_empty() {
-            let mut parts = Node::replaced(
-                &Vec::from_iter(values.iter().flat_map(|value| (**value).clone().parts())),
-                load,
-            )
-            .into_iter();
-            values.into_iter().for_each(|value| {
-                *value = value
-                    .clone()
-                    .map(|_| parts.next().expect("each has a copy"))
-            });
         }
     }
 

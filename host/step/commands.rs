@@ -52,6 +52,8 @@ impl Wiring {
         let mut commands = Vec::new();
         // What is left of a statement whose slabs have been computed.
         let mut core = Vec::new();
+        // The last statement, with the place of its first command.
+        let mut last = None;
         for (number, statement) in plan.script.statements.iter().enumerate() {
             let place = &plan.buffers.places[number];
             let registers = [&place.before[..], &place.after[..]];
@@ -71,8 +73,19 @@ impl Wiring {
                     core = rest;
                     slabs
                 }),
-                _ => binding.whole(statement),
+                _ => match last
+                    .map(|(save, _)| binding.saving(statement, save))
+                    .transpose()?
+                    .flatten()
+                {
+                    Some(both) => {
+                        commands.truncate(last.map_or(0, |(_, first)| first));
+                        Ok(both)
+                    }
+                    None => binding.whole(statement),
+                },
             };
+            last = Some((statement, commands.len()));
             let tasks = tasks.map_err(|error| located(&error, statement.at))?;
             commands.extend(tasks.into_iter().map(|task| (number, task)));
         }

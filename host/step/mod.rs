@@ -8,6 +8,7 @@
 mod adjoint;
 mod advance;
 mod binding;
+mod boxes;
 mod builder;
 mod checkpoint;
 mod clock;

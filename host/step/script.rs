@@ -98,6 +98,8 @@ pub(super) enum Action {
 pub(super) enum Meaning {
     /// The patch gives layers of a manual wall these formulas of the outermost points.
     Wall(usize, Side, Vec<InlineLayer>),
+    /// The patch saves parts of the next statement's formulas, over this block of the frame.
+    Values(Block),
     /// The operand of the passage would be stored like this field.
     Operand(Box<dyn AnyField>),
     /// The amplitudes are the series of this number, and fold back as for this field.

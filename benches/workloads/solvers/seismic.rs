@@ -14,7 +14,7 @@ use super::scene::{Domain, Scene, each, random};
 use super::waves::{self, DT, PLANES};
 use crate::harness::{Bench, Outcome, median};
 use crate::table::{Row, Target};
-use layers::{Formula, Layers, WIDTH};
+use layers::{Layers, WIDTH};
 
 /// The most arrays that G1 may hold, and those of them that it gives to the tape and the snapshots.
 const ARRAYS: (usize, usize) = (80, 65);
@@ -155,18 +155,15 @@ fn survey(bench: &mut Bench) -> Outcome {
         wavelet,
     );
     layers.update(v, |a, d| {
-        buoyancy.to(v[a].location)
-            * (0..3)
-                .map(|b| d.along(stress(a, b), b))
-                .sum::<Formula<f32, 3>>()
+        Ok(buoyancy.to(v[a].location) * d.divergence(|b| stress(a, b))?)
     })?;
-    layers.update(stresses, |k, d| match k.checked_sub(3).map(|k| PLANES[k]) {
-        None => {
-            lambda * (0..3).map(|a| d.along(&v[a], a)).sum::<Formula<f32, 3>>()
-                + 2.0 * mu * d.along(&v[k], k)
-                + d.source(&push)
-        }
-        Some([a, b]) => mu.to(stresses[k].location) * (d.along(&v[a], b) + d.along(&v[b], a)),
+    layers.update(stresses, |k, d| {
+        Ok(match k.checked_sub(3).map(|k| PLANES[k]) {
+            None => lambda * d.divergence(|a| &v[a])? + 2.0 * mu * d.along(&v[k], k)? + &push,
+            Some([a, b]) => {
+                mu.to(stresses[k].location) * (d.along(&v[a], b)? + d.along(&v[b], a)?)
+            }
+        })
     })?;
     let place = |k: usize| WIDTH as f64 + 0.3 + (length - 2.0 * WIDTH as f64) * k as f64 / 100.0;
     let positions =

@@ -15,6 +15,7 @@ pub use axis::{Axis, AxisKind, Location, Side};
 pub(crate) use index_space::Lattice;
 pub(crate) use line::Line;
 pub(crate) use metric::Modes;
+pub(crate) use patch::alignment;
 
 pub(super) use decomposition::process_grid;
 pub(super) use mesh::{Mesh, Table};

@@ -8,13 +8,24 @@ use crate::comm::{Halo, Routes};
 use crate::expr::{Node, Op};
 use crate::tensor::{Block, Dims, Type};
 
+/// Between walls, what is stored of a box starts and ends at multiples of this index. On a GPU, long rows are then whole lines of
+/// its cache.
+pub(crate) fn alignment(lattice: &Lattice, axis: usize) -> usize {
+    const LINE: usize = 32;
+    if axis == 0 && !lattice.device.is_cpu() && lattice.frame.shape[0] > 4 * LINE {
+        LINE
+    } else {
+        1
+    }
+}
+
 /// What this rank stores of a box: its own points in it, and those that are its neighbours' ghosts.
 /// Along an axis that is not split it has no ghosts, and reads wrap round by themselves.
 pub(in crate::grid) struct Patch {
     /// The global indices of the box.
     pub region: Arc<Block>,
     /// The local indices that are stored. On a periodic axis they can span a gap between two images
-    /// of the box, which no exchange writes. Between walls they have one more on each side, which nothing writes either.
+    /// of the box, which no exchange writes. Between walls they have at least one more on each side, which nothing writes either.
     /// So a kernel over boxes of several locations can load them all with no test.
     stored: Vec<Range<isize>>,
     pub routes: Arc<Routes>,
@@ -37,7 +48,15 @@ impl Patch {
             let near = images(axis, 0..lattice.frame.shape[axis] + 2 * ghosts(axis));
             let margin = isize::from(!lattice.is_periodic(axis));
             let hull = near.reduce(|first, last| first.start..last.end);
-            hull.map_or(0..0, |hull| hull.start - margin..hull.end + margin)
+            let unit = if margin > 0 {
+                alignment(lattice, axis) as isize
+            } else {
+                1
+            };
+            let rounded = |index: isize| index.div_euclid(unit) * unit;
+            hull.map_or(0..0, |hull| {
+                rounded(hull.start - margin)..-rounded(-hull.end - margin)
+            })
         }));
 
         let halo = Halo {

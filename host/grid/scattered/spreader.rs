@@ -18,8 +18,8 @@ use crate::expr::{Leaf, Node};
 use crate::grid::{AnyField, Lattice, Side};
 use crate::tensor::Type;
 
-/// In a table, this makes any sum negative.
-const NOWHERE: i64 = -(1 << 48);
+/// Up to this many values in the compact array, the tables hold `i32`s, which spare a kernel registers.
+const FEW_VALUES: usize = 1 << 28;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Spreading {
@@ -107,6 +107,14 @@ impl Spreader {
         self.how.is_density
     }
 
+    /// That of its tables, and an entry that makes any sum negative.
+    fn index_type(&self) -> (Type, i64) {
+        match self.matrix.results.len() / self.ty.size() {
+            ..=FEW_VALUES => (Type::I32, -(FEW_VALUES as i64)),
+            _ => (Type::I64, i64::MIN / 8),
+        }
+    }
+
     /// Its value at each point of the frame, and in the ghosts.
     pub fn value(&self) -> Node {
         let distance = |(axis, (_, table)): (usize, &(usize, Arc<Buffer>))| {
@@ -116,7 +124,7 @@ impl Spreader {
             );
             Node::load(Leaf {
                 buffer: table.clone(),
-                ty: Type::I64,
+                ty: self.index_type().0,
                 offset,
                 strides,
                 update: None,
@@ -132,7 +140,7 @@ impl Spreader {
             .reduce(|a, b| &a + &b);
         Node::fetch(
             &self.matrix.results,
-            &place.expect("a grid has an axis"),
+            &place.expect("a grid has an axis").cast(Type::I64),
             Node::constant(self.ty, 0.0),
         )
     }
@@ -195,7 +203,7 @@ impl Spreader {
     pub unsafe fn place(&self, Placement { cloud, weights }: Placement) -> Result<()> {
         let lattice = &self.lattice;
         // By axis, the distance of each global index that this rank stores and some point takes.
-        let mut distances = Vec::new();
+        let (mut distances, (ty, nowhere)) = (Vec::new(), self.index_type());
         for (axis, (stride, table)) in self.tables.iter().enumerate() {
             let first = lattice.own().start[axis] as isize - lattice.ghosts(axis) as isize;
             let period =
@@ -211,11 +219,20 @@ impl Spreader {
                 if taken.contains_key(&index) {
                     *own.entry(index).or_insert(next) as i64
                 } else {
-                    NOWHERE
+                    nowhere
                 }
             };
+            let all = Vec::from_iter(stored.map(&mut distance));
             // SAFETY: the caller's promise.
-            unsafe { table.write(0, &Vec::from_iter(stored.map(&mut distance))) }?;
+            unsafe {
+                match ty {
+                    Type::I32 => table.write(
+                        0,
+                        &Vec::from_iter(all.iter().map(|&distance| distance as i32)),
+                    ),
+                    _ => table.write(0, &all),
+                }
+            }?;
             distances.push(own);
         }
         let mut entries = Vec::new();

@@ -13,7 +13,7 @@ use super::writer::{Ranges, Writer, clipped};
 use crate::Result;
 use crate::error::err;
 use crate::eval::Partial;
-use crate::expr::{Node, Value};
+use crate::expr::{Leaf, Node, Value};
 use crate::grid::{Lattice, MAX_AXES, OnGrid};
 use crate::step::script::{Action, Write};
 use crate::step::words;
@@ -23,6 +23,8 @@ use crate::tensor::{Block, MAX_RANK, Remap, Type, padded};
 #[derive(Clone)]
 struct Gathered {
     value: Node,
+    /// The number by which that is to be multiplied.
+    factor: Option<f64>,
     part: usize,
     block: Block,
 }
@@ -240,11 +242,16 @@ impl Writer<'_> {
     fn gather(&self, groups: &mut Groups, slot: usize, term: &Term) -> Result<()> {
         let (field, lattice) = (self.script.field(slot), self.script.field(slot).lattice());
         let back = Remap::shifts(term.offset.map(|by| -by));
-        let value = if term.offset == [0; MAX_RANK] {
-            term.value.clone()
-        } else {
-            term.value.under_sign(|value| value.remapped(&back))
-        };
+        let mut factor = None;
+        let value = term.value.under_sign(|value| {
+            let rest;
+            (rest, factor) = value.without_factor();
+            if term.offset == [0; MAX_RANK] {
+                rest
+            } else {
+                rest.remapped(&back)
+            }
+        });
         let mut all: Vec<Ranges> = vec![Vec::new()];
         for (axis, points) in term.points.iter().enumerate() {
             let moved = points.start + term.offset[axis]..points.end + term.offset[axis];
@@ -298,6 +305,7 @@ impl Writer<'_> {
                 .or_default()
                 .push(Gathered {
                     value: value.clone(),
+                    factor,
                     part: term.part,
                     block,
                 });
@@ -343,48 +351,66 @@ impl Writer<'_> {
         )
     }
 
-    /// If all of `terms` reach most of the field, leaves them with that core, and adds the rest to the groups of its faces.
-    fn cut_to_core(&self, slot: usize, terms: &mut [Gathered], groups: &mut Groups) {
-        let field = self.script.field(slot);
+    /// If some of `terms` reach most of the field, leaves only those, over the core that all of them reach. The rest joins the
+    /// groups of the faces.
+    fn cut_to_core(&self, slot: usize, terms: &mut Vec<Gathered>, groups: &mut Groups) {
+        let (all, axes) = (
+            self.script.field(slot).points(),
+            self.script.field(slot).lattice().axes(),
+        );
+        let is_large = |block: &Block| 2 * block.len() >= all.len();
         let core = terms
             .iter()
-            .fold(field.points(), |core, term| core.intersect(term.block));
-        if self.script.slots[slot].is_temporary || 2 * core.len() < field.points().len() {
+            .map(|term| term.block)
+            .filter(is_large)
+            .reduce(|core, block| core.intersect(block));
+        let Some(core) =
+            core.filter(|core| is_large(core) && !self.script.slots[slot].is_temporary)
+        else {
             return;
-        }
+        };
+        let mut put_aside = |term: &Gathered, block: Block| {
+            let share = |axis: &usize| {
+                (
+                    block.shape[*axis] * (1 << 20) / all.shape[*axis],
+                    std::cmp::Reverse(*axis),
+                )
+            };
+            let (axis, mut group) = (
+                axes.clone().min_by_key(share).expect("a grid has an axis"),
+                Group::default(),
+            );
+            group.walls[axis] =
+                if block.start[axis] + block.end(axis) < all.start[axis] + all.end(axis) {
+                    -1
+                } else {
+                    1
+                };
+            groups
+                .entry(group)
+                .or_default()
+                .entry(slot)
+                .or_default()
+                .push(Gathered {
+                    block,
+                    ..term.clone()
+                });
+        };
+        terms
+            .extract_if(.., |term| !is_large(&term.block))
+            .for_each(|term| put_aside(&term, term.block));
         for term in terms {
-            let axes = field.lattice().axes();
             let depths = axes.clone().map(|axis| {
                 [
                     core.start[axis] - term.block.start[axis],
                     term.block.end(axis) - core.end(axis),
                 ]
             });
-            for block in term.block.peel(&Vec::from_iter(depths)).0 {
-                let is_outside = |&axis: &usize| {
-                    block.end(axis) <= core.start[axis] || block.start[axis] >= core.end(axis)
-                };
-                let (axis, mut group) = (
-                    axes.clone()
-                        .rfind(is_outside)
-                        .expect("a slab lies beside the core"),
-                    Group::default(),
-                );
-                group.walls[axis] = if block.start[axis] < core.start[axis] {
-                    -1
-                } else {
-                    1
-                };
-                groups
-                    .entry(group)
-                    .or_default()
-                    .entry(slot)
-                    .or_default()
-                    .push(Gathered {
-                        block,
-                        ..term.clone()
-                    });
-            }
+            term.block
+                .peel(&Vec::from_iter(depths))
+                .0
+                .into_iter()
+                .for_each(|slab| put_aside(term, slab));
             term.block = core;
         }
     }
@@ -435,18 +461,27 @@ impl Writer<'_> {
         })
     }
 
-    /// `base` plus `terms`, over a `region` of a slot. Terms of one block share its test.
+    /// `base` plus `terms`, over a `region` of a slot. Terms of one block share its test, and those of one factor share that.
     fn sum(&self, slot: usize, base: Option<Value>, terms: &[Gathered], region: Block) -> Value {
         let (field, mut base) = (
             self.script.field(slot),
             base.into_iter().flat_map(Value::parts),
         );
         Value::from_parts(field.value().parts().enumerate().map(|(part, own)| {
-            let mut alike = Vec::new();
-            terms
-                .iter()
-                .filter(|term| term.part == part)
-                .for_each(|term| add_by(&mut alike, term.block, &term.value));
+            let (mut scaled, mut alike) = (Vec::new(), Vec::new());
+            for term in terms.iter().filter(|term| term.part == part) {
+                add_by(&mut scaled, (term.block, term.factor), &term.value);
+            }
+            for ((block, factor), sum) in scaled {
+                let factor = factor.map(|factor| Node::constant(sum.ty(), factor));
+                add_by(
+                    &mut alike,
+                    block,
+                    &factor
+                        .iter()
+                        .fold(sum, |sum, factor| sum.under_sign(|sum| &sum * factor)),
+                );
+            }
             let all = alike
                 .iter()
                 .map(|(block, value)| masked(value, field.lattice(), *block, region));
@@ -485,15 +520,15 @@ impl Writer<'_> {
                 value: self.value(slot),
             });
             let [from, to] = [slot, old].map(|slot| self.script.field(slot).buffer());
-            for write in patches.iter_mut().flatten() {
-                let parts =
-                    Node::with_leaves(&Vec::from_iter(write.value.clone().parts()), |leaf| {
-                        if Arc::ptr_eq(&leaf.buffer, from) {
-                            leaf.buffer = to.clone();
-                        }
-                    });
-                write.value = Value::from_parts(parts.into_iter());
-            }
+            let replace = |leaf: &mut Leaf| {
+                if Arc::ptr_eq(&leaf.buffer, from) {
+                    leaf.buffer = to.clone();
+                }
+            };
+            Value::change_all(
+                patches.iter_mut().flatten().map(|write| &mut write.value),
+                |parts| Node::with_leaves(parts, replace),
+            );
         }
     }
 

@@ -329,6 +329,8 @@ fn taping_script(step: &Step, mut tape: Tape) -> Script {
         left.binary(Op::Rem, Node::integer(tape.rows as isize)),
         step.origin,
     );
+    // The first save of each place ends up next to its statement.
+
     tape.saves
         .sort_by_key(|&(place, _)| std::cmp::Reverse(place));
     let first = (!tape.saves.is_empty()).then(|| {

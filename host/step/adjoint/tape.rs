@@ -10,7 +10,7 @@ use crate::device::{Buffer, MemoryKind};
 use crate::eval::Assignment;
 use crate::expr::{ALIGNMENT, Leaf, Node, Value};
 use crate::grid::Lattice;
-use crate::step::script::{Action, Script, Statement, Write};
+use crate::step::script::{Action, Meaning, Script, Statement, Write};
 use crate::step::state::Step;
 use crate::step::words::{self, WORD};
 use crate::tensor::{Block, Dims, Remap, Strides, Type, padded};
@@ -284,13 +284,11 @@ impl Writer<'_> {
             stated.iter().map(from_start).collect(),
             &local.shape[lattice.axes()],
         )?;
-        self.save(
-            entries.assignments,
-            stated
-                .into_iter()
-                .map(|formula| (formula, Some(lattice.clone())))
-                .collect(),
-        );
+        let reads = stated
+            .into_iter()
+            .map(|formula| (formula, Some(lattice.clone())))
+            .collect();
+        self.save(entries.assignments, reads).meaning = Some(Arc::new(Meaning::Values(local)));
         self.tape.values.extend(entries.buffers);
         let back = Remap::shifts(local.start.map(|start| -(start as isize)));
         Ok(Node::with_parts(
@@ -309,11 +307,10 @@ impl Writer<'_> {
     /// Adds a statement of these writes, whose formulas may read the step. Collective.
     pub fn set(&mut self, mut writes: Vec<Write>, is_apart: bool) -> Result<()> {
         let formulas = Vec::from_iter(writes.iter().flat_map(|write| write.value.clone().parts()));
-        let mut recalled = self.recall(&formulas)?.into_iter();
-        for write in &mut writes {
-            write.value =
-                Value::from_parts(recalled.by_ref().take(write.value.clone().parts().count()));
-        }
+        let recalled = self.recall(&formulas)?;
+        Value::change_all(writes.iter_mut().map(|write| &mut write.value), |_| {
+            recalled
+        });
         if !writes.is_empty() {
             self.push(Action::Set(writes), is_apart);
         }
