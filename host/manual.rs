@@ -18,6 +18,9 @@ struct DiagnosticsPage;
 #[doc = include_str!("../docs/files.md")]
 struct Files;
 
+#[doc = include_str!("../docs/gradients.md")]
+struct Gradients;
+
 #[doc = include_str!("../docs/grids.md")]
 struct Grids;
 
@@ -29,6 +32,9 @@ struct Numerics;
 
 #[doc = include_str!("../docs/plans.md")]
 struct Plans;
+
+#[doc = include_str!("../docs/points.md")]
+struct PointsPage;
 
 #[doc = include_str!("../docs/solvers.md")]
 struct Solvers;

@@ -9,6 +9,7 @@ use crate::support::{grid, ring};
 cases!(functions: every_function_has_its_slope, ties_and_branches_follow_the_manual, complex_and_single_values_carry_gradients);
 
 type Formula = FieldExpr<'static, f64, 1>;
+type Function = fn(Formula) -> Formula;
 
 /// The values and the derivatives of `formula` at these arguments.
 fn slopes(
@@ -37,11 +38,11 @@ fn slopes(
 }
 
 macro_rules! unary {
-    ($($name:ident)*) => { [$((stringify!($name), (|x| x.$name()) as fn(Formula) -> Formula)),*] };
+    ($($name:ident)*) => { [$((stringify!($name), (|x| x.$name()) as Function)),*] };
 }
 
 fn every_function_has_its_slope(world: &World) -> Result<()> {
-    let others: [(_, fn(Formula) -> Formula); 10] = [
+    let others: [(_, Function); 10] = [
         ("acosh", |x| (x + 1.0).acosh()),
         ("powi", |x| x.powi(3) + x.powi(-2)),
         ("powf", |x| x.powf(x.sin())),

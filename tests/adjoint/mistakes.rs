@@ -174,11 +174,11 @@ fn of_adjoints(world: &World) -> Result<()> {
     Ok(())
 }
 
+type Statements<'a> = &'a dyn Fn(&mut StepBuilder, [StepField<f64, 1>; 2]) -> Result<()>;
+
 fn of_statements_with_no_derivative(world: &World) -> Result<()> {
     let grid = grid(world, [ring(20)], 3)?;
-    let attempt = |state: &dyn Fn(&mut StepBuilder, [StepField<f64, 1>; 2]) -> Result<()>,
-                   kind: ErrorKind,
-                   words: &[&str]| {
+    let attempt = |state: Statements, kind: ErrorKind, words: &[&str]| {
         let mut b = Step::builder(world);
         let (fields, rate) = (b.fields(grid.fields::<f64, 2>()?), b.parameter(1.0));
         state(&mut b, fields)?;

@@ -81,6 +81,8 @@ fn any_memory_gives_the_same_bits(world: &World) -> Result<()> {
     Ok(())
 }
 
+type Change<'a> = &'a dyn Fn(&mut Step) -> Result<()>;
+
 fn an_adjoint_follows_its_step(world: &World) -> Result<()> {
     let (mut step, model, points) = wave(world, 9)?;
     let (c2, now, row) = (
@@ -89,7 +91,7 @@ fn an_adjoint_follows_its_step(world: &World) -> Result<()> {
         least_memory(&mut step, &model),
     );
     let mut kept = model.adjoint(&mut step).memory(4 * row).build()?;
-    let changes: [&dyn Fn(&mut Step) -> Result<()>; 6] = [
+    let changes: [Change; 6] = [
         &|step| step.field_mut(c2).update(|c2| 0.9 * c2),
         &|step| step.advance(3),
         &|step| step.move_points(&points, &[[20.5, 11.9], [3.0, 3.1]]),

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::ordered_sum::{self, Digits, RANGE};
-use super::{Passage, Transposed};
+use super::{AxisFold, Passage, Transposed};
 use crate::Result;
 use crate::comm::{Courier, Routes};
 use crate::error::err;
@@ -14,14 +14,6 @@ use crate::eval::{Spares, Task, TaskList, keep_folds_along};
 use crate::expr::{Fold, Leaf, Node, Op, Value};
 use crate::grid::{Caller, Lattice};
 use crate::tensor::{Block, Dims, Remap, Type};
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum AxisFold {
-    Sum,
-    Mean,
-    Min,
-    Max,
-}
 
 pub(crate) struct Folded {
     kind: AxisFold,

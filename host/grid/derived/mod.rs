@@ -12,6 +12,6 @@ mod transfer;
 pub use reduce::ReduceAxes;
 pub use transfer::Transfer;
 
-pub(crate) use folded::{AxisFold, Folded};
-pub(crate) use passage::{Passage, Transposed};
+pub(crate) use folded::Folded;
+pub(crate) use passage::{AxisFold, Passage, Transposed};
 pub(crate) use resample::{Resampling, Taps};

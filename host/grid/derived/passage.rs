@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::AxisFold;
 use crate::error::err;
 use crate::eval::{Task, check_outputs};
 use crate::expr::{Leaf, Node, Value, located};
@@ -33,6 +32,14 @@ pub(crate) trait Passage: Send + Sync {
 
     /// What leads from the derivative with respect to its output to that with respect to its operands. Collective.
     fn transposed(&self) -> Result<Transposed>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum AxisFold {
+    Sum,
+    Mean,
+    Min,
+    Max,
 }
 
 pub(crate) enum Transposed {

@@ -143,7 +143,7 @@ impl<'a> Gradient<'a> {
             join_samples(&reverse.world, &mut rows)?;
             sum.zip_mut_with(
                 &table::<T>(&rows, width).slice(s![..;-1, ..]),
-                |sum, &more| *sum = *sum + more,
+                |sum, &more| *sum += more,
             );
         }
         Ok(sum)

@@ -30,13 +30,16 @@ pub(super) struct Term {
     pub walls: [isize; MAX_AXES],
 }
 
+/// A formula, which is summed over some points of a lattice if it is not one of scalars.
+type WordTerm = (Node, Option<(Lattice, Ranges)>);
+
 /// What one statement does to the cotangents. All its formulas read their old values.
 #[derive(Default)]
 pub(super) struct Sums {
     /// By slot.
     pub fields: BTreeMap<usize, Vec<Term>>,
-    /// By word: a formula, which is summed over some points of a lattice if it is not one of scalars.
-    pub words: BTreeMap<usize, Vec<(Node, Option<(Lattice, Ranges)>)>>,
+    /// By word.
+    pub words: BTreeMap<usize, Vec<WordTerm>>,
     /// By slot, the points whose values the statement has replaced. Their cotangents start again from 0.
     pub replaced: BTreeMap<usize, Block>,
     pub replaced_words: Vec<usize>,

@@ -45,7 +45,7 @@ impl Seeds<'_> {
     ) -> Result<f64> {
         let mut residual = self.step.traces(traces)?;
         self.check_shape(traces.0, observed.dim())?;
-        residual.zip_mut_with(observed, |own, &observed| *own = *own - observed);
+        residual.zip_mut_with(observed, |own, &observed| *own -= observed);
         self.add_traces(traces, &residual)?;
         Ok(0.5
             * residual
