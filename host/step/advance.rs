@@ -301,7 +301,7 @@ impl Step {
         err!(
             Limit,
             "the series at {at} has {rows} rows, and the count is {count}, so only {} more step(s) can be \
-             taken. Give it a row for each step",
+             taken. Give it a row for each step, or go back with `set_count`",
             rows.saturating_sub(count)
         )
     }

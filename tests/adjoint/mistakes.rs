@@ -163,6 +163,11 @@ fn of_adjoints(world: &World) -> Result<()> {
         Shape,
         &["two locations"],
     );
+    refused(
+        step.gradient(&mut adjoint, |end, _| end.field(u).max()),
+        InvalidArgument,
+        &["no seeds"],
+    );
     let gradient = step.gradient(&mut adjoint, |_, seeds| {
         seeds.add_field(u, 1.0).map(|()| 0.0)
     })?;

@@ -37,7 +37,7 @@ impl<'a> Gradient<'a> {
         let request = self.request;
         assert!(
             step == self.machine.taping.id && request.variables.contains(&source),
-            "the handle is no variable of the adjoint at {}",
+            "the handle is no variable of the adjoint at {}. Add it with `with_respect_to`",
             request.at
         );
         source

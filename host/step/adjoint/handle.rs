@@ -49,7 +49,7 @@ impl Step {
     ///
     /// # Errors
     ///
-    /// That of `misfit`, and as for [`advance`](Self::advance) and [`build`](crate::AdjointBuilder::build).
+    /// That of `misfit`, if that is not 0 and has given no seeds, and as for [`advance`](Self::advance) and [`build`](crate::AdjointBuilder::build).
     ///
     /// # Panics
     ///
@@ -74,6 +74,7 @@ impl Adjoint {
         misfit: impl FnOnce(&Step, &mut Seeds<'_>) -> Result<f64>,
     ) -> Result<f64> {
         step.check_owns(self.step);
+        let at = std::panic::Location::caller();
         step.ready_for(self.request.steps)?;
         let fits = self
             .machine
@@ -97,16 +98,16 @@ impl Adjoint {
                     follows_time,
                     ..
                 } = machine;
-                misfit(
-                    taping,
-                    &mut Seeds {
-                        step: taping,
-                        reverse,
-                        ledger,
-                        steps: schedule.steps,
-                        follows_time: *follows_time,
-                    },
-                )
+                let mut seeds = Seeds { step: taping, reverse, ledger, steps: schedule.steps, follows_time: *follows_time, is_given: false };
+                let misfit = misfit(taping, &mut seeds)?;
+                if seeds.is_given || misfit == 0.0 {
+                    return Ok(misfit);
+                }
+                Err(err!(
+                    InvalidArgument,
+                    "the misfit at {at} is {misfit}, but its closure has given no seeds, so the gradient would be 0. Call \
+                     `seeds.least_squares`, `seeds.add_traces` or their like"
+                ))
             })
     }
 

@@ -29,6 +29,8 @@ pub struct Seeds<'a> {
     pub(super) steps: usize,
     /// Whether the time depends on a variable.
     pub(super) follows_time: bool,
+    /// Whether any has been given.
+    pub(super) is_given: bool,
 }
 
 impl Seeds<'_> {
@@ -88,6 +90,7 @@ impl Seeds<'_> {
         field: StepField<T, N>,
         values: impl Operand<'v, N, OnGrid, Element = T>,
     ) -> Result<()> {
+        self.is_given = true;
         let (own, values) = (self.step.field(field), values.into_expr());
         let mut region = own.region_among(&values, &[], Location::caller())?;
         if !(self.follows_time && own.is_timed()) {
@@ -113,6 +116,7 @@ impl Seeds<'_> {
         Traces(history): Traces<T>,
         values: &ArrayRef2<T>,
     ) -> Result<()> {
+        self.is_given = true;
         self.check_shape(history, values.dim())?;
         let Some(&rows) = self.ledger.seeds.get(&history.number) else {
             return Ok(());
@@ -146,6 +150,7 @@ impl Seeds<'_> {
     /// If the device has failed.
     #[track_caller]
     pub fn add_scalar<T: Real>(&mut self, scalar: StepScalar<T>, value: T) -> Result<()> {
+        self.is_given = true;
         self.step.check_owns(scalar.step);
         let (Some(&word), mut sum) = (self.ledger.words.get(&scalar.word), [0.0]) else {
             return Ok(());
