@@ -6,6 +6,7 @@ use super::gradient::Gradient;
 use super::machine::{Machine, Request};
 use super::seeds::Seeds;
 use super::variable::Line;
+use crate::error::err;
 use crate::step::handle::StepId;
 use crate::{Result, Step};
 
