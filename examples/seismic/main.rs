@@ -33,7 +33,7 @@ struct Args {
     #[arg(long, global = true, value_name = "N")]
     ranks: Option<usize>,
     /// The iterations of the inversion
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
     iterations: u16,
     /// Write its final model to this .npy or SEG-Y file
     #[arg(long, value_name = "FILE")]

@@ -12,6 +12,7 @@ cases!(usage:
     the_taylor_test_finds_a_wrong_seed,
     least_squares_are_what_they_say,
     only_what_the_reverse_reads_is_kept,
+    a_wide_stencil_stores_its_product_once,
 );
 
 /// A wave whose speed and wavelet are the variables.
@@ -187,5 +188,31 @@ fn only_what_the_reverse_reads_is_kept(world: &World) -> Result<()> {
         ..model
     };
     assert_eq!(least_memory(&mut step, &linear), 0);
+    Ok(())
+}
+
+fn a_wide_stencil_stores_its_product_once(world: &World) -> Result<()> {
+    let grid = grid(world, [cells(24), ring(24)], 4)?;
+    let start = grid
+        .field_from(grid.uniform::<f64>(0))?
+        .with_boundaries(Boundary::symmetric())?;
+    let mut b = Step::builder(world);
+    let [u, c] = b.fields([
+        start,
+        grid.field_from(0.05 + 0.05 * grid.uniform::<f64>(1))?,
+    ]);
+    b.set(u, u + c * u.laplacian(Eighth));
+    let mut step = b.build()?;
+    let mut adjoint = step.adjoint(4).with_respect_to(u).build()?;
+    assert!(adjoint.explain().contains("writes t1, reads f0'"));
+    let weights = grid.field_from(grid.uniform::<f64>(2))?;
+    let gradient = step.gradient(&mut adjoint, |end, seeds| {
+        seeds.add_field(u, &weights)?;
+        (end.field(u) * &weights).sum()
+    })?;
+    // The misfit is linear in the start.
+    let product = (gradient.field(u) * step.field(u)).sum()?;
+    assert!((product / gradient.misfit() - 1.0).abs() < 1e-13);
+
     Ok(())
 }

@@ -16,6 +16,9 @@ use crate::step::script::{Action, Write};
 use crate::step::words;
 use crate::tensor::{Block, MAX_RANK, Remap, Strides};
 
+/// A formula that so many taps share repays a kernel and an array of its own.
+const MANY_TAPS: usize = 13;
+
 /// What some points add to a cotangent.
 #[derive(Clone)]
 pub(super) struct Term {
@@ -147,6 +150,7 @@ impl Writer<'_> {
         let mut values = Vec::from_iter(taps.iter().map(|tap| tap.cotangent.clone()));
         if can_store {
             values = self.recall_values(values, lattice, region)?;
+            values = self.store_shared(&taps, values, lattice, region)?;
         }
         let mut stored = Vec::new();
         let mut terms = Vec::new();
@@ -179,6 +183,58 @@ impl Writer<'_> {
         terms
             .into_iter()
             .try_for_each(|(source, term)| self.land(sums, source, term))
+    }
+
+    /// The `values` of `taps`, after each formula of which many are multiples has been stored. So the reverse of a wide stencil
+    /// with a coefficient is a stencil of one array, and not of two. Collective.
+    fn store_shared(
+        &mut self,
+        taps: &[Tap],
+        values: Vec<Node>,
+        lattice: &Lattice,
+        region: Block,
+    ) -> Result<Vec<Node>> {
+        let slot_of = |tap: &Tap| {
+            self.ledger
+                .slots
+                .get(&self.primal.source(&tap.leaf)?)
+                .copied()
+        };
+        let is_factor = |node: &Node| {
+            let buffers = Node::buffers(std::slice::from_ref(node));
+            buffers
+                .iter()
+                .all(|buffer| Arc::ptr_eq(buffer, &self.primal.memory))
+        };
+        let parts = Vec::from_iter(taps.iter().zip(&values).filter_map(|(tap, value)| {
+            let like = slot_of(tap)
+                .filter(|&slot| self.script.field(slot).lattice().axes() == lattice.axes())?;
+            Some((
+                value
+                    .fitted(&is_factor)
+                    .0
+                    .filter(|part| part.as_load().is_none())?,
+                like,
+            ))
+        }));
+        let mut stored = Vec::<(Node, usize)>::new();
+        for (part, like) in &parts {
+            let count =
+                |all: &[(Node, usize)]| all.iter().filter(|(other, _)| other.is(part)).count();
+            if count(&parts) >= MANY_TAPS && count(&stored) == 0 {
+                stored.push((part.clone(), self.add_temporary(*like, lattice, part.ty())?));
+            }
+        }
+        if stored.is_empty() {
+            return Ok(values);
+        }
+        let loads = Vec::from_iter(
+            stored
+                .iter()
+                .map(|(part, slot)| [part.clone(), self.value(*slot).re]),
+        );
+        self.store(stored, region)?;
+        Ok(Node::with_nodes(&values, &loads))
     }
 
     /// `value`, as a formula that can be read `offset` away within the ghosts. It adds what must be stored for that to
