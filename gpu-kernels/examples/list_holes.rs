@@ -40,6 +40,7 @@ fn main() {
         );
     }
     println!("{}", ferrogrid_kernels::pack::ENTRY);
+    println!("{}", ferrogrid_kernels::sparse::ENTRY);
     println!("{}", ferrogrid_kernels::expression::ROUND_SUM);
     for entry in [PointEntry::Direct, PointEntry::Stretched, PointEntry::Tiled] {
         println!("{}*{}", entry.prefix(), names(PointConstant::of(entry)));

@@ -297,20 +297,6 @@ impl Node {
         copies.into_iter().map(|(copy, _)| copy).collect()
     }
 
-    /// Copies of the graphs, with the second of each pair in place of the first.
-    pub(crate) fn with_nodes(roots: &[Self], pairs: &[[Self; 2]]) -> Vec<Self> {
-        Self::fold(roots, |node, operands: [Option<Self>; 3]| {
-            if let Some([_, new]) = pairs.iter().find(|[old, _]| old.is(node)) {
-                return new.clone();
-            }
-            match (&node.0.kind, operands) {
-                (Kind::Remap(map, _), [Some(operand), ..]) => operand.remapped(map),
-                (Kind::Apply(op, _), operands) => Self::new(Kind::Apply(*op, operands), node.ty()),
-                _ => node.clone(),
-            }
-        })
-    }
-
     /// Whether the two are one node, and not merely equal.
     pub(crate) fn is(&self, other: &Self) -> bool {
         std::sync::Arc::ptr_eq(&self.0, &other.0)

@@ -228,13 +228,12 @@ impl Writer<'_> {
         if stored.is_empty() {
             return Ok(values);
         }
-        let loads = Vec::from_iter(
-            stored
-                .iter()
-                .map(|(part, slot)| [part.clone(), self.value(*slot).re]),
-        );
+        let values = Node::replaced(&values, |node| {
+            let (_, slot) = stored.iter().find(|(part, _)| part.is(node))?;
+            Some(self.value(*slot).re)
+        });
         self.store(stored, region)?;
-        Ok(Node::with_nodes(&values, &loads))
+        Ok(values)
     }
 
     /// `value`, as a formula that can be read `offset` away within the ghosts. It adds what must be stored for that to
