@@ -177,6 +177,11 @@ def measure(peer: Peer, workload: Workload) -> Row | None:
             failed.append(variant)
     if not times:
         return None
+    return fastest(workload, times, failed)
+
+
+def fastest(workload: Workload, times: dict[str, float], failed: list[str]) -> Row:
+    """The row of the variant that took the least of `times`."""
     best = min(times, key=times.__getitem__)
     return Row(
         id=workload.id,
@@ -263,15 +268,7 @@ def measure_gradient(peer: Peer, workload: Workload) -> Row | None:
             failed.append(variant)
     if not times:
         raise RuntimeError("no variant gave a result")
-    best = min(times, key=times.__getitem__)
-    return Row(
-        id=workload.id,
-        variant=best,
-        seconds=times[best],
-        gigabytes_per_second=workload.bytes / times[best] / 1e9,
-        all_variants=times,
-        failed_variants=failed,
-    )
+    return fastest(workload, times, failed)
 
 
 def measure_solver(peer: Peer, solver: Solver, compile_only: bool = False) -> Row | None:

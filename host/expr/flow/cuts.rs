@@ -10,9 +10,6 @@ use super::span::{AXES, Shift};
 /// A vertex that is read in more ways than this is a stage, however cheap it is.
 const MOST_READINGS: usize = 256;
 
-/// From this many, a product of two arrays is worth a stage wherever each of them is.
-const MANY_READINGS: usize = 13;
-
 /// What is shared between points, besides the results of statements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Sharing {
@@ -65,11 +62,6 @@ pub(super) fn choose(graph: &ShiftGraph, roots: &[Shifted], sharing: Sharing) ->
         let is_cut = match vertex.rule {
             Rule::Result(_) => own.len() > 1 || shift != [0; AXES],
             Rule::Apply(_) if own.len() > MOST_READINGS => true,
-            Rule::Apply(_)
-                if sharing.inputs && own.len() >= MANY_READINGS && joins_arrays(graph, number) =>
-            {
-                true
-            }
             Rule::Apply(_) => own.len() > 1 && is_costly(graph, &users, number, sharing.price),
             Rule::Input(input) if sharing.inputs && graph.inputs[input].is_memory => {
                 vertex.varies[0]
@@ -96,14 +88,6 @@ pub(super) fn choose(graph: &ShiftGraph, roots: &[Shifted], sharing: Sharing) ->
         }
     }
     cuts
-}
-
-fn joins_arrays(graph: &ShiftGraph, vertex: usize) -> bool {
-    let operands = graph.vertices[vertex].operands.iter();
-    operands
-        .filter(|operand| !graph.vertices[operand.vertex].is_uniform())
-        .count()
-        > 1
 }
 
 /// How often each vertex is an operand, away from the walls.

@@ -40,6 +40,10 @@ struct Group {
 /// By group and slot.
 type Groups = BTreeMap<Group, BTreeMap<usize, Vec<Gathered>>>;
 
+fn terms_of(groups: &mut Groups, group: Group, slot: usize) -> &mut Vec<Gathered> {
+    groups.entry(group).or_default().entry(slot).or_default()
+}
+
 /// Adds `value` to that of `key`, or else lists both.
 fn add_by<K: PartialEq>(sums: &mut Vec<(K, Node)>, key: K, value: &Node) {
     match sums.iter_mut().find(|(known, _)| *known == key) {
@@ -298,17 +302,12 @@ impl Writer<'_> {
                     return Err(self.too_thin(axis));
                 }
             }
-            groups
-                .entry(group)
-                .or_default()
-                .entry(slot)
-                .or_default()
-                .push(Gathered {
-                    value: value.clone(),
-                    factor,
-                    part: term.part,
-                    block,
-                });
+            terms_of(groups, group, slot).push(Gathered {
+                value: value.clone(),
+                factor,
+                part: term.part,
+                block,
+            });
         }
         Ok(())
     }
@@ -386,15 +385,10 @@ impl Writer<'_> {
                 } else {
                     1
                 };
-            groups
-                .entry(group)
-                .or_default()
-                .entry(slot)
-                .or_default()
-                .push(Gathered {
-                    block,
-                    ..term.clone()
-                });
+            terms_of(groups, group, slot).push(Gathered {
+                block,
+                ..term.clone()
+            });
         };
         terms
             .extract_if(.., |term| !is_large(&term.block))
