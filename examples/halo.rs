@@ -48,7 +48,7 @@ struct Flags {
     /// Where the fields live: device or managed
     #[arg(long, default_value = "device")]
     memory: MemoryKind,
-    /// How halos travel between GPUs: auto, staged or direct
+    /// How halos travel between GPUs: auto, staged, direct or nccl
     #[arg(long, default_value = "auto")]
     transport: Transport,
 }

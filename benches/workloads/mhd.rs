@@ -9,10 +9,10 @@ use mhd_kernels::{Gauge, Mhd, Parameters};
 use crate::harness::{Bench, Outcome};
 use crate::table::{Row, Target};
 
-const GHOSTS: usize = 3;
-const DT: f64 = 1e-4;
+pub const GHOSTS: usize = 3;
+pub const DT: f64 = 1e-4;
 
-const PARAMETERS: Parameters = Parameters {
+pub const PARAMETERS: Parameters = Parameters {
     cs0: 1.15,
     cp: 1.7,
     gamma: 1.45,

@@ -27,7 +27,7 @@ pub struct Flags {
     /// Run this many ranks as threads of one process, with no MPI
     #[arg(long, value_name = "N")]
     pub ranks: Option<usize>,
-    /// How ghosts travel between GPUs: auto, staged or direct
+    /// How ghosts travel between GPUs: auto, staged, direct or nccl
     #[arg(long, default_value = "auto")]
     pub transport: Transport,
     /// Write the result to this .npy file

@@ -56,7 +56,7 @@ fn receivers() -> Vec<[f64; 2]> {
 }
 
 /// Takes so many steps of steepest descent, whose lengths are Barzilai and Borwein's.
-pub fn invert(world: &World, device: &Device, iterations: usize) -> Outcome<Inversion> {
+pub fn invert(world: &World, place: (&Device, Transport), iterations: usize) -> Outcome<Inversion> {
     let groups = world.size().min(SHOTS.len());
     let (group, truth, start) = (
         world.split(world.rank() % groups)?,
@@ -69,7 +69,7 @@ pub fn invert(world: &World, device: &Device, iterations: usize) -> Outcome<Inve
         rock: None,
         has_free_surface: false,
     };
-    let mut survey = Survey::<f32, 2>::new(&group, device, &model, &receivers(), TIMING)?;
+    let mut survey = Survey::<f32, 2>::new(&group, place, &model, &receivers(), TIMING)?;
     let own = (world.rank() % groups..SHOTS.len()).step_by(groups);
     let observed = own
         .map(|shot| Ok((shot, survey.shoot(SHOTS[shot], drop)?)))

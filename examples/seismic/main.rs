@@ -32,6 +32,9 @@ struct Args {
     /// Run this many ranks as threads of one process, with no MPI
     #[arg(long, global = true, value_name = "N")]
     ranks: Option<usize>,
+    /// How ghosts travel between GPUs: auto, staged, direct or nccl
+    #[arg(long, global = true, default_value = "auto")]
+    transport: Transport,
     /// The iterations of the inversion
     #[arg(long, default_value_t = 8, value_parser = clap::value_parser!(u16).range(1..))]
     iterations: u16,
@@ -120,10 +123,11 @@ fn main() -> std::process::ExitCode {
             .device
             .as_ref()
             .map_or_else(|| world.device(), |name| world.device_named(name))?;
+        let place = (&device, args.transport);
         match &args.command {
-            None => invert(world, &device, &args),
-            Some(Command::Model(shot)) => shot.run(world, &device, None),
-            Some(Command::Gradient { shot, observed }) => shot.run(world, &device, Some(observed)),
+            None => invert(world, place, &args),
+            Some(Command::Model(shot)) => shot.run(world, place, None),
+            Some(Command::Gradient { shot, observed }) => shot.run(world, place, Some(observed)),
         }
     });
     outcome
@@ -133,12 +137,12 @@ fn main() -> std::process::ExitCode {
         })
 }
 
-fn invert(world: &World, device: &Device, args: &Args) -> Outcome {
+fn invert(world: &World, place: (&Device, Transport), args: &Args) -> Outcome {
     args.out
         .iter()
         .try_for_each(|path| files::check_model_output(path, &inversion::SHAPE))?;
     let inversion::Inversion { models, misfits } =
-        inversion::invert(world, device, args.iterations.into())?;
+        inversion::invert(world, place, args.iterations.into())?;
     if !world.is_root() {
         return Ok(());
     }
@@ -173,7 +177,7 @@ fn invert(world: &World, device: &Device, args: &Args) -> Outcome {
 }
 
 impl Shot {
-    fn run(&self, world: &World, device: &Device, observed: Option<&Path>) -> Outcome {
+    fn run(&self, world: &World, place: (&Device, Transport), observed: Option<&Path>) -> Outcome {
         let velocity = files::read_model(&self.velocity)?;
         let density = || {
             self.density
@@ -192,17 +196,17 @@ impl Shot {
             has_free_surface: self.free_surface,
         };
         match (model.velocity.ndim(), self.precision == "f32") {
-            (2, true) => self.run_as::<f32, 2>(world, device, &model, observed),
-            (2, false) => self.run_as::<f64, 2>(world, device, &model, observed),
-            (_, true) => self.run_as::<f32, 3>(world, device, &model, observed),
-            (_, false) => self.run_as::<f64, 3>(world, device, &model, observed),
+            (2, true) => self.run_as::<f32, 2>(world, place, &model, observed),
+            (2, false) => self.run_as::<f64, 2>(world, place, &model, observed),
+            (_, true) => self.run_as::<f32, 3>(world, place, &model, observed),
+            (_, false) => self.run_as::<f64, 3>(world, place, &model, observed),
         }
     }
 
     fn run_as<T: Real, const N: usize>(
         &self,
         world: &World,
-        device: &Device,
+        place: (&Device, Transport),
         model: &Model,
         observed: Option<&Path>,
     ) -> Outcome
@@ -233,7 +237,7 @@ impl Shot {
         let survey = || {
             Survey::<T, N>::new(
                 world,
-                device,
+                place,
                 model,
                 &receivers,
                 Timing {

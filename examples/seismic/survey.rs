@@ -145,7 +145,7 @@ where
 {
     pub fn new(
         world: &World,
-        device: &Device,
+        (device, transport): (&Device, Transport),
         model: &Model,
         receivers: &[[f64; N]],
         timing: Timing,
@@ -173,6 +173,7 @@ where
         };
         let grid = Grid::builder(from_fn(axis))
             .ghosts(ACCURACY.radius())
+            .transport(transport)
             .build(world, device)?;
 
         let (mut b, sinc) = (Step::builder(world), Interpolation::Sinc(ACCURACY.radius()));

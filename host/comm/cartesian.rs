@@ -49,8 +49,8 @@ impl<const N: usize> Cartesian<N> {
         Ok(Self { world, partition })
     }
 
-    /// The ranks as another process grid has laid them out, with some of its axes left out or moved. Collective.
-    pub(crate) fn derived(world: &World, partition: Partition) -> Result<Self> {
+    /// The ranks of a partition that all are known to share. Collective.
+    pub(crate) fn agreed(world: &World, partition: Partition) -> Result<Self> {
         let world = world.duplicate(None)?;
         Ok(Self { world, partition })
     }

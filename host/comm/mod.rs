@@ -1,5 +1,6 @@
-//! Ranks, collectives, copy plans and halo exchange. No other layer calls MPI.
+//! Ranks, collectives, copy plans and halo exchange. No other layer calls MPI or NCCL.
 
+mod carriage;
 mod carrier;
 mod cartesian;
 mod collectives;
@@ -20,6 +21,7 @@ pub use halo::{Exchange, HaloPlan, HaloPlanBuilder};
 pub use transport::Transport;
 pub use world::World;
 
+pub(crate) use carriage::Carriage;
 pub(crate) use carrier::Identity;
 pub(crate) use copy::{CopyPlan, Routes};
 pub(crate) use halo::{Courier, Halo, KeptExchange, Member};

@@ -34,7 +34,8 @@ impl World {
     /// On every rank, if any rank's device is missing or broken.
     #[track_caller]
     pub fn device_named(&self, name: &str) -> Result<Device> {
-        let seats = self.all_gather(&[seat(self.node()?, &Device::gpus_for(name))])?;
+        let seats =
+            self.all_gather(&[seat(self.nodes()?[self.rank()], &Device::gpus_for(name))])?;
         let device = Device::for_local_rank(name, turn(&seats, self.rank()));
         self.agree(device.and_then(|device| {
             // On one stream, a rank's messages would wait behind the other ranks' kernels.

@@ -28,7 +28,8 @@ const HIDDEN_GPUS: &str = "runs on a node whose ranks cannot see each other's GP
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Transport {
-    /// Direct if MPI says on every rank that it takes device pointers, and trial messages between
+    /// What `FERROGRID_TRANSPORT` names, between GPUs. Else NCCL, if each rank has a GPU of its own and that needs no plain
+    /// sockets. Else direct if MPI says on every rank that it takes device pointers, and trial messages between
     /// neighbours bear that out. Else staged. A false claim does not crash the trial. It is staged
     /// without a trial where the ranks of a node cannot see each other's GPUs.
     #[default]
@@ -39,6 +40,9 @@ pub enum Transport {
     /// the trial. It always works on the CPU, and between the GPUs of threads, where it is what
     /// `Auto` chooses.
     Direct,
+    /// NCCL sends them in the order of a stream, so the host waits for no GPU, and a [`Step`](crate::Step) replays as a CUDA
+    /// graph. The library is opened at run time. It is an error unless each rank is a process with a GPU of its own.
+    Nccl,
 }
 
 /// What is known, alike on all ranks, about MPI and device pointers.
@@ -119,8 +123,8 @@ fn connect_gpus(world: &World, device: &Device, neighbours: &[usize]) -> Result<
 }
 
 /// Whether any rank cannot see the GPU of another on its node. Collective, among ranks on GPUs.
-fn gpus_are_hidden(world: &World, device: &Device) -> Result<bool> {
-    let nodes = world.all_gather(&[world.node()?])?;
+pub(super) fn gpus_are_hidden(world: &World, device: &Device) -> Result<bool> {
+    let nodes = world.nodes()?;
     let gpus = world.all_gather(&[device.gpu_id().unwrap_or_default()])?;
     let is_blind = !sees_its_node(world.rank(), &Device::gpus_for("cuda"), &nodes, &gpus);
     Ok(world.first_rank_where(is_blind)?.is_some())
@@ -133,8 +137,8 @@ fn sees_its_node(rank: usize, visible: &[GpuId], nodes: &[usize], gpus: &[GpuId]
 }
 
 impl Transport {
-    /// The transport to use. Collective.
-    pub(super) fn resolve(
+    /// The one to use of those in which the carrier moves the messages. Collective.
+    pub(super) fn without_nccl(
         self,
         world: &World,
         device: &Device,
@@ -192,21 +196,22 @@ impl fmt::Display for Transport {
             Self::Auto => "auto",
             Self::Staged => "staged",
             Self::Direct => "direct",
+            Self::Nccl => "nccl",
         })
     }
 }
 
-/// Reads `auto`, `staged` or `direct`, in any letter case.
+/// Reads `auto`, `staged`, `direct` or `nccl`, in any letter case.
 impl FromStr for Transport {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let mut all = [Self::Auto, Self::Staged, Self::Direct].into_iter();
+        let mut all = [Self::Auto, Self::Staged, Self::Direct, Self::Nccl].into_iter();
         all.find(|transport| name.trim().eq_ignore_ascii_case(&transport.to_string()))
             .ok_or_else(|| {
                 err!(
                     InvalidArgument,
-                    "there is no transport {name:?}; choose auto, staged or direct"
+                    "there is no transport {name:?}; choose auto, staged, direct or nccl"
                 )
             })
     }

@@ -28,6 +28,6 @@ pub(crate) use discovery::gpus::after_each_gpu_opens;
 pub(crate) use driver::{CudaVersion, driver_version};
 pub(crate) use host::{has_subscriber, warn};
 pub(crate) use memory::{buffer::Buffer, ordering::Access};
-pub(crate) use modules::graph::{Graph, GraphBuilder};
+pub(crate) use modules::graph::{Graph, GraphBuilder, GraphNode};
 pub(crate) use modules::kernel::Launches;
 pub(crate) use modules::tensor_map::{TensorMap, tensor_map};

@@ -5,7 +5,7 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use ferrogrid_kernels::exact::ExactSum;
+use ferrogrid_kernels::exact::{ExactSum, LIMBS};
 
 use super::fold::merge_ranks;
 use super::reduction::Reduction;
@@ -14,9 +14,9 @@ use super::{Task, cpu, cuda};
 use crate::Result;
 use crate::device::{Buffer, MemoryKind, Stream};
 use crate::error::err;
-use crate::expr::{Fold, Leaf, Node, Op, Space, UnaryFn, Value, Work, lower};
+use crate::expr::{Fold, Joiner, Leaf, Node, Op, Space, UnaryFn, Value, Work, lower};
 use crate::launch::{Evaluation, observe};
-use crate::tensor::{Dims, Element, Type};
+use crate::tensor::{Dims, Element, Type, padded};
 
 /// One pass over this rank's points, whose state becomes that of all ranks.
 #[derive(Clone)]
@@ -104,7 +104,7 @@ impl<S: Space> Partial<S> {
 
     /// Whether a GPU makes it with no help from the host.
     pub fn stays_on_device(&self) -> bool {
-        !self.space.is_distributed() && !self.shape.contains(&0)
+        self.space.joiner().is_some() || (!self.space.is_distributed() && !self.shape.contains(&0))
     }
 
     pub fn work(&self) -> Work<'_> {
@@ -123,9 +123,11 @@ impl<S: Space> Partial<S> {
     ///
     /// Whenever the task runs, nothing else writes what it reads, or touches its results.
     pub unsafe fn keep(self, at: &'static Location<'static>) -> Result<Task> {
-        let mut run = match self.fold {
-            Some(fold) => self.keep_fold(fold, at)?,
-            None => self.keep_exact_sum()?,
+        let mut run = match (self.fold, self.space.joiner()) {
+            (Some(fold), Some(joiner)) => self.keep_joined_fold(fold, joiner)?,
+            (None, Some(joiner)) => self.keep_joined_sum(joiner)?,
+            (Some(fold), None) => self.keep_fold(fold, at)?,
+            (None, None) => self.keep_exact_sum()?,
         };
         Ok(Box::new(move |stream| {
             observe(stream, at, || Evaluation::of(self.work()), || run(stream))
@@ -182,13 +184,7 @@ impl<S: Space> Partial<S> {
             let kept = self.on_cpu()?;
             Box::new(move |_| Ok(kept.exact_sum()))
         } else {
-            let limbs = Arc::new(Buffer::allocate(
-                device,
-                MemoryKind::Device,
-                size_of::<ExactSum>(),
-            )?);
-            // SAFETY: the buffer is new.
-            unsafe { limbs.write(0, &ExactSum::ZERO.limbs) }?;
+            let limbs = self.buffer_of(&ExactSum::ZERO.limbs)?;
             let add = cuda::keep_exact_sum(self.work(), &limbs)?;
             if self.stays_on_device() {
                 let round =
@@ -214,6 +210,73 @@ impl<S: Space> Partial<S> {
             }
             this.store(&[sum.to_precision(this.is_single).to_bits()])
         }))
+    }
+
+    /// Each rank folds its own points, and then the states of all.
+    fn keep_joined_fold(&self, fold: Fold, joiner: Arc<dyn Joiner>) -> Result<Task> {
+        let (words, ranks) = (fold.words(), joiner.ranks());
+        let (own, all) = (
+            self.buffer_of(&fold.identity())?,
+            self.buffer_of(&vec![0_u64; words * ranks])?,
+        );
+        let states = |buffer: &Arc<Buffer>, stride: usize| {
+            let leaf = |(result, offset): (&Leaf, isize)| Leaf {
+                buffer: buffer.clone(),
+                offset,
+                strides: padded(&[stride as isize], 0),
+                ..result.clone()
+            };
+            Vec::from_iter(self.results.iter().zip(0..).map(leaf))
+        };
+        let local = (!self.shape.contains(&0))
+            .then(|| cuda::keep_fold(self.work(), &states(&own, 0)))
+            .transpose()?;
+        let terms = Vec::from_iter(states(&all, words).into_iter().map(Node::load));
+        let merge = cuda::keep_fold(
+            Work {
+                shape: padded(&[ranks], 1),
+                terms: &terms,
+                ..self.work()
+            },
+            &self.results,
+        )?;
+        Ok(Box::new(move |stream| {
+            local.iter().try_for_each(|local| local(stream))?;
+            // SAFETY: only this task has the buffers, which were made so long.
+            unsafe { joiner.gather(stream, &own, &all, words) }?;
+            merge(stream)
+        }))
+    }
+
+    /// The limbs of a launch leave room for those of many ranks.
+    fn keep_joined_sum(&self, joiner: Arc<dyn Joiner>) -> Result<Task> {
+        let limbs = self.buffer_of(&ExactSum::ZERO.limbs)?;
+        let add = (!self.shape.contains(&0))
+            .then(|| cuda::keep_exact_sum(self.work(), &limbs))
+            .transpose()?;
+        let round = cuda::keep_rounding(
+            limbs.device(),
+            limbs.clone(),
+            self.results[0].clone(),
+            self.is_single,
+        )?;
+        Ok(Box::new(move |stream| {
+            add.iter().try_for_each(|add| add(stream))?;
+            // SAFETY: only this task has the buffer, which was made so long.
+            unsafe { joiner.add_up(stream, &limbs, LIMBS) }?;
+            round(stream)
+        }))
+    }
+
+    /// A new buffer on its device.
+    fn buffer_of(&self, words: &[impl bytemuck::Pod]) -> Result<Arc<Buffer>> {
+        let buffer = Buffer::allocate(
+            self.results[0].buffer.device(),
+            MemoryKind::Device,
+            size_of_val(words),
+        )?;
+        // SAFETY: the buffer is new.
+        unsafe { buffer.write(0, words) }.map(|()| Arc::new(buffer))
     }
 
     fn store(&self, words: &[u64]) -> Result<()> {

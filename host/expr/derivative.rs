@@ -138,11 +138,12 @@ impl Node {
         }
     }
 
-    fn negated(&self) -> Option<&Self> {
+    /// What it is the negation of, if it is one.
+    pub(crate) fn negated(&self) -> Option<&Self> {
         self.0.operand(0).filter(|_| self.op() == Some(Op::Neg))
     }
 
-    fn minus(self) -> Self {
+    pub(crate) fn minus(self) -> Self {
         self.negated()
             .cloned()
             .unwrap_or_else(|| self.unary(Op::Neg))

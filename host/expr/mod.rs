@@ -45,7 +45,7 @@ pub(crate) use operators::operators;
 pub(crate) use parametric::Parametric;
 pub(crate) use program::{Bindings, Code, Fold, Inst, Lowered, Program, Role, Source, Store};
 pub(crate) use signature::{ALIGNMENT, Signature};
-pub(crate) use space::{Placement, SpaceHooks};
+pub(crate) use space::{Joiner, Placement, SpaceHooks};
 pub(crate) use spelling::Spelling;
 pub(crate) use term::{Term, home, located, same_device};
 pub(crate) use value::Value;

@@ -1,9 +1,11 @@
 //! Where an expression lives: on one rank, or spread over many.
 
 use std::panic::Location;
+use std::sync::Arc;
 
 use super::Fold;
 use crate::Result;
+use crate::device::{Buffer, Stream};
 use crate::tensor::{Block, Dims};
 
 /// What an [`Expr`](crate::Expr) ranges over: [`Local`] tensors, or the fields of a grid.
@@ -52,6 +54,36 @@ pub(crate) trait SpaceHooks: Sized {
     fn add_up(&self, _words: &mut [i64]) -> Result<()> {
         Ok(())
     }
+
+    /// What does both of those on the device, if anything can.
+    fn joiner(&self) -> Option<Arc<dyn Joiner>> {
+        None
+    }
+}
+
+/// Joins the 64-bit words of all ranks on their GPUs, in the order of a stream. Its calls are collective.
+pub(crate) trait Joiner: Send + Sync {
+    fn ranks(&self) -> usize;
+
+    /// Gives `all` so many `words` of every rank's `own`, one rank after another.
+    ///
+    /// # Safety
+    ///
+    /// Both are that long and on the stream's device, and the caller may write `all`.
+    unsafe fn gather(
+        &self,
+        stream: &Stream,
+        own: &Buffer,
+        all: &Buffer,
+        words: usize,
+    ) -> Result<()>;
+
+    /// Adds up the first `words` of `sums` over all ranks, as integers and in place.
+    ///
+    /// # Safety
+    ///
+    /// As for [`gather`](Self::gather).
+    unsafe fn add_up(&self, stream: &Stream, sums: &Buffer, words: usize) -> Result<()>;
 }
 
 /// One rank's share of a reduction.

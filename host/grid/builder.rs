@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::lattice::{
-    Faces, Line, MAX_AXES, MAX_GHOSTS, MAX_STRETCHED_CELLS, Metric, process_grid,
+    Faces, Line, MAX_AXES, MAX_GHOSTS, MAX_STRETCHED_CELLS, Metric, process_grid, seats,
 };
 use super::{Axis, Grid, Location};
 use crate::Result;
-use crate::comm::{Cartesian, Transport, World};
+use crate::comm::{Cartesian, Partition, Transport, World};
 use crate::device::{Device, MemoryKind};
 use crate::error::err;
-use crate::tensor::leading;
 
 /// The most points that a grid has. Their count and their indices are then exact in an `f64`.
 const MAX_POINTS: usize = 1 << 53;
@@ -37,6 +36,9 @@ pub struct GridBuilder<const N: usize> {
     process_grid: [usize; N],
     memory: MemoryKind,
     transport: Transport,
+    loops_back: bool,
+    /// The one setting in which ranks differ.
+    node: Option<usize>,
 }
 
 impl<const N: usize> Grid<N> {
@@ -50,6 +52,8 @@ impl<const N: usize> Grid<N> {
             process_grid: [0; N],
             memory: MemoryKind::Device,
             transport: Transport::Auto,
+            loops_back: false,
+            node: None,
         }
     }
 }
@@ -118,17 +122,64 @@ impl<const N: usize> GridBuilder<N> {
         Self { transport, ..self }
     }
 
+    /// Names this rank's node. Ranks that name the same one get neighbouring parts, so that most ghosts stay among them. By
+    /// default a node is the ranks that share memory. Results do not depend on it.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// let starts = World::spawn(4, |world| -> ferrogrid::Result<_> {
+    ///     let builder = Grid::builder([Axis::cells(8, 0.0..1.0)]).node(world.rank() % 2);
+    ///     Ok(builder.build(world, &world.device()?)?.local_start())
+    /// })?;
+    /// assert_eq!(starts, [[0], [4], [2], [6]]);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    pub fn node(self, node: usize) -> Self {
+        Self {
+            node: Some(node),
+            ..self
+        }
+    }
+
+    /// Makes a lone rank send its periodic ghosts to itself through the [transport](Self::transport), as if each neighbour were
+    /// another rank. So one GPU shows what an exchange costs it. Results do not depend on it.
+    ///
+    /// ```
+    /// # use ferrogrid::prelude::*;
+    /// let world = World::single();
+    /// let grid = Grid::builder([Axis::periodic(8, 0.0..8.0)]).loop_back().build(&world, &world.device()?)?;
+    /// let [x] = grid.coords::<f64>();
+    /// assert_eq!(grid.field_from(x)?.shift(0, 1).sum()?, 28.0);
+    /// # Ok::<(), ferrogrid::Error>(())
+    /// ```
+    pub fn loop_back(self) -> Self {
+        Self {
+            loops_back: true,
+            ..self
+        }
+    }
+
     /// Spreads the grid over the ranks of `world`, with this rank's part on `device`. Collective.
     ///
     /// # Errors
     ///
     /// On every rank: if the ranks describe different grids, an axis has no points or no length,
     /// its faces are miscounted, not finite, do not increase or miss its ends, there are more than
-    /// 2⁵³ points or 1,024 ghost layers, or some rank's part would be thinner than its ghosts.
+    /// 2⁵³ points or 1,024 ghost layers, or some rank's part would be thinner than its ghosts. Also if the
+    /// transport cannot work, only some ranks name a node, or several are to loop back.
     #[track_caller]
-    pub fn build(self, world: &World, device: &Device) -> Result<Grid<N>> {
+    pub fn build(mut self, world: &World, device: &Device) -> Result<Grid<N>> {
+        let node = self.node.take();
         // After this, the checks that follow pass or fail on all ranks alike.
         world.require_same("the grid", &self)?;
+        world.require_same("whether they name their nodes", &node.is_some())?;
+        if self.loops_back && world.size() > 1 {
+            return Err(err!(
+                InvalidArgument,
+                "only a lone rank can loop back, but there are {}. Build that grid on `World::single()`",
+                world.size()
+            ));
+        }
         if let Some(axis) = self.stretches.keys().find(|&&axis| axis >= N) {
             return Err(err!(
                 InvalidArgument,
@@ -157,8 +208,12 @@ impl<const N: usize> GridBuilder<N> {
         let parts = process_grid(&self.axes, &self.ghosts, &self.process_grid, world.size())?;
 
         let periodic = self.axes.map(|axis| axis.is_periodic());
-        let ranks = Cartesian::new(world, leading(&parts), periodic)?;
+        let nodes = node.map_or_else(|| world.nodes(), |node| world.all_gather(&[node]))?;
+        let seats = seats(&self.axes, &self.ghosts, &parts, &nodes);
+        let mut partition = Partition::new(parts, periodic.into()).seated(seats);
+        partition.loops_back = self.loops_back;
+        let ranks = Cartesian::agreed(world, partition)?;
         let lines = Line::of_new_grid(metrics, &self.ghosts);
-        Grid::new(&ranks, device, lines, self.memory, self.transport)
+        Grid::new(&ranks, device, lines, self.memory, self.transport.into())
     }
 }

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::lattice::{Line, Mesh};
 use super::{Axis, Lattice, Location};
 use crate::Result;
-use crate::comm::{Cartesian, HaloPlan, Transport, World};
+use crate::comm::{Carriage, Cartesian, HaloPlan, Transport, World};
 use crate::device::{Device, MemoryKind};
 use crate::tensor::leading;
 
@@ -60,13 +60,13 @@ impl<const N: usize> Grid<N> {
         device: &Device,
         lines: Vec<Line>,
         memory: MemoryKind,
-        transport: Transport,
+        carriage: Carriage,
     ) -> Result<Self> {
-        let mesh = Mesh::new(ranks.world(), device, ranks.partition.clone(), lines);
+        let mut mesh = Mesh::new(ranks.world(), device, ranks.partition.clone(), lines);
         let plan = HaloPlan::builder(ranks, device, leading(&mesh.frame().shape));
         let plan = plan
             .ghosts(array::from_fn(|axis| mesh.ghosts(axis)))
-            .transport(transport);
+            .carriage(carriage);
         let common = Common {
             // SAFETY: the plan is only given the storage of fields, which `Grid::field` builds so.
             halos: unsafe { plan.overwrite_padding() }.build()?,
@@ -74,6 +74,7 @@ impl<const N: usize> Grid<N> {
             fields_made: AtomicU64::new(0),
             derived: Mutex::default(),
         };
+        mesh.joiner = common.halos.joiner();
         mesh.common.get_or_init(|| Arc::new(common));
         Ok(Self::of(&Lattice::new(mesh)))
     }

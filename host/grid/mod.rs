@@ -25,7 +25,7 @@ pub use wall::{Boundary, Ghost};
 
 pub(crate) use derived::{AxisFold, Folded, Passage, Resampling, Taps, Transposed};
 pub(crate) use expression::{Caller, outside_its_step, volume, volumes};
-pub(crate) use field::{AnyField, WallKind, slabs, write_block};
+pub(crate) use field::{AnyField, WallKind, write_block};
 pub(crate) use lattice::{Lattice, MAX_AXES, Modes, alignment};
 pub(crate) use point::{AnyKernel, Purpose, WILLIAMSON, erase};
 pub(crate) use scattered::{Cloud, Sampler, Spreader, Spreading, join_samples};

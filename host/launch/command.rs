@@ -57,6 +57,7 @@ where
         // SAFETY: the caller vouches for the parameters.
         let add = |graph: &mut GraphBuilder| unsafe {
             graph.add(
+                stream,
                 kernel,
                 [shape.grid, shape.block],
                 shape.shared_bytes,

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use crate::Result;
-use crate::device::{Device, Graph, GraphBuilder};
+use crate::device::{Device, Graph, GraphBuilder, Stream};
 
 /// A kernel whose tuning is more launches away than this is too short to be timed by itself.
 const MOST_PATIENCE: usize = 10_000;
@@ -61,6 +61,28 @@ pub(super) fn with_graph<R>(add: impl FnOnce(&mut GraphBuilder) -> R) -> Option<
     let add =
         |session: &RefCell<Option<Session>>| session.borrow_mut().as_mut()?.graph.as_mut().map(add);
     SESSION.try_with(add).ok()?
+}
+
+/// Whether commands join a graph, and do not run.
+pub(crate) fn is_recording() -> bool {
+    with_graph(|_| ()).is_some()
+}
+
+/// Runs `queue`, in which another library gives work to `stream`. While this thread records, that joins the graph instead.
+///
+/// # Safety
+///
+/// `stream` is of the graph's device, and no other thread uses it meanwhile. `queue` acquires no buffer.
+pub(crate) unsafe fn foreign(stream: &Stream, queue: impl FnOnce() -> Result<()>) -> Result<()> {
+    if !is_recording() {
+        return queue();
+    }
+    let mut session = SESSION.take().expect("it is recording");
+    let graph = session.graph.as_mut().expect("it is recording");
+    // SAFETY: the caller's promise.
+    let outcome = unsafe { graph.capture(stream, queue) };
+    SESSION.set(Some(session));
+    outcome
 }
 
 /// Notes a launch of a kernel that is not yet tuned, and tells whether the tuner may act on it.

@@ -119,7 +119,7 @@ impl Journey {
                     Leg::Copy => list.assign(shape, &to, input.parts())?,
                     Leg::Move(courier, routes) => {
                         let copy = courier.copy(routes, [[&held[..], &to[..]]]);
-                        list.tasks.push(Box::new(move |_| copy.run(at, || Ok(()))));
+                        list.tasks.push(Box::new(move |_| copy.run(at)));
                     }
                 }
             }

@@ -9,8 +9,8 @@ use crate::Result;
 use crate::device::Buffer;
 use crate::eval::{Assignment, Cover, Task, check_finite, keep};
 use crate::expr::{Leaf, Node, Span, Term, Value};
-use crate::grid::{Caller, Lattice, Purpose, slabs, write_block};
-use crate::launch::is_observed;
+use crate::grid::{Caller, Lattice, Purpose, write_block};
+use crate::launch::{Fork, is_observed};
 use crate::tensor::{Block, Dims, MAX_RANK, Type, padded};
 
 /// The memory of one statement.
@@ -28,6 +28,21 @@ pub(super) struct Binding<'a> {
 
 pub(super) const READ: usize = 0;
 const WRITTEN: usize = 1;
+
+pub(super) fn fork(fork: Fork) -> Task {
+    Box::new(move |stream| {
+        fork.submit(stream);
+        Ok(())
+    })
+}
+
+/// `tasks` as a [branch](Fork::Begin).
+pub(super) fn branch(tasks: Vec<Task>, precedence: usize) -> impl Iterator<Item = Task> {
+    [fork(Fork::Begin(precedence))]
+        .into_iter()
+        .chain(tasks)
+        .chain([fork(Fork::End)])
+}
 
 impl Binding<'_> {
     pub fn buffer(&self, field: usize, side: usize) -> &Arc<Buffer> {
@@ -226,21 +241,6 @@ impl Binding<'_> {
         Ok(tasks)
     }
 
-    /// The tasks of the slabs that other ranks wait for, and those of the rest.
-    pub fn split(&self, statement: &Statement) -> Result<[Vec<Task>; 2]> {
-        let field = self.script.field(statement.written()[0]);
-        let (slabs, core) = slabs(field.lattice(), field.element().1);
-        let slabs = slabs.into_iter().map(|slab| self.compute(statement, slab));
-        let first = slabs
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect();
-        let mut rest = self.compute(statement, core)?;
-        rest.push(self.check(statement));
-        Ok([first, rest])
-    }
-
     /// The tasks of `statement`, whose one kernel also makes the assignment of `save`, unless that is over other points.
     pub fn saving(&self, statement: &Statement, save: &Statement) -> Result<Option<Vec<Task>>> {
         let (
@@ -346,10 +346,18 @@ impl Binding<'_> {
     }
 
     /// The tasks that write a block of the frame.
-    fn compute(&self, statement: &Statement, block: Block) -> Result<Vec<Task>> {
+    pub fn compute(&self, statement: &Statement, block: Block) -> Result<Vec<Task>> {
         let (script, at) = (self.script, statement.at);
         match &statement.action {
-            Action::Set(writes) => self.assign(&self.assignments(statement, writes, block)?),
+            Action::Set(writes) => {
+                let pieces = self.assign(&self.assignments(statement, writes, block)?)?;
+                if pieces.len() < 2 {
+                    return Ok(pieces);
+                }
+                // Most are too small to fill a GPU.
+                let branches = pieces.into_iter().flat_map(|piece| branch(vec![piece], 0));
+                Ok(branches.chain([fork(Fork::Join)]).collect())
+            }
             Action::Sweep(sweep) => {
                 let (mut flow, device) = (sweep.flow.clone(), self.memory.device());
                 let points = Span::of(block, flow.axes).intersect(flow.points());
@@ -399,7 +407,7 @@ impl Binding<'_> {
     }
 
     /// The task that applies the numerics check, if that is on, to what a statement has written.
-    fn check(&self, statement: &Statement) -> Task {
+    pub fn check(&self, statement: &Statement) -> Task {
         // The parts of a result, its shape and first index if it is a field, its name and its line.
         type Checked = (Vec<Leaf>, Vec<usize>, Option<Dims>, String, Caller);
         let field = |number: usize, region: Block| -> Checked {

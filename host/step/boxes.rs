@@ -46,6 +46,10 @@ pub(super) fn pieces(
     if block.len() < WORTH_CUTTING[usize::from(!lattice.device.is_cpu())] {
         return vec![block];
     }
+    // The faces on a high wall would make the short rows beside it one point longer than whole lines of the cache.
+    let has_stray_plane = depths[0][1] > 1 && depths[0][1] % alignment(lattice, 0) == 1;
+    let (stray, block) = block.peel(&[[0, has_stray_plane.into()]]);
+    depths[0][1] -= stray.len();
     let cut = |all: Vec<Block>, (axis, own): (usize, &[usize; 2])| {
         let only = [vec![[0; 2]; axis], vec![*own]].concat();
         all.into_iter()
@@ -53,7 +57,7 @@ pub(super) fn pieces(
             .flat_map(|(slabs, rest)| [rest].into_iter().chain(slabs))
             .collect()
     };
-    depths.iter().enumerate().fold(vec![block], cut)
+    [depths.iter().enumerate().fold(vec![block], cut), stray].concat()
 }
 
 /// Lets formulas of a statement that are evaluated over `block` load from the boxes that hold all of it, and leave out those

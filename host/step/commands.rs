@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::binding::{Binding, READ};
-use super::plan::Plan;
-use super::script::{Action, Fill, Script};
+use super::binding::{Binding, READ, branch, fork};
+use super::flight::{Delivery, Flight};
+use super::plan::{BELTS, Belts, Overlap, Plan};
+use super::script::{Action, Fill, Script, Statement};
 use super::words;
 use crate::Result;
 use crate::comm::{Courier, Halo, Identity, KeptExchange, Routes};
@@ -14,6 +15,9 @@ use crate::device::Buffer;
 use crate::eval::{Assignment, Task};
 use crate::expr::located;
 use crate::grid::{Caller, Lattice, paint};
+
+use crate::launch::Fork;
+use crate::tensor::Block;
 
 /// A task, and the number of the statement after which the fields lie where it leaves them.
 pub(super) type Command = (usize, Task);
@@ -27,7 +31,10 @@ pub(super) struct Wiring {
     couriers: Vec<(Lattice, Courier)>,
     /// The place of each sweep's cover among its own.
     cover: usize,
-    routes: FxHashMap<(usize, Halo), Arc<Routes>>,
+    /// By the field, its ghosts, and the turn of their belt.
+    routes: FxHashMap<(usize, Halo, Option<usize>), Arc<Routes>>,
+    /// Whoever runs the commands ends it.
+    pub flight: Flight,
 }
 
 impl Wiring {
@@ -38,6 +45,7 @@ impl Wiring {
             can_halt,
             couriers: Vec::new(),
             routes: FxHashMap::default(),
+            flight: Flight::default(),
         }
     }
 
@@ -50,8 +58,8 @@ impl Wiring {
     pub unsafe fn step(&mut self, plan: &Plan, buffers: &[Arc<Buffer>]) -> Result<Vec<Command>> {
         let guard = usize::from(self.can_halt) * self.memory.ptr().expose_provenance();
         let mut commands = Vec::new();
-        // What is left of a statement whose slabs have been computed.
-        let mut core = Vec::new();
+        // The tasks of each belt of a statement, which wait for its fill, and the place of their commands.
+        let (mut belts, mut gap) = (Vec::new(), 0);
         // The last statement, with the place of its first command.
         let mut last = None;
         for (number, statement) in plan.script.statements.iter().enumerate() {
@@ -65,14 +73,21 @@ impl Wiring {
                 guard,
                 cover: self.cover,
             };
-            let tasks = match &statement.action {
-                Action::Fill(fills) => {
-                    self.fill(&binding, fills, std::mem::take(&mut core), statement.at)
-                }
-                _ if plan.overlaps[number] => binding.split(statement).map(|[slabs, rest]| {
-                    core = rest;
-                    slabs
+            let (overlap, at) = (plan.overlaps[number], statement.at);
+            let tasks = match (&statement.action, overlap.sends) {
+                (Action::Fill(fills), None) => self.fill(&binding, fills, at),
+                (Action::Fill(fills), Some(own)) => self.fill_by_belts(
+                    &binding,
+                    fills,
+                    (own, overlap),
+                    std::mem::take(&mut belts),
+                    at,
+                ),
+                (_, Some(own)) => self.belts(&binding, statement, own).map(|tasks| {
+                    (belts, gap) = (tasks, commands.len());
+                    Vec::new()
                 }),
+                _ if let Some(own) = overlap.lags => self.lagging(&binding, statement, own),
                 _ => match last
                     .map(|(save, _)| binding.saving(statement, save))
                     .transpose()?
@@ -87,7 +102,12 @@ impl Wiring {
             };
             last = Some((statement, commands.len()));
             let tasks = tasks.map_err(|error| located(&error, statement.at))?;
-            commands.extend(tasks.into_iter().map(|task| (number, task)));
+            let place = if overlap.sends.is_some() {
+                gap
+            } else {
+                commands.len()
+            };
+            commands.splice(place..place, tasks.into_iter().map(|task| (number, task)));
         }
         Ok(commands)
     }
@@ -110,22 +130,105 @@ impl Wiring {
         let mut tasks = Vec::new();
         for statement in &plan.closing {
             if let Action::Fill(fills) = &statement.action {
-                tasks.extend(self.fill(&binding, fills, Vec::new(), statement.at)?);
+                tasks.extend(self.fill(&binding, fills, statement.at)?);
             }
         }
         Ok(tasks)
     }
 
-    /// An exchange for each element type, of which the first has `meanwhile` run, and then the walls.
-    fn fill(
+    /// The tasks of each belt of a statement, in their turns.
+    fn belts(
+        &self,
+        binding: &Binding<'_>,
+        statement: &Statement,
+        belts: Belts,
+    ) -> Result<Vec<Vec<Task>>> {
+        let lattice = binding.script.field(statement.written()[0]).lattice();
+        let mut all: Vec<Vec<Task>> = (0..BELTS)
+            .map(|turn| binding.compute(statement, belts.points(lattice, turn)))
+            .collect::<Result<_>>()?;
+        all[BELTS - 1].push(binding.check(statement));
+        Ok(all)
+    }
+
+    /// Those of a statement that starts before the last ghosts have come, and sends nothing itself.
+    fn lagging(
+        &self,
+        binding: &Binding<'_>,
+        statement: &Statement,
+        belts: Belts,
+    ) -> Result<Vec<Task>> {
+        let lattice = binding.script.field(statement.written()[0]).lattice();
+        let mut tasks = binding.compute(statement, belts.points(lattice, 0))?;
+        tasks.push(self.flight.lander(0));
+        tasks.extend(binding.compute(statement, belts.rest(lattice))?);
+        tasks.push(binding.check(statement));
+        Ok(tasks)
+    }
+
+    /// The exchanges, and then the walls.
+    fn fill(&mut self, binding: &Binding<'_>, fills: &[Fill], at: Caller) -> Result<Vec<Task>> {
+        let task = |exchange: KeptExchange| -> Task {
+            // SAFETY: the promise to `step`.
+            Box::new(move |_| unsafe { exchange.run(at) })
+        };
+        let mut tasks = Vec::from_iter(self.exchanges(binding, fills, None).into_iter().map(task));
+        let all = Block::of_shape(
+            &binding
+                .script
+                .field(fills[0].field)
+                .lattice()
+                .storage_shape(),
+        );
+        tasks.extend(walls(binding, fills, |_| vec![all], at)?);
+        Ok(tasks)
+    }
+
+    /// The same with the `computations` of the belts, each of which is sent as soon as it is there.
+    fn fill_by_belts(
         &mut self,
         binding: &Binding<'_>,
         fills: &[Fill],
-        mut meanwhile: Vec<Task>,
+        (belts, overlap): (Belts, Overlap),
+        computations: Vec<Vec<Task>>,
         at: Caller,
     ) -> Result<Vec<Task>> {
-        let script = binding.script;
-        let mut tasks: Vec<Task> = Vec::new();
+        let (lattice, mut tasks) = (binding.script.field(fills[0].field).lattice(), Vec::new());
+        let [below, last, above] = belts.around_the_last(lattice);
+        for (turn, mut computation) in computations.into_iter().enumerate() {
+            let blocks = |axis: usize| match (BELTS - 1 - turn, axis == belts.axis) {
+                (0, false) => vec![last],
+                (1, false) => vec![below, above],
+                (1, true) => vec![below.hull(above)],
+                _ => Vec::new(),
+            };
+            let delivery = Delivery {
+                exchanges: self.exchanges(binding, fills, Some((belts, turn))),
+                walls: walls(binding, fills, blocks, at)?,
+                at,
+            };
+
+            // SAFETY: the promise to `step`. Later belts write other planes, and read no ghosts of these buffers. The plan lets
+            // the last delivery lag only behind a belt that keeps clear of it.
+            computation.push(unsafe { self.flight.sender(delivery) });
+            // The next belt takes the multiprocessors as this one leaves them.
+            tasks.extend(branch(computation, BELTS - 1 - turn));
+            tasks.extend((turn == 0).then(|| self.flight.lander(1)));
+        }
+
+        tasks.push(fork(Fork::Join));
+        tasks.push(self.flight.lander(usize::from(overlap.lags.is_some())));
+        Ok(tasks)
+    }
+
+    /// One for each element type. They fill all the ghosts, or those of the belt that has one turn.
+    fn exchanges(
+        &mut self,
+        binding: &Binding<'_>,
+        fills: &[Fill],
+        belt: Option<(Belts, usize)>,
+    ) -> Vec<KeptExchange> {
+        let (script, mut exchanges) = (binding.script, Vec::new());
         let mut copied = Vec::from_iter(
             fills
                 .iter()
@@ -140,38 +243,22 @@ impl Wiring {
                 let field = script.field(number);
                 let routes = self
                     .routes
-                    .entry((number, halo))
-                    .or_insert_with_key(|(_, halo)| field.routes(halo));
+                    .entry((number, halo, belt.map(|(_, turn)| turn)))
+                    .or_insert_with_key(|(_, halo, _)| {
+                        let (all, planes) = (
+                            field.routes(halo),
+                            belt.map(|(belts, turn)| belts.planes(field.lattice(), turn)),
+                        );
+                        planes.map_or(all.clone(), |planes| {
+                            Arc::new(all.cut(|block| planes.map(|planes| planes.intersect(block))))
+                        })
+                    });
                 // SAFETY: the promise to `step`.
                 unsafe { field.over(binding.buffer(number, READ)) }.join(&mut exchange, routes);
             }
-            let mut meanwhile = std::mem::take(&mut meanwhile);
-            // SAFETY: the promise to `step`.
-            tasks.push(Box::new(move |stream| unsafe {
-                exchange.run(at, || {
-                    meanwhile.iter_mut().try_for_each(|task| task(stream))
-                })
-            }));
+            exchanges.push(exchange);
         }
-        let walls = Assignment::deferred(|| {
-            for axis in script.field(fills[0].field).lattice().axes() {
-                let mut rounds = [Vec::new(), Vec::new()];
-                for fill in fills.iter().filter(|fill| fill.walls.contains(&axis)) {
-                    // SAFETY: the promise to `step`.
-                    unsafe {
-                        script.field(fill.field).strokes(
-                            axis,
-                            &words::time_at(fill.share),
-                            &mut rounds,
-                        )
-                    };
-                }
-                rounds.into_iter().try_for_each(|round| paint(round, at))?;
-            }
-            Ok(())
-        })?;
-        tasks.extend(binding.assign(&walls)?);
-        Ok(tasks)
+        exchanges
     }
 
     fn courier(&mut self, script: &Script, field: usize) -> &Courier {
@@ -187,4 +274,34 @@ impl Wiring {
         });
         &self.couriers[place].1
     }
+}
+
+/// The tasks that write the walls of each axis, within the `blocks` of the storage that are given for it.
+fn walls(
+    binding: &Binding<'_>,
+    fills: &[Fill],
+    blocks: impl Fn(usize) -> Vec<Block>,
+    at: Caller,
+) -> Result<Vec<Task>> {
+    let script = binding.script;
+    binding.assign(&Assignment::deferred(|| {
+        for axis in script.field(fills[0].field).lattice().axes() {
+            let mut rounds = [Vec::new(), Vec::new()];
+            for fill in fills.iter().filter(|fill| fill.walls.contains(&axis)) {
+                for block in blocks(axis) {
+                    // SAFETY: the promise to `Wiring::step`.
+                    unsafe {
+                        script.field(fill.field).strokes(
+                            axis,
+                            &words::time_at(fill.share),
+                            block,
+                            &mut rounds,
+                        )
+                    };
+                }
+            }
+            rounds.into_iter().try_for_each(|round| paint(round, at))?;
+        }
+        Ok(())
+    })?)
 }

@@ -64,10 +64,10 @@ impl Step {
             1 => "each step:".into(),
             _ => format!("each pass of {steps} steps:"),
         });
-        for ((statement, place), &overlaps) in
+        for ((statement, place), overlap) in
             script.statements.iter().zip(&buffers.places).zip(overlaps)
         {
-            let all = work(script, statement, overlaps)
+            let all = work(script, statement, overlap.sends.is_some())
                 .into_iter()
                 .chain(renamings(script, place));
             lines.extend(all.map(|what| format!("  {}: {what}", statement.at)));
@@ -135,7 +135,7 @@ fn work(script: &Script, statement: &Statement, overlaps: bool) -> Vec<String> {
         );
         let bytes = script.bytes_a_point(statement);
         let overlap = if overlaps {
-            ", faces first and the core while they travel"
+            ", in belts that are sent while the next are computed"
         } else {
             ""
         };

@@ -158,6 +158,14 @@ impl Garage {
             );
         }
         // SAFETY: each buffer is taken once, for a register of its kind, and the promise to `new`.
-        unsafe { Replay::new(course, taken, self.memory.clone(), self.can_halt) }
+        unsafe {
+            Replay::new(
+                &self.world,
+                course,
+                taken,
+                self.memory.clone(),
+                self.can_halt,
+            )
+        }
     }
 }

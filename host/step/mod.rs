@@ -15,6 +15,7 @@ mod clock;
 mod commands;
 mod cost;
 mod explain;
+mod flight;
 mod garage;
 mod handle;
 mod member;

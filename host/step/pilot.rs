@@ -306,7 +306,7 @@ impl Pilot {
                     .min(seconds / taken as f64),
             );
             one.samples -= 1;
-            // Only graphs put tuning off, and those run on one rank alone.
+            // Only graphs put tuning off, and they do so alike on all ranks.
             if one.timed < Some(CLOSE * best) && replay.hasten() {
                 one.samples = SAMPLES;
             }

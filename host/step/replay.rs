@@ -8,10 +8,11 @@ use super::commands::{Command, Wiring};
 use super::plan::Plan;
 use super::script::Action;
 use super::survey::Course;
-use crate::Result;
 use crate::device::{Access, Buffer, Device, Graph, Stream};
 use crate::eval::Task;
+use crate::grid::Lattice;
 use crate::launch::{is_observed, record, tune};
+use crate::{Result, World};
 
 /// The steps in a graph. A launch of a graph costs as much as a kernel or two, so the longest that
 /// fits is taken.
@@ -26,6 +27,7 @@ const LONGEST_PERIOD: usize = 256;
 /// A plan with its memory. Its *steps* are the plan's passes, and those of one *phase* find the same
 /// buffers in their registers.
 pub(super) struct Replay {
+    world: World,
     pub plan: Arc<Plan>,
     pub phase: usize,
     period: usize,
@@ -38,7 +40,7 @@ pub(super) struct Replay {
     /// By their first phase and their steps.
     graphs: FxHashMap<(usize, usize), Graph>,
     pub uses_graphs: bool,
-    /// The steps until the kernels of the graphs are to be tuned.
+    /// The steps until the kernels of the graphs are to be tuned, which is alike on all ranks.
     patience: Option<usize>,
     /// The statement whose command has failed.
     pub failed_at: Option<usize>,
@@ -52,6 +54,7 @@ impl Replay {
     /// `buffers` are distinct, and stored as the plan's registers are. Nothing else touches them or
     /// `memory` during [`run`](Self::run) and [`close`](Self::close).
     pub unsafe fn new(
+        world: &World,
         course: &Course,
         buffers: Vec<Arc<Buffer>>,
         memory: Arc<Buffer>,
@@ -59,11 +62,17 @@ impl Replay {
     ) -> Result<Self> {
         let plan = course.plan.clone();
         let period = period(&plan.buffers.successors);
-        let is_alone = plan
-            .script
-            .slots
+        let (script, is_on_streams) = (&plan.script, |lattice: &Lattice| {
+            lattice.is_alone() || lattice.joiner.is_some()
+        });
+        let operands = script
+            .statements
             .iter()
-            .all(|slot| slot.field.lattice().world.size() == 1);
+            .flat_map(|statement| script.formulas(&statement.action));
+        let lattices = script.slots.iter().map(|slot| slot.field.lattice().clone());
+        let needs_no_carrier = lattices
+            .chain(operands.filter_map(|(_, lattice)| lattice))
+            .all(|lattice| is_on_streams(&lattice));
         let visits_host = plan
             .script
             .statements
@@ -74,10 +83,12 @@ impl Replay {
             });
         let mut this = Self {
             uses_graphs: !memory.device().is_cpu()
-                && is_alone
+                && needs_no_carrier
+                && (world.size() == 1 || !script.slots.is_empty())
                 && !visits_host
                 && period <= LONGEST_PERIOD,
             wiring: Wiring::new(memory.clone(), can_halt, course.cover),
+            world: world.clone(),
             plan,
             phase: 0,
             period,
@@ -151,7 +162,7 @@ impl Replay {
         Ok(self.steps[&phase].len())
     }
 
-    /// Queues `steps` steps, and tells how many it has queued whole: all, unless there is an error.
+    /// Queues `steps` steps, and tells how many it has queued whole: all, unless there is an error. Collective.
     pub fn run(&mut self, steps: usize) -> (usize, Result<()>) {
         let mut taken = 0;
         let outcome = self.run_counting(steps, &mut taken);
@@ -165,16 +176,45 @@ impl Replay {
         for buffer in self.buffers.iter().chain([&self.memory]) {
             buffer.acquire(&stream, Access::Write)?;
         }
-        let uses_graphs = self.uses_graphs && !is_observed()?;
+        let outcome = self.queue(&stream, steps, taken);
+        self.wiring.flight.end(&stream, outcome)
+    }
+
+    fn queue(&mut self, stream: &Stream, steps: usize, taken: &mut usize) -> Result<()> {
+        let may_record = !is_observed()?;
         while *taken < steps {
             let left = steps - *taken;
-            *taken += match self.patience {
-                _ if !uses_graphs => self.submit(&stream).map(|()| 1)?,
-                Some(0) => self.submit_and_tune(&stream).map(|()| 1)?,
-                patience => self.launch(&stream, left.min(patience.unwrap_or(left)))?,
+            *taken += match (self.longest_graph(may_record)?, self.patience) {
+                (0, _) => self.submit(stream).map(|()| 1)?,
+                (_, Some(0)) => self.submit_and_tune(stream).map(|()| 1)?,
+                (most, patience) => {
+                    self.launch(stream, most.min(left).min(patience.unwrap_or(left)))?
+                }
             };
         }
         Ok(())
+    }
+
+    /// The most steps in the next graph, or 0 if there is to be none. The ranks meet here, so no GPU waits in a graph for a rank
+    /// that has left.
+    fn longest_graph(&mut self, may_record: bool) -> Result<usize> {
+        if !self.uses_graphs {
+            return Ok(0);
+        }
+        let most = (GRAPH_COMMANDS / self.prepare(self.phase)?.max(1)).max(1);
+        self.least(most * usize::from(may_record))
+    }
+
+    /// That of all ranks' values. Collective.
+    fn least(&self, value: usize) -> Result<usize> {
+        match self.world.size() {
+            1 => Ok(value),
+            _ => Ok(self
+                .world
+                .all_gather(&[value])?
+                .into_iter()
+                .fold(value, usize::min)),
+        }
     }
 
     /// Queues one step, command by command.
@@ -194,7 +234,8 @@ impl Replay {
     }
 
     fn submit_and_tune(&mut self, stream: &Stream) -> Result<()> {
-        if tune(|| self.submit(stream))? {
+        let is_tuned = tune(|| self.submit(stream))?;
+        if self.least(is_tuned.into())? == 1 {
             self.graphs.clear();
             self.patience = None;
         }
@@ -204,7 +245,9 @@ impl Replay {
     /// Queues a graph of at most `most` steps, and returns how many it has.
     fn launch(&mut self, stream: &Stream, most: usize) -> Result<usize> {
         let (first, period) = (self.phase, self.period);
-        let most = most.min(GRAPH_COMMANDS / self.prepare(first)?.max(1));
+        // A graph starts and ends with nothing in flight.
+        let flight = self.wiring.flight.clone();
+        flight.land(stream, 0)?;
         let steps = GRAPH_STEPS
             .into_iter()
             .find(|&steps| steps <= most)
@@ -221,9 +264,16 @@ impl Replay {
                     .flatten()
                     .try_for_each(|(_, task)| task(stream))
             };
-            let (graph, patience) = record(stream.device(), || { phases }.try_for_each(submit))?;
+            let (graph, patience) = record(stream.device(), || {
+                flight.end(stream, { phases }.try_for_each(submit))
+            })?;
             self.graphs.insert((first, steps), graph);
-            self.patience = self.patience.into_iter().chain(patience).min();
+            let patience = self.least(patience.unwrap_or(usize::MAX))?;
+            self.patience = self
+                .patience
+                .into_iter()
+                .chain((patience < usize::MAX).then_some(patience))
+                .min();
         }
         // SAFETY: the commands keep all that the graph touches, until `drop` has waited for it. The
         // buffers are acquired, and the recording has acquired the rest.

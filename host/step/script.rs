@@ -24,6 +24,8 @@ pub(super) struct Script {
     /// The number of each slot, by the address of its placeholder.
     numbers: FxHashMap<usize, usize>,
     pub statements: Vec<Statement>,
+    /// Whether statements are cut so that they run while their messages travel, if the user has said.
+    pub overlaps: Option<bool>,
 }
 
 #[derive(Clone)]

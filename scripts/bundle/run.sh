@@ -7,7 +7,8 @@
 #   DEVICE      cuda    where the programs compute; with cpu, the tests that need a GPU are left out
 #   MPIRUN      mpirun  the launcher, with any flags
 #   RANKS       1 2 3   the rank counts
-#   TRANSPORTS  auto    how the examples send halos: any of auto, staged and direct
+#   TRANSPORTS  auto    how the examples send halos: any of auto, staged, direct and nccl
+#   SHARES_GPU          if set, NCCL takes each rank for a host of its own, so that all can use one GPU
 #   JOBS        1       how many steps of `test` and `sanitize` run at once
 #   LIMIT       300     the seconds that one step may take
 #   TEST_ARGS           more arguments for the test programs, such as a test's name
@@ -27,6 +28,7 @@ read -ra peers <<<"${PEERS-torch jax cupy}"
 export FERROGRID_DEVICE=${DEVICE:-cuda} MPIRUN=${MPIRUN:-mpirun}
 # Open MPI would otherwise refuse to run in a container as root, or on more ranks than cores.
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+[[ -z ${SHARES_GPU:-} ]] || MPIRUN="$here/share-gpu $MPIRUN"
 grep -q mpi "$here/features" || rank_counts=()
 
 # step NAME COMMAND...: runs a command in the background, with a time limit and a log.
@@ -63,8 +65,11 @@ run_tests() {
   example halo alone "$bin/examples/halo" --n 1021 --iters 3
   example devices alone "$bin/examples/devices"
   [[ $FERROGRID_DEVICE == cpu ]] || example cust_kernel alone "$bin/examples/cust_kernel"
+  example scaling alone "$bin/examples/scaling" --n 24 --steps 2
+  example scaling threads "$bin/examples/scaling" --n 24 --steps 2 --ranks 3
   for transport in "${transports[@]}"; do
-    for solver in heat poisson stokes cavity euler lbm vlasov mhd; do
+    [[ $transport != nccl ]] || continue
+    for solver in heat poisson stokes cavity euler lbm vlasov mhd seismic; do
       example $solver "threads-$transport" env EXAMPLES=$solver TRANSPORTS="$transport" MPIRUN=threads \
         "$here/check-same-bits" "$bin/examples" 1 5
     done
@@ -73,6 +78,7 @@ run_tests() {
     for program in "$bin"/collective/*; do
       step "suite-${program##*/}-ranks$n" "${launcher[@]}" -n "$n" "$program" "${flags[@]}"
     done
+    example scaling "ranks$n" "${launcher[@]}" -n "$n" "$bin/examples/scaling" --n 24 --steps 2
     for transport in "${transports[@]}"; do
       for axis in 0 1; do
         for memory in device managed; do
@@ -81,7 +87,7 @@ run_tests() {
             --axis $axis --memory $memory --transport "$transport"
         done
       done
-      for solver in heat poisson stokes cavity euler lbm vlasov mhd; do
+      for solver in heat poisson stokes cavity euler lbm vlasov mhd seismic; do
         example $solver "ranks$n-$transport" env EXAMPLES=$solver TRANSPORTS="$transport" \
           "$here/check-same-bits" "$bin/examples" "$n"
       done
@@ -116,6 +122,7 @@ run_sanitizer() {
     example lbm $tool "${sanitize[@]}" --tool $tool "$bin/examples/lbm" --n 9 --steps 3
     example vlasov $tool "${sanitize[@]}" --tool $tool "$bin/examples/vlasov" --time 0.2
     example mhd $tool "${sanitize[@]}" --tool $tool "$bin/examples/mhd" --n 32 --steps 1
+    example scaling $tool "${sanitize[@]}" --tool $tool "$bin/examples/scaling" --n 16 --steps 1 --ranks 2
   done
 }
 

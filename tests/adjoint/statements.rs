@@ -10,6 +10,7 @@ cases!(statements:
     through_manual_walls,
     through_a_computed_time_step,
     through_a_wide_nonlinear_stencil,
+    through_a_leapfrog_whose_reverse_takes_shortcuts,
     through_sampled_stencils,
     through_reductions_along_axes,
     through_transforms,
@@ -105,6 +106,32 @@ fn through_a_wide_nonlinear_stencil(world: &World) -> Result<()> {
         };
         b.repeat(2, |b| b.set(u, u + 0.2 * (change(0) + change(1))));
         Ok((b.build()?, Model::of(3, &[u])))
+    })
+}
+
+/// Its reverse stores a product a step early, and holds one cotangent negated.
+fn through_a_leapfrog_whose_reverse_takes_shortcuts(world: &World) -> Result<()> {
+    check(world, "leapfrog", SMOOTH, |world, device| {
+        let grid = Grid::builder([Axis::periodic(24, 0.0..24.0); 2])
+            .ghosts(4)
+            .build(world, device)?;
+        let mut b = Step::builder(world);
+        let [before, now, c2] = b.fields([random(&grid, 0)?, random(&grid, 1)?, random(&grid, 2)?]);
+        b.set_all(
+            [before, now],
+            [
+                now.expr(),
+                2.0 * now - before + 0.1 * c2 * now.laplacian(Eighth),
+            ],
+        );
+        b.overlap(true);
+        let mut step = b.build()?;
+        let plan = step.adjoint(5).with_respect_to(c2).build()?.explain();
+        assert!(
+            plan.contains("rename f1' to f0'") && plan.contains("writes f1' f2' t3,"),
+            "{plan}"
+        );
+        Ok((step, Model::of(5, &[before, now, c2])))
     })
 }
 

@@ -16,6 +16,7 @@ mod exchange;
 mod expressions;
 mod mistakes;
 mod numerics;
+mod placement;
 mod setup;
 mod spectral;
 mod staggering;
@@ -44,6 +45,7 @@ fn main() {
         stokes::CASES,
         axes::CASES,
         spectral::CASES,
+        placement::CASES,
     ];
     collective::run(&modules.concat());
 }

@@ -183,7 +183,7 @@ fn direct_works_or_says_how_to_enable_it(world: &World) -> Result<()> {
         plan.exchange([&mut split.before(|code| code)?])?;
     }
     let direct = split.plan(Transport::Direct);
-    if chosen == Transport::Staged && direct.is_err() {
+    if chosen != Transport::Direct && direct.is_err() {
         assert_fails(
             direct,
             ErrorKind::Unsupported,

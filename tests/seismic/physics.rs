@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 
+use ferrogrid::Transport;
 use ferrogrid::ndarray::{Array2, ArrayD, Dim, Dimension, IxDyn, s};
 use ferrogrid::prelude::{Device, World};
 
@@ -50,7 +51,7 @@ where
 {
     let survey = Survey::<f64, N>::new(
         &World::single(),
-        &Device::auto().unwrap(),
+        (&Device::auto().unwrap(), Transport::Auto),
         model,
         receivers,
         timing,
@@ -252,7 +253,7 @@ fn gradients_match_differences_and_keep_their_bits() {
             model
         };
         let gradient = |world: &World, device: &Device| -> Outcome<_> {
-            Survey::<f64, 2>::new(world, device, &model, &receivers, timing)?
+            Survey::<f64, 2>::new(world, (device, Transport::Auto), &model, &receivers, timing)?
                 .gradient(source, &observed)
         };
         let alone = gradient(&World::single(), &Device::cpu()).unwrap();
@@ -287,7 +288,7 @@ fn bad_models_are_refused() {
     let refusal = |model: &Model, receiver: [f64; 2], dt: f64| {
         let survey = Survey::<f32, 2>::new(
             &World::single(),
-            &Device::cpu(),
+            (&Device::cpu(), Transport::Auto),
             model,
             &[receiver],
             timing(dt, 9),
@@ -308,9 +309,11 @@ fn bad_models_are_refused() {
 #[test]
 fn an_inversion_descends_alike_in_any_groups() {
     let run = |ranks| {
-        World::spawn(ranks, |world| invert(world, &world.device()?, 2))
-            .unwrap()
-            .remove(0)
+        World::spawn(ranks, |world| {
+            invert(world, (&world.device()?, Transport::Auto), 2)
+        })
+        .unwrap()
+        .remove(0)
     };
     let [alone, grouped] = [1, 4].map(run);
     assert!(

@@ -9,12 +9,14 @@ mod collective;
 #[allow(dead_code, reason = "this suite uses a part")]
 mod support;
 
+mod boxes;
 mod checkpoints;
 mod clock;
 mod euler;
 mod kernels;
 mod lbm;
 mod mistakes;
+mod overlap;
 mod passages;
 mod plans;
 mod property;
@@ -45,6 +47,8 @@ fn main() {
         euler::CASES,
         lbm::CASES,
         passages::CASES,
+        overlap::CASES,
+        boxes::CASES,
     ];
     collective::run(&modules.concat());
 }

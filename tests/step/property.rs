@@ -6,7 +6,7 @@ use ferrogrid::prelude::*;
 use crate::bits;
 use crate::random::{Dice, FIELDS, Operands, SCALARS, Scene, Statement, fields};
 
-cases!(property: random_steps_have_the_bits_of_their_statements, every_plan_has_them, large_random_steps_have_them_too);
+cases!(property: random_steps_have_the_bits_of_their_statements, every_plan_has_them, large_random_steps_have_them_too, so_have_steps_in_belts);
 
 const FIRST_SCALARS: [f64; SCALARS] = [0.3, -0.6, 0.9];
 const DT: f64 = 0.0625 / 3.0;
@@ -191,23 +191,33 @@ impl<const N: usize> Oracle<N> {
     }
 }
 
-/// After the `calls` come as many as `plans` more, each by another plan.
+/// After the `calls` come as many as `plans` more, each by another plan. With `is_far`, messages are sent in belts
+/// wherever they can be. It tells how many calls had those.
 fn check<const N: usize>(
     world: &World,
     seed: u64,
     size: usize,
     calls: &[usize],
     plans: usize,
-) -> Result<()> {
+    is_far: bool,
+) -> Result<usize> {
     let mut dice = Dice(seed);
     let (is_plain, count) = (dice.one_in(3), 1 + dice.below(6));
     let is_sweepable = is_plain || dice.one_in(2);
-    let (own, scene) = fields::<N>(world, &world.device()?, Dice(!seed), size, is_sweepable)?;
+    let (own, scene) = fields::<N>(
+        world,
+        &world.device()?,
+        Dice(!seed),
+        size,
+        is_sweepable,
+        is_far,
+    )?;
     let statements = scene.statements(&mut dice, count, is_plain);
     let (before, after) = statements.split_at(dice.below(count.min(3)));
     let is_computed = !is_plain && dice.one_in(2);
 
-    let mut b = Step::builder(world);
+    let (mut b, mut belted) = (Step::builder(world), 0);
+    b.overlap(is_far);
     let planned = Planned {
         fields: own.into_iter().map(|field| b.field(field)).collect(),
         scalars: FIRST_SCALARS.map(|value| b.parameter(value)),
@@ -226,7 +236,15 @@ fn check<const N: usize>(
         .for_each(|statement| planned.state(&mut b, &scene, statement));
     let mut step = b.build()?;
 
-    let fields = fields(world, &Device::cpu(), Dice(!seed), size, is_sweepable)?.0;
+    let fields = fields(
+        world,
+        &Device::cpu(),
+        Dice(!seed),
+        size,
+        is_sweepable,
+        is_far && world.size() > 1,
+    )?
+    .0;
     let mut oracle = Oracle {
         fields,
         scalars: FIRST_SCALARS,
@@ -244,6 +262,7 @@ fn check<const N: usize>(
     for (plan, steps) in calls.iter().map(|&steps| (0, steps)).chain(others) {
         step.fix_plan(plan)?;
         step.advance(steps)?;
+        belted += usize::from(step.explain().contains("in belts"));
         (0..steps).try_for_each(|_| oracle.step(&scene, [before, after], is_computed))?;
         let case = || {
             format!(
@@ -264,7 +283,7 @@ fn check<const N: usize>(
             assert_eq!(step.get(found)?, wanted, "{}", case());
         }
     }
-    Ok(())
+    Ok(belted)
 }
 
 /// A GPU compiles several kernels for each, and so takes fewer. `FERROGRID_TEST_SEEDS` names others.
@@ -282,9 +301,9 @@ fn seeds(world: &World, on_cpu: u64, on_gpu: u64) -> Result<std::ops::Range<u64>
 
 fn check_each_rank(world: &World, seed: u64, calls: &[usize], plans: usize) -> Result<()> {
     let size = 7.max(2 * world.size() + 2);
-    check::<1>(world, 3 * seed, size + 3, calls, plans)?;
-    check::<2>(world, 3 * seed + 1, size, calls, plans)?;
-    check::<3>(world, 3 * seed + 2, size, calls, plans)
+    check::<1>(world, 3 * seed, size + 3, calls, plans, false)?;
+    check::<2>(world, 3 * seed + 1, size, calls, plans, false)?;
+    check::<3>(world, 3 * seed + 2, size, calls, plans, false).map(drop)
 }
 
 fn random_steps_have_the_bits_of_their_statements(world: &World) -> Result<()> {
@@ -298,8 +317,19 @@ fn every_plan_has_them(world: &World) -> Result<()> {
 /// These are large enough for a GPU's specialised kernels, and for several tiles and tasks.
 fn large_random_steps_have_them_too(world: &World) -> Result<()> {
     for seed in seeds(world, 4, 3)? {
-        check::<2>(world, 1000 + seed, 730, &[1, 4], 2)?;
-        check::<3>(world, 2000 + seed, 82, &[1, 4], 2)?;
+        check::<2>(world, 1000 + seed, 730, &[1, 4], 2, false)?;
+        check::<3>(world, 2000 + seed, 82, &[1, 4], 2, seed % 2 == 1)?;
     }
+    Ok(())
+}
+
+fn so_have_steps_in_belts(world: &World) -> Result<()> {
+    let (size, mut belted) = (13 * world.size().min(2), 0);
+    for seed in seeds(world, 12, 3)? {
+        belted += check::<1>(world, 3000 + seed, 13 * world.size(), &[1, 5], 2, true)?;
+        belted += check::<2>(world, 4000 + seed, size, &[1, 5], 2, true)?;
+        belted += check::<3>(world, 5000 + seed, size, &[1, 5], 2, true)?;
+    }
+    assert!(belted > 0);
     Ok(())
 }

@@ -41,13 +41,15 @@ pub struct Scene<const N: usize> {
 }
 
 /// Fields of random values, at two locations, of which the last may cover only a box.
-/// `is_plain` leaves out boxes and manual walls, which no sweep writes.
+/// `is_plain` leaves out boxes and manual walls, which no sweep writes. With `is_far` the ranks
+/// are on two nodes in turn, or a lone one loops back.
 pub fn fields<const N: usize>(
     world: &World,
     device: &Device,
     mut dice: Dice,
     size: usize,
     is_plain: bool,
+    is_far: bool,
 ) -> Result<(Vec<Field<f64, N>>, Scene<N>)> {
     let is_periodic = dice.one_in(4);
     let axes = from_fn(|_| {
@@ -57,6 +59,13 @@ pub fn fields<const N: usize>(
     let mut builder = Grid::builder(axes).ghosts(2);
     if dice.one_in(3) {
         builder = builder.stretch_by(dice.below(N), wavy);
+    }
+    if is_far {
+        builder = if world.size() == 1 {
+            builder.loop_back()
+        } else {
+            builder.node(world.rank() % 2)
+        };
     }
     let grid = builder.build(world, device)?;
     let two: [[Location; N]; 2] = from_fn(|_| from_fn(|_| [Centre, Face][dice.below(2)]));

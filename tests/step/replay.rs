@@ -106,10 +106,7 @@ fn it_explains_its_exchanges(world: &World) -> Result<()> {
         "[[2, 0]]".into(),
     ];
     if world.size() > 1 {
-        wanted.extend([
-            "16 bytes in 1 message(s)".into(),
-            "while they travel".into(),
-        ]);
+        wanted.push("16 bytes in 1 message(s)".into());
     } else if !grid.device().is_cpu() {
         wanted.push("as CUDA graphs".into());
     }

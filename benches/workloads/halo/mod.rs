@@ -1,4 +1,6 @@
-//! H1 and H2: halo exchange between two ranks, and the periodic ghost fill of one.
+//! H1, H2 and X1 to X3: halo exchange between two ranks, and on one.
+
+mod looped;
 
 #[cfg_attr(not(feature = "mpi"), path = "without_mpi.rs")]
 mod messages;
@@ -14,6 +16,7 @@ pub fn run(bench: &mut Bench) -> Outcome {
     if bench.wants("H1") {
         messages::run(bench)?;
     }
+    looped::run(bench)?;
     let n = bench.pick(256, 64);
     ghost_fill::<f64>(bench, "H2", n, bench.on_gpu(Target::Milliseconds(0.12)))?;
     ghost_fill::<f32>(bench, "H2/f32", n, None)?;

@@ -107,6 +107,8 @@ pub(in crate::comm) struct Message {
 
 // SAFETY: whoever posts a message leaves its memory to the carrier, on whichever thread.
 unsafe impl Send for Message {}
+// SAFETY: it is only an address, which nothing follows in safe code.
+unsafe impl Sync for Message {}
 
 impl Message {
     pub fn outgoing(peer: usize, data: *const [u8]) -> Self {

@@ -1,9 +1,12 @@
-//! What moves bytes between ranks: MPI, with its feature, or copies between threads.
+//! What moves bytes between ranks: MPI, with its feature, or copies between threads. NCCL can help MPI.
 
 mod interface;
 mod launcher;
 #[cfg(feature = "mpi")]
 pub(super) mod mpi;
+pub(super) mod nccl;
+#[cfg(test)]
+mod pretence;
 mod stall;
 mod stamp;
 mod threads;

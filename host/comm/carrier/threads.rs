@@ -53,10 +53,12 @@ struct Address {
     ranks: [usize; 2],
 }
 
+type End = (Message, Option<Stamp>);
+
 #[derive(Default)]
 struct Meeting {
     /// The sender's, then the receiver's, each from its posting to the end of its wait.
-    ends: [Option<(Message, Option<Stamp>)>; 2],
+    ends: [Option<End>; 2],
     is_copying: bool,
     outcome: Option<Result<()>>,
 }
@@ -237,6 +239,7 @@ impl Carrier for Member {
             member: self.clone(),
             stream: stream.clone(),
             pending: Vec::new(),
+            claimed: Vec::new(),
         })
     }
 }
@@ -247,13 +250,15 @@ struct Posted {
     /// Makes the copies.
     stream: Stream,
     pending: Vec<(Address, usize)>,
+    /// Those that it is copying, each with its two ends. Kept for its capacity.
+    claimed: Vec<(Address, [End; 2], Result<()>)>,
 }
 
 impl Posted {
     /// Sees one message through, and takes this rank's `end` of it off the board.
-    fn complete(&self, address: Address, end: usize, call: &dyn Display) -> Result<()> {
+    fn complete(&mut self, address: Address, end: usize, call: &dyn Display) -> Result<()> {
         let (team, [rank, peer]) = (
-            &*self.member.team,
+            &*self.member.team.clone(),
             [end, 1 - end].map(|end| address.ranks[end]),
         );
         let mut board = team.board();
@@ -262,13 +267,8 @@ impl Posted {
             match (&meeting.outcome, meeting.ends) {
                 (Some(outcome), _) => break outcome.clone(),
                 _ if meeting.is_copying => {}
-                (None, [Some(from), Some(to)]) => {
-                    meeting.is_copying = true;
-                    drop(board);
-                    let outcome = self.copy(from, to);
-                    board = team.board();
-                    board.meetings.entry(address).or_default().outcome = Some(outcome);
-                    team.bells[peer].notify_all();
+                (None, [Some(_), Some(_)]) => {
+                    board = self.copy_all(team, board);
                     continue;
                 }
                 _ => {
@@ -293,11 +293,36 @@ impl Posted {
         outcome
     }
 
-    fn copy(
-        &self,
-        (from, sent): (Message, Option<Stamp>),
-        (to, expected): (Message, Option<Stamp>),
-    ) -> Result<()> {
+    /// Copies all its messages whose two ends are on the board, and waits for the device once.
+    fn copy_all<'t>(
+        &mut self,
+        team: &'t Team,
+        mut board: MutexGuard<'t, Board>,
+    ) -> MutexGuard<'t, Board> {
+        for (address, _) in &self.pending {
+            if let Some(meeting) = board.meetings.get_mut(address)
+                && let ([Some(from), Some(to)], false) = (meeting.ends, meeting.is_copying)
+            {
+                meeting.is_copying = true;
+                self.claimed.push((*address, [from, to], Ok(())));
+            }
+        }
+        drop(board);
+        self.claimed
+            .iter_mut()
+            .for_each(|(_, ends, outcome)| *outcome = Self::copy(&self.stream, *ends));
+        let (done, mut board) = (self.stream.synchronize(), team.board());
+        for (address, _, outcome) in self.claimed.drain(..) {
+            board.meetings.entry(address).or_default().outcome = Some(outcome.and(done.clone()));
+            address
+                .ranks
+                .iter()
+                .for_each(|&rank| team.bells[rank].notify_all());
+        }
+        board
+    }
+
+    fn copy(stream: &Stream, [(from, sent), (to, expected)]: [End; 2]) -> Result<()> {
         if let Some((sent, expected)) = sent.zip(expected) {
             expected.check(from.peer, &sent, to.peer)?;
         }
@@ -312,7 +337,7 @@ impl Posted {
         }
         // SAFETY: both ranks leave their memory alone until they have taken their ends off the
         // board, which neither does between `is_copying` and the outcome.
-        unsafe { self.stream.copy(to.data, from.data, to.bytes) }.and(self.stream.synchronize())
+        unsafe { stream.copy(to.data, from.data, to.bytes) }
     }
 }
 
@@ -350,10 +375,11 @@ impl Transfers for Posted {
 
     fn wait(&mut self, call: &dyn Display) -> Result<()> {
         // Every message leaves the board, even after one has failed.
-        let outcomes = self
-            .pending
-            .iter()
-            .map(|&(address, end)| self.complete(address, end, call));
+        self.claimed.reserve(self.pending.len());
+        let outcomes = (0..self.pending.len()).map(|place| {
+            let (address, end) = self.pending[place];
+            self.complete(address, end, call)
+        });
         let outcome = outcomes.fold(Ok(()), Result::and);
         self.pending.clear();
         outcome

@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::routes::{FROM, Routes, TO};
+use super::routes::{FROM, Routes};
 use crate::comm::carrier::Identity;
 use crate::comm::lockstep::short_type_name;
 use crate::device::Buffer;
 use crate::expr::Leaf;
-use crate::tensor::{Element, MAX_RANK, View};
+use crate::tensor::{Block, Element, MAX_RANK, View};
+
+/// No piece of a message has fewer bytes, unless it is the only one.
+const LEAST_PIECE: usize = 1 << 19;
 
 /// What the tables of a copy depend on.
 #[derive(Clone, Default, PartialEq)]
@@ -31,20 +34,50 @@ impl ArrayFormat {
         self.routes.len()
     }
 
-    /// By the other rank, the bytes of the message to it and of that from it.
-    pub fn messages(&self) -> BTreeMap<usize, [usize; 2]> {
-        let mut messages = BTreeMap::<_, [usize; 2]>::new();
-        for (routes, end) in self
-            .routes
-            .iter()
-            .flat_map(|routes| [(routes, FROM), (routes, TO)])
-        {
-            for (peer, points) in routes.messages(end) {
-                messages.entry(peer).or_default()[end] += points * self.element_bytes;
+    /// The boxes that this rank sends, or those that it receives, in the order in which they travel. A long message is cut into
+    /// at most so many `pieces`, each of which has a part of every box.
+    pub fn cargo(&self, end: usize, pieces: usize) -> Vec<Parcel> {
+        let mut bytes = BTreeMap::<usize, usize>::new();
+        for (peer, points) in self.routes.iter().flat_map(|routes| routes.messages(end)) {
+            *bytes.entry(peer).or_default() += points * self.element_bytes;
+        }
+        let mut cargo = Vec::new();
+        for (field, routes) in self.routes.iter().enumerate() {
+            for (&peer, boxes) in &routes.peers {
+                let count = (bytes[&peer] / LEAST_PIECE).clamp(1, pieces);
+                for (piece, &whole) in
+                    (0..count).flat_map(|piece| boxes[end].iter().map(move |whole| (piece, whole)))
+                {
+                    let (axis, mut block) = (
+                        (0..MAX_RANK)
+                            .max_by_key(|&axis| whole.shape[axis].min(count))
+                            .unwrap_or(0),
+                        whole,
+                    );
+                    let [first, end] =
+                        [piece, piece + 1].map(|piece| whole.shape[axis] * piece / count);
+                    (block.start[axis], block.shape[axis]) =
+                        (whole.start[axis] + first, end - first);
+                    cargo.extend((!block.is_empty()).then_some(Parcel {
+                        piece,
+                        peer,
+                        field,
+                        block,
+                    }));
+                }
             }
         }
-        messages
+        cargo.sort_by_key(|parcel| (parcel.piece, parcel.peer));
+        cargo
     }
+}
+
+/// One box of a message.
+pub(super) struct Parcel {
+    pub piece: usize,
+    pub peer: usize,
+    pub field: usize,
+    pub block: Block,
 }
 
 /// The arrays of one call. Its caller has borrowed them, and those that are written mutably.

@@ -18,6 +18,14 @@ const SERIAL_WORDS: usize = 1 << 15;
 /// Blocks differ tenfold in cost, by the length of their rows, so threads take few at a time.
 const BLOCKS_PER_TASK: usize = 4;
 
+/// What orders a launch among the work of other streams.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Order {
+    /// Its buffers do, each as a whole.
+    Tracked,
+    Given,
+}
+
 /// Tables in a device's memory.
 pub(super) struct Copies {
     launches: Vec<Batch>,
@@ -56,10 +64,11 @@ impl Copies {
     ///
     /// # Safety
     /// The tables were made for the format of `arrays`, from routes within their shape. `messages`
-    /// holds all their messages, if they have any.
+    /// holds all their messages, if they have any. Unless they are `Order::Tracked`, the caller orders them after and before
+    /// all other work on their memory.
     pub unsafe fn run(
         &self,
-        stream: &Stream,
+        (stream, order): (&Stream, Order),
         arrays: &Arrays,
         access: Access,
         messages: Option<&Buffer>,
@@ -80,7 +89,7 @@ impl Copies {
         };
         // SAFETY: passed on to the caller.
         observe(stream, at, work, || unsafe {
-            self.launch(stream, arrays, access, messages)
+            self.launch((stream, order), arrays, access, messages)
         })
     }
 
@@ -96,7 +105,7 @@ impl Copies {
     /// As for [`run`](Self::run).
     unsafe fn launch(
         &self,
-        stream: &Stream,
+        (stream, order): (&Stream, Order),
         arrays: &Arrays,
         access: Access,
         messages: Option<&Buffer>,
@@ -138,6 +147,9 @@ impl Copies {
                 Access::Read => writes.extend(messages),
                 Access::Write => reads.extend(messages),
             }
+            if order == Order::Given {
+                (reads, writes) = Default::default();
+            }
             let shape = LaunchShape {
                 grid: [launch.blocks, 1, 1],
                 block: [THREADS, 1, 1],
@@ -161,7 +173,7 @@ impl Copies {
             // Another thread may hold a view of the same buffer. If it acquired that just before
             // the launch was queued, the buffer no longer names this stream, and later work would
             // not wait for the launch.
-            for (buffer, access) in buffers {
+            for (buffer, access) in buffers.filter(|_| order == Order::Tracked) {
                 buffer.acquire(stream, access)?;
             }
         }

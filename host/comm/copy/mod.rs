@@ -2,8 +2,12 @@
 //! each a list of boxes.
 
 mod arrays;
+mod carried;
 mod copies;
+mod kit;
 mod plan;
+mod queued;
+mod round;
 mod routes;
 mod table;
 
@@ -11,5 +15,5 @@ pub(crate) use plan::CopyPlan;
 pub(crate) use routes::Routes;
 
 pub(super) use arrays::Arrays;
-pub(super) use plan::Round;
+pub(super) use round::Round;
 pub(super) use routes::{FROM, TO};

@@ -9,7 +9,7 @@ use crate::tensor::Block;
 #[derive(Default)]
 pub(crate) struct Routes {
     /// By the other rank, the boxes sent to it and those received from it. What one rank sends,
-    /// the other lists in the same order.
+    /// the other lists in the same order. A lone rank that loops back has a number for each direction instead.
     pub(in crate::comm) peers: BTreeMap<usize, [Vec<Block>; 2]>,
     /// The source and the destination of each box that stays on this rank.
     pub(in crate::comm) own: Vec<[Block; 2]>,
@@ -72,23 +72,28 @@ impl Routes {
         }
     }
 
-    /// The same copy for arrays that hold only some of the points. `kept` gives what they hold of a
-    /// box, in their own indices, and must give equal shapes for the two ends of a copy.
-    pub fn clipped(&self, kept: impl Fn(Block) -> Block) -> Self {
-        let mut routes = Self::default();
-        for (&peer, boxes) in &self.peers {
-            for end in [FROM, TO] {
-                let boxes = boxes[end].iter().map(|&block| kept(block));
-                for block in boxes.filter(|block| !block.is_empty()) {
-                    routes.peers.entry(peer).or_default()[end].push(block);
-                }
-            }
+    /// The same copy with other boxes, such as those parts that some arrays hold. `parts` gives those that stand for a box,
+    /// which must have equal shapes for the two ends of a copy, but for empty ones.
+    pub fn cut<I: IntoIterator<Item = Block>>(&self, parts: impl Fn(Block) -> I) -> Self {
+        let parts = |&block: &Block| parts(block).into_iter().filter(|part| !part.is_empty());
+        let ends = |boxes: &[Vec<Block>; 2]| {
+            boxes
+                .each_ref()
+                .map(|boxes| Vec::from_iter(boxes.iter().flat_map(parts)))
+        };
+        let peers = self.peers.iter().map(|(&peer, boxes)| (peer, ends(boxes)));
+        Self {
+            peers: peers
+                .filter(|(_, ends)| ends.iter().any(|boxes| !boxes.is_empty()))
+                .collect(),
+            own: self
+                .own
+                .iter()
+                .flat_map(|[from, to]| parts(from).zip(parts(to)))
+                .map(Into::into)
+                .collect(),
+            padded_rows: self.padded_rows,
         }
-        let own = self.own.iter().map(|boxes| boxes.map(&kept));
-        routes
-            .own
-            .extend(own.filter(|boxes| !boxes[FROM].is_empty()));
-        routes
     }
 
     /// Each peer, with the points of one array that are sent to it or received from it.

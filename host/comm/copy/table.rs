@@ -5,13 +5,17 @@
 
 use bytemuck::Zeroable;
 use ferrogrid_kernels::pack::{BASES, BLOCK_WORDS, MAX_SPAN, Piece, PieceAxis};
+use rustc_hash::FxHashMap;
 
-use super::arrays::ArrayFormat;
-use super::routes::{FROM, Routes, TO};
+use super::arrays::{ArrayFormat, Parcel};
+use super::routes::{FROM, TO};
 use crate::tensor::{Block, SECTOR_BYTES};
 
 /// The base pointer of a launch that is the buffer of messages. The others are for arrays.
 pub(super) const MESSAGES: usize = BASES - 1;
+
+/// The bytes before the first message and after the last, which may be read into the padding of rows.
+pub(super) const MARGIN: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Table {
@@ -26,6 +30,16 @@ struct End {
     strides: Vec<i64>,
 }
 
+/// The copy of one box.
+struct Move {
+    field: usize,
+    ends: [End; 2],
+    /// The end whose memory it follows, which is an array.
+    leader: usize,
+    /// In its array: the destination, if that is one.
+    block: Block,
+}
+
 /// An axis of a copy: its extent, and the strides of its two ends.
 type Run = (usize, [i64; 2]);
 
@@ -35,99 +49,114 @@ impl ArrayFormat {
         MESSAGES / self.ends.max(1)
     }
 
-    /// The tables that fill the messages, one for each launch.
-    pub fn packing(&self) -> Vec<Table> {
-        self.tables_of_messages(FROM)
+    /// The tables that fill the messages with `cargo`, one for each launch.
+    pub fn packing(&self, cargo: &[Parcel]) -> Vec<Table> {
+        self.tables(self.moves(cargo, FROM).collect())
     }
 
     /// The tables that fill the destinations, from messages and from the rank's own sources.
-    pub fn unpacking(&self) -> Vec<Table> {
-        let mut tables = self.tables_of_messages(TO);
-        for (field, routes) in self.routes.iter().enumerate() {
-            let table = &mut tables[field / self.fields_per_launch()];
-            let mut copies = routes.own.iter();
-            while let Some(copy) = copies.next() {
-                let spill = self.spill(routes, field, copy);
-                let ends_of = |boxes: &[Block; 2]| {
-                    let into_low_ghosts = boxes[TO].start[0] < boxes[FROM].start[0];
-                    let back = usize::from(into_low_ghosts) * spill * self.element_bytes;
-                    [FROM, TO].map(|end| {
-                        let mut end = self.in_array(field, end, &boxes[end]);
-                        end.offset -= back as i64;
-                        end
-                    })
-                };
-                let (ends, mut block) = (ends_of(copy), copy[FROM]);
-                // A halo lists opposite copies equally far from the two ends of its list. They go
-                // as one, so that both ends of a row are touched together: memory serves such
-                // short runs far faster when they share its pages.
-                let last = copies.as_slice().last();
-                let opposite = last.filter(|last| last[FROM].shape == block.shape);
-                let across = opposite.and_then(|_| copies.next_back()).map(|opposite| {
-                    let others = ends_of(opposite);
-                    (
-                        2,
-                        [FROM, TO].map(|end| others[end].offset - ends[end].offset),
-                    )
-                });
-                block.shape[0] += spill;
-                table.push(&ends, self.runs(&block, &ends, FROM, across));
-            }
-        }
-        tables
+    pub fn unpacking(&self, cargo: &[Parcel]) -> Vec<Table> {
+        let own = self.routes.iter().enumerate().flat_map(|(field, routes)| {
+            routes.own.iter().map(move |boxes| Move {
+                field,
+                ends: [FROM, TO].map(|end| self.in_array(field, end, &boxes[end])),
+                leader: FROM,
+                block: boxes[TO],
+            })
+        });
+        self.tables(
+            self.moves(cargo, TO)
+                .chain(own)
+                .map(|one| self.spilled(one))
+                .collect(),
+        )
     }
 
-    /// How far a copy between the ends of rows runs on into their padding, so that it writes whole
-    /// sectors. Memory must read a sector before it can write a part of it, which would add half to
-    /// the time of these copies.
-    fn spill(&self, routes: &Routes, field: usize, [from, to]: &[Block; 2]) -> usize {
-        let Some((points, ghosts)) = routes.padded_rows else {
-            return 0;
+    /// Those between one end of the fields and the messages, which follow each other in one buffer.
+    fn moves(&self, cargo: &[Parcel], end: usize) -> impl Iterator<Item = Move> {
+        let mut offset = MARGIN as i64;
+        cargo.iter().map(move |&Parcel { field, block, .. }| {
+            let bytes =
+                |axes| (block.shape[..axes].iter().product::<usize>() * self.element_bytes) as i64;
+            let message = End {
+                base: MESSAGES,
+                offset,
+                strides: (0..self.axes).map(bytes).collect(),
+            };
+            offset += bytes(self.axes);
+            let mut ends = [self.in_array(field, end, &block), message];
+            ends.swap(FROM, end);
+            Move {
+                field,
+                ends,
+                leader: end,
+                block,
+            }
+        })
+    }
+
+    /// Lets a copy to the ghosts at an end of rows run on into their padding, so that it writes whole sectors. Memory must read
+    /// a sector before it can write a part of it, which would add half to the time of these copies.
+    fn spilled(&self, mut one: Move) -> Move {
+        let Some((points, ghosts)) = self.routes[one.field].padded_rows else {
+            return one;
         };
         let sector = SECTOR_BYTES / self.element_bytes;
         let (width, pitch) = (
             ghosts.next_multiple_of(sector),
-            self.strides[field * self.axes + 1],
+            self.strides[one.field * self.axes + 1],
         );
         let fits = points.is_multiple_of(sector)
             && width <= points
             && (points + 2 * width) as isize <= pitch;
-        if fits && from.start[0] != to.start[0] {
-            width - ghosts
-        } else {
-            0
+        if fits
+            && one.block.shape[0] == ghosts
+            && [0, ghosts + points].contains(&one.block.start[0])
+        {
+            let back = usize::from(one.block.start[0] == 0) * (width - ghosts) * self.element_bytes;
+            one.ends
+                .iter_mut()
+                .for_each(|end| end.offset -= back as i64);
+            one.block.shape[0] = width;
         }
+        one
     }
 
-    /// The copies between one end of all fields and the messages, which follow each other in one
-    /// buffer.
-    fn tables_of_messages(&self, end: usize) -> Vec<Table> {
+    /// The two ends of the same rows go as one copy: memory serves such short runs far faster when they share its pages.
+    fn tables(&self, moves: Vec<Move>) -> Vec<Table> {
         let launches = self.fields().div_ceil(self.fields_per_launch());
         let mut tables = Vec::from_iter((0..launches).map(|_| Table::default()));
-        let mut offset = 0;
-        for peer in self.messages().keys() {
-            for (field, routes) in self.routes.iter().enumerate() {
-                for block in routes
-                    .peers
-                    .get(peer)
-                    .into_iter()
-                    .flat_map(|boxes| &boxes[end])
-                {
-                    let bytes =
-                        |axes| block.shape[..axes].iter().product::<usize>() * self.element_bytes;
-                    let strides = (0..self.axes).map(|axis| bytes(axis) as i64).collect();
-                    let message = End {
-                        base: MESSAGES,
-                        offset,
-                        strides,
-                    };
-                    offset += bytes(self.axes) as i64;
-                    let mut ends = [self.in_array(field, end, block), message];
-                    ends.swap(FROM, end);
-                    let runs = self.runs(block, &ends, end, None);
-                    tables[field / self.fields_per_launch()].push(&ends, runs);
+        let (mut pairs, mut single) = (
+            Vec::<(&Move, Option<&Move>)>::new(),
+            FxHashMap::<_, usize>::default(),
+        );
+        for one in &moves {
+            let mut rows = one.block;
+            rows.start[0] = 0;
+            let key = (
+                one.field,
+                rows,
+                one.ends.each_ref().map(|end| (end.base, &end.strides)),
+            );
+            match single.remove(&key) {
+                Some(place) => pairs[place].1 = Some(one),
+                None => {
+                    single.insert(key, pairs.len());
+                    pairs.push((one, None));
                 }
             }
+        }
+        for (one, other) in pairs {
+            let across = other.map(|other| {
+                (
+                    2,
+                    [FROM, TO].map(|end| other.ends[end].offset - one.ends[end].offset),
+                )
+            });
+            tables[one.field / self.fields_per_launch()].push(
+                &one.ends,
+                self.runs(&one.block, &one.ends, one.leader, across),
+            );
         }
         tables
     }

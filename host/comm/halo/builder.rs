@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Halo, HaloPlan};
-use crate::comm::{Cartesian, CopyPlan, Transport};
+use crate::comm::{Carriage, Cartesian, CopyPlan, Transport};
 use crate::device::Device;
 use crate::error::{Result, err};
 use crate::tensor::{MAX_RANK, element_count};
@@ -20,7 +20,7 @@ pub struct HaloPlanBuilder<const N: usize> {
     device: Device,
     interiors: Vec<[usize; N]>,
     halo: Halo,
-    transport: Transport,
+    carriage: Carriage,
     padded_rows: bool,
 }
 
@@ -42,7 +42,7 @@ impl<const N: usize> HaloPlan<N> {
                 ghosts: vec![[1; 2]; N],
                 corners: true,
             },
-            transport: Transport::Auto,
+            carriage: Transport::Auto.into(),
             padded_rows: false,
         }
     }
@@ -89,7 +89,11 @@ impl<const N: usize> HaloPlanBuilder<N> {
 
     /// How messages travel; [`Transport::Auto`] by default.
     pub fn transport(self, transport: Transport) -> Self {
-        Self { transport, ..self }
+        self.carriage(transport.into())
+    }
+
+    pub(crate) fn carriage(self, carriage: Carriage) -> Self {
+        Self { carriage, ..self }
     }
 
     /// Lets exchanges overwrite the padding between rows, which makes them faster.
@@ -109,13 +113,13 @@ impl<const N: usize> HaloPlanBuilder<N> {
     /// # Errors
     /// The same on every rank: if the ranks' settings differ, if neighbours' faces differ in shape,
     /// if a part is thinner than the halo along an axis that is split, or if
-    /// [`Transport::Direct`] cannot work.
+    /// the transport cannot work.
     #[track_caller]
     pub fn build(self) -> Result<HaloPlan<N>> {
         let world = self.ranks.world();
         world.require_same(
             "the ghost widths, the number of shapes and the transport",
-            &(&self.halo, self.interiors.len(), self.transport),
+            &(&self.halo, self.interiors.len(), &self.carriage),
         )?;
         let mut shapes = Vec::new();
         for &interior in &self.interiors {
@@ -128,14 +132,15 @@ impl<const N: usize> HaloPlanBuilder<N> {
                 (self.padded_rows && N > 1).then(|| (interior[0], self.halo.ghosts[0][0]));
             shapes.push((shape, Arc::new(routes)));
         }
-        let transport = self
-            .transport
-            .resolve(world, &self.device, &self.face_neighbours())?;
+        let carriage =
+            self.carriage
+                .clone()
+                .resolve(world, &self.device, &self.face_neighbours())?;
         let neighbours = shapes
             .iter()
             .flat_map(|(_, routes)| routes.peers.keys().copied())
             .collect();
-        let copies = CopyPlan::new(&world.duplicate(None)?, &self.device, neighbours, transport)?;
+        let copies = CopyPlan::new(&world.duplicate(None)?, &self.device, neighbours, carriage)?;
         Ok(HaloPlan {
             copies,
             shapes: shapes.into(),
@@ -159,7 +164,10 @@ impl<const N: usize> HaloPlanBuilder<N> {
                         parts[axis]
                     ));
                 }
-                let first = coords[axis] * self.ranks.partition.strides[axis];
+                let first = self
+                    .ranks
+                    .partition
+                    .rank_in(coords[axis] * self.ranks.partition.strides[axis]);
                 if points != interiors[first][axis] {
                     return Err(err!(
                         Communication,
@@ -209,6 +217,7 @@ impl<const N: usize> HaloPlanBuilder<N> {
         let steps = (0..N).flat_map(|axis| [-1, 1].map(|side| (axis, side)));
         let (partition, me) = (&self.ranks.partition, self.ranks.world().rank());
         steps
+            .filter(|&(axis, _)| partition.is_split(axis))
             .filter_map(|(axis, side)| partition.neighbour_along(me, axis, side))
             .collect()
     }

@@ -4,7 +4,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use super::{Halo, HaloPlan};
-use crate::comm::copy::{Arrays, FROM, TO};
+use crate::comm::copy::{Arrays, FROM, Round, TO};
 use crate::comm::{CopyPlan, Identity, Partition, Routes};
 use crate::error::Result;
 use crate::expr::Leaf;
@@ -18,6 +18,7 @@ pub(crate) struct Courier(Arc<CopyPlan>);
 pub(crate) struct KeptExchange {
     courier: Courier,
     arrays: Arrays,
+    round: Option<Round>,
 }
 
 impl<const N: usize> HaloPlan<N> {
@@ -41,7 +42,9 @@ impl<const N: usize> HaloPlan<N> {
             }
             block
         };
-        let mut routes = part.routes(partition, me, interior).clipped(in_whole);
+        let mut routes = part
+            .routes(partition, me, interior)
+            .cut(|block| [in_whole(block)]);
         routes.padded_rows = whole.padded_rows;
         routes
     }
@@ -74,6 +77,7 @@ impl KeptExchange {
         Self {
             courier: courier.clone(),
             arrays,
+            round: None,
         }
     }
 
@@ -88,21 +92,42 @@ impl KeptExchange {
         self.arrays.push(routes, &[array]);
     }
 
-    /// Makes its copies, and calls `meanwhile` while the messages travel. Collective.
+    /// Makes its copies. Collective.
     ///
     /// # Safety
     ///
-    /// Nothing but `meanwhile` touches the arrays.
-    pub unsafe fn run(
-        &self,
-        at: &'static Location<'static>,
-        meanwhile: impl FnOnce() -> Result<()>,
-    ) -> Result<()> {
+    /// Nothing else touches the arrays.
+    pub unsafe fn run(&self, at: &'static Location<'static>) -> Result<()> {
         // SAFETY: `push` has checked the arrays, and the caller's promise.
         unsafe {
-            let round = self.courier.0.begin(&self.arrays, at)?;
-            meanwhile()?;
-            round.finish(&self.arrays, at)
+            self.courier
+                .0
+                .begin(&self.arrays, at)?
+                .finish(&self.arrays, at)
         }
+    }
+
+    /// Starts its copies, beside which the current stream goes on until [`finish`](Self::finish). Collective.
+    ///
+    /// # Safety
+    ///
+    /// Until then nothing writes the boxes that it reads, or touches those that it writes.
+    pub unsafe fn begin(&mut self, at: &'static Location<'static>) -> Result<()> {
+        // SAFETY: as for `run`.
+        self.round = Some(unsafe { self.courier.0.begin_aside(&self.arrays, at) }?);
+        Ok(())
+    }
+
+    /// Collective.
+    pub fn finish(&mut self, at: &'static Location<'static>) -> Result<()> {
+        // SAFETY: the promise to `begin`.
+        self.round
+            .take()
+            .map_or(Ok(()), |round| unsafe { round.finish(&self.arrays, at) })
+    }
+
+    /// Completes its messages, and may fill no ghosts.
+    pub fn give_up(&mut self) {
+        self.round = None;
     }
 }

@@ -6,9 +6,10 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use crate::comm::copy::{Arrays, FROM, Round, TO};
-use crate::comm::{CopyPlan, Identity, Routes, Transport};
+use crate::comm::{Carriage, CopyPlan, Identity, Routes, Transport};
 use crate::device::Device;
 use crate::error::{Result, err};
+use crate::expr::Joiner;
 use crate::tensor::{Element, ViewMut};
 
 /// Fills the ghost layers of tensors from the neighbouring ranks, edges and corners included.
@@ -54,7 +55,15 @@ impl<const N: usize> HaloPlan<N> {
 
     /// The transport in use, which is never [`Transport::Auto`].
     pub fn transport(&self) -> Transport {
-        self.copies.transport
+        self.copies.carriage.transport
+    }
+
+    pub(crate) fn carriage(&self) -> Carriage {
+        self.copies.carriage.clone()
+    }
+
+    pub(crate) fn joiner(&self) -> Option<Arc<dyn Joiner>> {
+        self.carriage().nccl.map(|nccl| nccl as _)
     }
 
     /// The points of one field of that shape that this rank sends to others in an exchange.

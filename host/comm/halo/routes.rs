@@ -32,7 +32,8 @@ impl Halo {
         }));
         let most_steps = if self.corners { choices.len() } else { 1 };
         let mut routes = Routes::default();
-        for mut direction in 0..choices.iter().map(Vec::len).product() {
+        for number in 0..choices.iter().map(Vec::len).product() {
+            let mut direction = number;
             let spans = Vec::from_iter(choices.iter().map(|choices| {
                 let span = choices[direction % choices.len()];
                 direction /= choices.len();
@@ -46,6 +47,9 @@ impl Halo {
             }
             for (end, block, sign) in [(FROM, from, 1), (TO, to, -1)] {
                 match partition.neighbour(me, spans.iter().map(|span| sign * span.step)) {
+                    Some(_) if partition.loops_back => {
+                        routes.peers.entry(number).or_default()[end].push(block)
+                    }
                     Some(rank) if rank != me => {
                         routes.peers.entry(rank).or_default()[end].push(block)
                     }

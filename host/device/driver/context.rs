@@ -3,6 +3,8 @@
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
+use parking_lot::RwLock;
+
 use super::*;
 use crate::error::{Error, Result, err};
 
@@ -19,6 +21,8 @@ pub(in crate::device) struct Context {
     pub concurrent_managed: bool,
     /// Whether Linux manages the GPU's memory too, as on Jetson, DGX Spark and Grace Hopper.
     pub shares_host_memory: bool,
+    /// Written while a stream is captured, which a wait for the whole context would break.
+    pub captures: RwLock<()>,
     fault: OnceLock<Error>,
 }
 
@@ -85,6 +89,7 @@ impl Context {
             concurrent_managed: has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?,
             shares_host_memory: has(CU_DEVICE_ATTRIBUTE_INTEGRATED)?
                 || has(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)?,
+            captures: RwLock::new(()),
             fault: OnceLock::new(),
         })
     }
@@ -112,6 +117,7 @@ impl Context {
     }
 
     pub fn synchronize(&self) -> Result<()> {
+        let _no_capture = self.captures.read();
         // SAFETY: the call has no arguments.
         self.run(|| unsafe { cuCtxSynchronize() })
     }
@@ -165,6 +171,7 @@ mod tests {
             multiprocessors: 0,
             concurrent_managed: false,
             shares_host_memory: false,
+            captures: RwLock::new(()),
             fault: OnceLock::new(),
         };
         let kind = |code| {

@@ -37,7 +37,7 @@ values! {
     i32: i32;
     u64: u64;
     usize: usize;
-    u32: u32, CUresult, CUmem_advise;
+    u32: u32, CUresult, CUmem_advise, CUstreamCaptureMode, CUkernelNodeAttrID;
     u32: CUdevice_attribute, CUfunction_attribute, CUmemPool_attribute, CUpointer_attribute;
 }
 

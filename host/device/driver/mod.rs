@@ -212,6 +212,7 @@ constants! {
     }
     CUmemAttach_flags { CU_MEM_ATTACH_GLOBAL = 1, }
     CUstream_flags { CU_STREAM_NON_BLOCKING = 1, }
+    CUstreamCaptureMode { CU_STREAM_CAPTURE_MODE_RELAXED = 2, }
     CUevent_flags { CU_EVENT_DEFAULT = 0, CU_EVENT_DISABLE_TIMING = 2, }
 }
 
@@ -261,8 +262,11 @@ functions! {
     );
 
     cuStreamCreateWithPriority(stream: *mut Handle, flags: u32, priority: i32);
+    cuStreamGetPriority(stream: Handle, priority: *mut i32);
     cuStreamGetCtx(stream: Handle, context: *mut Handle);
     cuStreamWaitEvent(stream: Handle, event: Handle, flags: u32);
+    cuStreamBeginCapture_v2(stream: Handle, mode: u32);
+    cuStreamEndCapture(stream: Handle, graph: *mut Handle);
     cuStreamSynchronize(stream: Handle);
     cuStreamDestroy_v2(stream: Handle);
 
@@ -292,6 +296,10 @@ functions! {
     cuGraphCreate(graph: *mut Handle, flags: u32);
     cuGraphAddKernelNode(
         node: *mut Handle, graph: Handle, after: *const Handle, count: usize, launch: *const KernelNode
+    );
+    cuGraphKernelNodeSetAttribute(node: Handle, attribute: u32, value: *const c_void);
+    cuGraphAddChildGraphNode(
+        node: *mut Handle, graph: Handle, after: *const Handle, count: usize, child: Handle
     );
     cuGraphInstantiate_v2(
         ready: *mut Handle, graph: Handle, bad_node: *mut Handle, log: *mut u8, log_bytes: usize

@@ -1,24 +1,69 @@
 //! CUDA graphs: launches that the host queues with one call.
 //!
-//! They are built node by node. Capturing a stream would break whenever another thread waited for
-//! the device.
+//! They are built node by node, since a wait for the device on any thread breaks the capture of a stream. Only another
+//! library's launches are captured.
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashMap;
 
 use crate::device::driver::{context::Context, *};
 use crate::device::{Device, Kernel, Stream};
 use crate::error::Result;
 
-/// A chain of launches that is being put together.
+/// `cuGraphInstantiateWithFlags`.
+type Instantiate = unsafe extern "C" fn(ready: *mut Handle, graph: Handle, flags: u64) -> u32;
+
+/// Its flag that lets each launch keep the priority of its stream.
+const USE_NODE_PRIORITY: u64 = 8;
+
+/// `CU_KERNEL_NODE_ATTRIBUTE_PRIORITY`, which is as old.
+const PRIORITY: u32 = 8;
+
+/// Looked up at run time, since drivers before CUDA 11.7 lack it or that flag.
+static INSTANTIATE: LazyLock<Option<Instantiate>> = LazyLock::new(|| {
+    let mut address = ptr::null_mut();
+    // SAFETY: the output is a local, and is null or the function with this signature.
+    unsafe {
+        cuGetProcAddress(
+            c"cuGraphInstantiateWithFlags".as_ptr(),
+            &mut address,
+            11_070,
+            0,
+        )
+        .ok()?;
+        std::mem::transmute::<*mut c_void, Option<Instantiate>>(address)
+    }
+});
+
+/// A launch in a graph that is being put together.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(transparent)]
+pub(crate) struct GraphNode(Handle);
+
+/// Launches that are being put together. Those of one stream follow each other.
 pub(crate) struct GraphBuilder {
     context: &'static Context,
     raw: Handle,
-    last: Option<Handle>,
+    /// By stream, what its next launch follows.
+    tails: FxHashMap<usize, Vec<GraphNode>>,
+    /// The branches that have begun and not ended, the innermost last.
+    open: Vec<Branch>,
+    /// The last launches of those that have ended and not been joined, each with the number that were open round it.
+    loose: Vec<(usize, GraphNode)>,
+    has_priorities: bool,
     kernels: Vec<Kernel>,
 }
 
-/// A chain of launches that is ready to run. It keeps its kernels loaded.
+struct Branch {
+    /// The tail of its stream when it began.
+    root: Vec<GraphNode>,
+    precedence: usize,
+}
+
+/// Launches that are ready to run. It keeps their kernels loaded.
 pub(crate) struct Graph {
     context: &'static Context,
     raw: Handle,
@@ -37,25 +82,103 @@ impl GraphBuilder {
         Ok(Self {
             context,
             raw,
-            last: None,
+            tails: FxHashMap::default(),
+            open: Vec::new(),
+            loose: Vec::new(),
+            has_priorities: false,
             kernels: Vec::new(),
         })
     }
 
-    /// Adds a launch, which follows all the earlier ones.
+    /// What the next launch on `stream` will follow.
+    pub fn tail(&mut self, stream: &Stream) -> &mut Vec<GraphNode> {
+        self.tails.entry(stream.as_raw().addr()).or_default()
+    }
+
+    /// Makes the next launch on `stream` follow `nodes` too.
+    pub fn follow(&mut self, stream: &Stream, nodes: impl IntoIterator<Item = GraphNode>) {
+        let tail = self.tail(stream);
+        for node in nodes {
+            tail.extend((!tail.contains(&node)).then_some(node));
+        }
+    }
+
+    /// Begins launches on `stream` that later ones do not follow until they [join](Self::join) them. Their blocks start before
+    /// those of a lower `precedence`.
+    pub fn begin_branch(&mut self, stream: &Stream, precedence: usize) {
+        let root = self.tail(stream).clone();
+        self.open.push(Branch { root, precedence });
+    }
+
+    pub fn end_branch(&mut self, stream: &Stream) {
+        let root = self.open.pop().expect("a branch has begun").root;
+        let (depth, ends) = (self.open.len(), std::mem::replace(self.tail(stream), root));
+        self.loose.extend(ends.into_iter().map(|end| (depth, end)));
+    }
+
+    /// Makes the next launch on `stream` follow the branches that have left it.
+    pub fn join(&mut self, stream: &Stream) {
+        let own = self.open.len();
+        let ends = Vec::from_iter(
+            self.loose
+                .extract_if(.., |(depth, _)| *depth == own)
+                .map(|(_, end)| end),
+        );
+        self.follow(stream, ends);
+    }
+
+    /// Gives the last launch on `stream` the priority of that and of its branches, if the driver can.
+    fn set_priority(&mut self, stream: &Stream) -> Result<()> {
+        let (GraphNode(node), mut level) = (self.tail(stream)[0], 0);
+        // SAFETY: the output is a local.
+        let ask = || unsafe { cuStreamGetPriority(Handle(stream.as_raw()), &mut level) };
+        self.context.run(ask)?;
+        if level == 0 {
+            level -= self
+                .open
+                .iter()
+                .map(|branch| branch.precedence as i32)
+                .sum::<i32>();
+        }
+        if level == 0 || INSTANTIATE.is_none() {
+            return Ok(());
+        }
+        self.has_priorities = true;
+        // It starts a union of 64 bytes.
+        let value = [i64::from(level); 8];
+        // SAFETY: the node is a kernel's.
+        self.context
+            .run(|| unsafe { cuGraphKernelNodeSetAttribute(node, PRIORITY, value.as_ptr().cast()) })
+    }
+
+    /// Has `add` make a node in this graph that follows so many others, as the next on `stream`.
+    fn append(
+        &mut self,
+        stream: &Stream,
+        add: impl FnOnce(&mut Handle, Handle, *const Handle, usize) -> Status,
+    ) -> Result<()> {
+        let (context, graph, mut node) = (self.context, self.raw, Handle::NULL);
+        let tail = self.tail(stream);
+        let first = tail.first().map_or(ptr::null(), |_| tail.as_ptr().cast());
+        context.run(|| add(&mut node, graph, first, tail.len()))?;
+        *tail = vec![GraphNode(node)];
+        Ok(())
+    }
+
+    /// Adds a launch on `stream`.
     ///
     /// # Safety
     ///
     /// The kernel is of the graph's device, and `parameters` point to the values that it declares.
     pub unsafe fn add(
         &mut self,
+        stream: &Stream,
         kernel: &Kernel,
         [grid, block]: [[u32; 3]; 2],
         shared_bytes: u32,
         parameters: &[*const c_void],
     ) -> Result<()> {
-        let (mut node, after) = (Handle::NULL, self.last.as_slice());
-        self.context.run(|| {
+        self.append(stream, |node, graph, after, count| {
             let launch = KernelNode {
                 function: kernel.handle(shared_bytes)?,
                 grid,
@@ -64,20 +187,58 @@ impl GraphBuilder {
                 parameters: parameters.as_ptr(),
                 extra: ptr::null_mut(),
             };
-            let first = after.first().map_or(ptr::null(), ptr::from_ref);
+
             // SAFETY: the caller vouches for the parameters, which the driver copies at once.
-            unsafe { cuGraphAddKernelNode(&mut node, self.raw, first, after.len(), &launch) }
+            unsafe { cuGraphAddKernelNode(node, graph, after, count, &launch) }
         })?;
-        self.last = Some(node);
+
         self.kernels.push(kernel.clone());
-        Ok(())
+        self.set_priority(stream)
+    }
+
+    /// Adds what `queue` gives to `stream` by the driver's own calls, none of which runs now.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is of the graph's device, and no other thread uses it meanwhile.
+    pub unsafe fn capture(
+        &mut self,
+        stream: &Stream,
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let (context, raw, mut child) = (self.context, Handle(stream.as_raw()), Handle::NULL);
+        let alone = context.captures.write();
+        // SAFETY: the caller's promise.
+        context.run(|| unsafe { cuStreamBeginCapture_v2(raw, CU_STREAM_CAPTURE_MODE_RELAXED) })?;
+        let queued = queue();
+        // SAFETY: the output is a local.
+        let ended = context.run(|| unsafe { cuStreamEndCapture(raw, &mut child) });
+        drop(alone);
+        self.has_priorities = true;
+        let outcome = queued.and(ended).and_then(|()| {
+            // SAFETY: both graphs are alive, and the driver copies the child.
+            self.append(stream, |node, graph, after, count| unsafe {
+                cuGraphAddChildGraphNode(node, graph, after, count, child)
+            })
+        });
+        // SAFETY: nothing else holds the handle, and the driver refuses a null one.
+        context.release(|| unsafe { cuGraphDestroy(child) });
+        outcome
     }
 
     pub fn finish(mut self) -> Result<Graph> {
         let (context, mut raw) = (self.context, Handle::NULL);
         // SAFETY: the output is a local, and the others are optional.
         context.run(|| unsafe {
-            cuGraphInstantiate_v2(&mut raw, self.raw, ptr::null_mut(), ptr::null_mut(), 0)
+            match INSTANTIATE.filter(|_| self.has_priorities) {
+                Some(instantiate) => Failure::check(
+                    "cuGraphInstantiateWithFlags",
+                    instantiate(&mut raw, self.raw, USE_NODE_PRIORITY),
+                ),
+                None => {
+                    cuGraphInstantiate_v2(&mut raw, self.raw, ptr::null_mut(), ptr::null_mut(), 0)
+                }
+            }
         })?;
         Ok(Graph {
             context,

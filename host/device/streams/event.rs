@@ -3,8 +3,8 @@
 use std::fmt;
 use std::time::{Duration, Instant};
 
-use crate::device::Stream;
 use crate::device::driver::{context::Context, *};
+use crate::device::{Device, Stream};
 use crate::error::{Result, err};
 
 /// A point in a stream, from [`Stream::record`]. It is done once all work before it is.
@@ -64,6 +64,28 @@ impl Stream {
 }
 
 impl Event {
+    /// One that is done, and can be [moved](Self::move_to) at little cost. It tells no time.
+    pub(crate) fn untimed(device: &Device) -> Result<Self> {
+        let (Some(context), mut raw) = (device.context(), Handle::NULL) else {
+            return Ok(Self(Moment::Cpu(Instant::now())));
+        };
+        // SAFETY: the output is a local.
+        context.run(|| unsafe { cuEventCreate(&mut raw, CU_EVENT_DISABLE_TIMING) })?;
+        Ok(Self(Moment::Gpu(context, raw)))
+    }
+
+    /// Makes it the end of the work queued so far on `stream`, which is of its device. Earlier waits keep their meaning.
+    pub(crate) fn move_to(&mut self, stream: &Stream) -> Result<()> {
+        match (&self.0, stream.queue()) {
+            (&Moment::Gpu(context, raw), Some(queue)) => {
+                // SAFETY: both handles are alive.
+
+                context.run(|| unsafe { cuEventRecord(raw, queue.raw) })
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Whether the work before this event has finished. This does not wait.
     pub fn is_done(&self) -> Result<bool> {
         let Moment::Gpu(context, raw) = self.0 else {

@@ -85,14 +85,14 @@ impl<const N: usize> Grid<N> {
             let most = metric.axis.cell_count() / FEWEST_CELLS.max(ghosts[axis] + 1);
             partition.join(axis, most.max(1));
         }
-        let ranks = Cartesian::derived(self.world(), partition)?;
+        let ranks = Cartesian::agreed(self.world(), partition)?;
         let lines = Line::of_new_grid(metrics, &ghosts);
         Self::new(
             &ranks,
             self.device(),
             lines,
             self.common.memory,
-            self.transport(),
+            self.common.halos.carriage(),
         )
     }
 }

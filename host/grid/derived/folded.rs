@@ -100,7 +100,7 @@ impl Folded {
             // SAFETY: the arrays have the shapes that the routes are for, and are the list's own.
             unsafe {
                 let copy = self.courier.copy(routes, ends);
-                list.tasks.push(Box::new(move |_| copy.run(at, || Ok(()))));
+                list.tasks.push(Box::new(move |_| copy.run(at)));
             }
             let terms = rows.into_iter().flatten().map(Node::load).collect();
             states = keep_folds_along(list, shape, &self.axes[..1], (folds, terms))?;

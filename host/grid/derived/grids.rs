@@ -39,16 +39,7 @@ impl<const N: usize> Grid<N> {
             self.lattice(),
             Vec::from_iter((0..N).filter(|axis| !axes.contains(axis))),
         );
-        let Partition {
-            parts,
-            strides,
-            periodic,
-        } = &lattice.partition;
-        let partition = Partition {
-            parts: kept.iter().map(|&axis| parts[axis]).collect(),
-            strides: kept.iter().map(|&axis| strides[axis]).collect(),
-            periodic: kept.iter().map(|&axis| periodic[axis]).collect(),
-        };
+        let partition = lattice.partition.of_axes(&kept);
         let lines = kept
             .iter()
             .map(|&axis| lattice.lines[axis].clone())
@@ -89,13 +80,13 @@ impl<const N: usize> Grid<N> {
         {
             return Ok(Grid::of(known).at(location));
         }
-        let ranks = Cartesian::derived(self.world(), partition)?;
+        let ranks = Cartesian::agreed(self.world(), partition)?;
         let grid = Grid::new(
             &ranks,
             self.device(),
             lines,
             self.common.memory,
-            self.transport(),
+            self.common.halos.carriage(),
         )?;
         derived.push(grid.lattice().clone());
         Ok(grid.at(location))

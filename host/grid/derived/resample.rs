@@ -204,7 +204,7 @@ impl Passage for Resampled {
                 let copy = plan
                     .courier
                     .copy(routes, [[&from(plan.own)[..], &from(plan.wanted)[..]]]);
-                list.tasks.push(Box::new(move |_| copy.run(at, || Ok(()))));
+                list.tasks.push(Box::new(move |_| copy.run(at)));
             }
             list.assign(plan.target.interior().shape, output, (0..parts).map(sum))?;
         }

@@ -56,7 +56,7 @@ impl Site {
         self.lattice.own().share_of(self.points())
     }
 
-    /// The `words` of every rank, or an error on all unless each is in the call of this `name` at
+    /// The `words` of every rank in the order of their parts, or an error on all unless each is in the call of this `name` at
     /// the line `at`, for the same points and fields and with the same `details`. Collective.
     pub fn meet(
         &self,
@@ -70,9 +70,16 @@ impl Site {
             f.debug_list().entries(numbers).finish()
         });
         let arguments = format_args!("{details}, over {self:?} of the grid's fields {fields}");
-        self.lattice
+
+        let all = self
+            .lattice
             .world
-            .meet(Call::new(name).with(arguments).only_at(at), words)
+            .meet(Call::new(name).with(arguments).only_at(at), words)?;
+        let ranks = (0..self.lattice.world.size()).map(|seat| self.lattice.partition.rank_in(seat));
+        Ok(ranks
+            .flat_map(|rank| &all[rank * words.len()..][..words.len()])
+            .copied()
+            .collect())
     }
 
     /// Becomes the site of an operation, at the line `at`, on this operand and on `other`.

@@ -243,6 +243,10 @@ impl SpaceHooks for OnGrid {
         )?;
         site.lattice.world.all_sum(words)
     }
+
+    fn joiner(&self) -> Option<std::sync::Arc<dyn crate::expr::Joiner>> {
+        self.site.as_ref()?.lattice.joiner.clone()
+    }
 }
 
 fn two_steps(at: Caller) -> Error {

@@ -228,7 +228,7 @@ impl<const N: usize> Grid<N> {
         at: Caller,
     ) -> Result<bool> {
         let lattice = self.lattice();
-        let is_possible = lattice.world.size() == 1
+        let is_possible = lattice.is_alone()
             && lattice.axes().all(|axis| lattice.is_periodic(axis))
             && !Diagnostics::possibly_on()
             && !fields.iter().any(|field| field.is_boxed())

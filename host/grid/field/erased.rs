@@ -121,12 +121,19 @@ pub(crate) trait AnyField: Any + Send + Sync {
     /// As for [`Output::new`], and a field of a box is stored to only in that.
     unsafe fn output(&self) -> Output;
 
-    /// Adds what the walls of `axis` write at `time` to two rounds of strokes.
+    /// Adds what the walls of `axis` write at `time` to two rounds of strokes. Along the other axes they keep `within` a block
+    /// of the storage.
     ///
     /// # Safety
     ///
     /// Nothing else touches the field while they are painted.
-    unsafe fn strokes(&self, axis: usize, time: &Node, rounds: &mut [Vec<Stroke>; 2]);
+    unsafe fn strokes(
+        &self,
+        axis: usize,
+        time: &Node,
+        within: Block,
+        rounds: &mut [Vec<Stroke>; 2],
+    );
 
     /// The same rounds as formulas of its [value](Self::value), those of other ranks included.
     fn inline_layers(&self, axis: usize, time: &Node) -> [Vec<InlineLayer>; 2];
@@ -342,9 +349,15 @@ impl<T: Element, const N: usize> AnyField for Field<T, N> {
         unsafe { self.output() }
     }
 
-    unsafe fn strokes(&self, axis: usize, time: &Node, rounds: &mut [Vec<Stroke>; 2]) {
+    unsafe fn strokes(
+        &self,
+        axis: usize,
+        time: &Node,
+        within: Block,
+        rounds: &mut [Vec<Stroke>; 2],
+    ) {
         self.walls
-            .strokes(self.lattice(), axis, &self.storage, time, rounds);
+            .strokes(self.lattice(), axis, &self.storage, (time, within), rounds);
     }
 
     fn inline_layers(&self, axis: usize, time: &Node) -> [Vec<InlineLayer>; 2] {
@@ -370,7 +383,7 @@ impl<T: Element, const N: usize> AnyField for Field<T, N> {
         }
         let (lattice, mut part) = (self.lattice(), part.clone());
         // The ends of a rank's own rows are copied in whole sectors, however few layers are wanted.
-        if lattice.parts()[0] == 1 {
+        if !lattice.is_split(0) {
             part.ghosts[0] = part.ghosts[0].map(|depth| depth.min(1) * lattice.ghosts(0));
         }
         let (frame, me) = (lattice.frame().shape, lattice.world.rank());

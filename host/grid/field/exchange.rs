@@ -177,7 +177,7 @@ impl<const N: usize> Grid<N> {
 }
 
 /// The slabs of the frame that other ranks wait for, and the core within them.
-pub(crate) fn slabs(lattice: &Lattice, element_bytes: usize) -> (Vec<Block>, Block) {
+fn slabs(lattice: &Lattice, element_bytes: usize) -> (Vec<Block>, Block) {
     let depths = lattice
         .axes()
         .map(|axis| slab_depths(lattice, axis, element_bytes));
@@ -191,7 +191,7 @@ fn slab_depths(lattice: &Lattice, axis: usize, element_bytes: usize) -> [usize; 
     let (width, len) = (lattice.ghosts(axis), lattice.frame().shape[axis]);
     let line = LINE_BYTES / element_bytes;
     Side::BOTH.map(|side| match side {
-        _ if width == 0 || lattice.parts()[axis] == 1 => 0,
+        _ if width == 0 || !lattice.is_split(axis) => 0,
         _ if lattice.neighbour(axis, side).is_none() => 0,
         _ if axis > 0 || len < 4 * line => width,
         Side::Low => width.next_multiple_of(line),

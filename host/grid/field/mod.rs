@@ -14,6 +14,5 @@ pub use storage::Field;
 
 pub(crate) use assign::write_block;
 pub(crate) use erased::{AnyField, WallKind};
-pub(crate) use exchange::slabs;
 
 pub(super) use exchange::Ghosts;

@@ -145,7 +145,7 @@ impl<T: Element, const N: usize> Field<T, N> {
         if !lattice.is_replicated() {
             return Ok(());
         }
-        let first = |rank: usize| rank - lattice.partition.replica(rank);
+        let first = |rank: usize| lattice.partition.original(rank);
         let own = first(lattice.world.rank());
         let is_copy = |rank: usize| first(rank) == own && rank != own;
         let routes = Routes::between(
@@ -156,7 +156,7 @@ impl<T: Element, const N: usize> Field<T, N> {
         let mut copy = KeptExchange::new(&self.grid.common.halos.courier(), Identity::default());
         copy.push(&Arc::new(routes), self.storage.view());
         // SAFETY: the field is borrowed mutably.
-        unsafe { copy.run(Location::caller(), || Ok(())) }
+        unsafe { copy.run(Location::caller()) }
     }
 
     /// Where its points lie, and which rank has which.

@@ -1,7 +1,10 @@
 //! How a grid is cut into one box of points a rank. Nothing here communicates.
 
+use std::collections::BTreeMap;
+
 use super::Axis;
 use crate::Result;
+use crate::comm::Partition;
 use crate::error::err;
 
 /// The number of ranks along each axis that sends the fewest ghost points between ranks, among
@@ -42,6 +45,54 @@ pub(in crate::grid) fn process_grid(
         axis.len() / parts,
         axis.smallest_part(width)
     ))
+}
+
+/// The seat of each rank in the process grid `parts`, given the node of each. Nodes get the blocks of seats between which the
+/// fewest ghost points travel. One that is larger than others gets several blocks in a row.
+pub(in crate::grid) fn seats(
+    axes: &[Axis],
+    ghosts: &[usize],
+    parts: &[usize],
+    nodes: &[usize],
+) -> Vec<usize> {
+    let mut members = BTreeMap::<usize, Vec<usize>>::new();
+    nodes
+        .iter()
+        .enumerate()
+        .for_each(|(rank, &node)| members.entry(node).or_default().push(rank));
+    let mut members = Vec::from_iter(members.into_values());
+    members.sort_unstable();
+    let size = (1..=members[0].len())
+        .rfind(|&size| members.iter().all(|ranks| ranks.len().is_multiple_of(size)))
+        .unwrap_or(1);
+    let splits = factorisations(nodes.len() / size, &vec![0; parts.len()]).into_iter();
+    let split = splits
+        .filter(|split| {
+            parts
+                .iter()
+                .zip(split)
+                .all(|(parts, &blocks)| parts.is_multiple_of(blocks))
+        })
+        .min_by_key(|split| traffic(axes, ghosts, split))
+        .expect("each prime factor of the blocks' count is one of some axis's parts");
+    let shape = Vec::from_iter(
+        parts
+            .iter()
+            .zip(&split)
+            .map(|(parts, blocks)| parts / blocks),
+    );
+    let [all, blocks, block] =
+        [parts.to_vec(), split, shape].map(|parts| Partition::new(parts, Vec::new()));
+    let mut seats = vec![0; nodes.len()];
+    for (place, rank) in members.into_iter().flatten().enumerate() {
+        let coord = |axis: usize| {
+            blocks.coord(place / size, axis) * block.parts[axis] + block.coord(place % size, axis)
+        };
+        seats[rank] = (0..parts.len())
+            .map(|axis| coord(axis) * all.strides[axis])
+            .sum();
+    }
+    seats
 }
 
 /// Every way to write `ranks` as a product that agrees with the non-zero entries of `wanted`, in
@@ -110,6 +161,38 @@ mod tests {
         assert_eq!(choose([cells(64), ring(64)], 1, 2)?, [2, 1]);
         assert_eq!(process_grid(&[cells(64); 2], &[0, 1], &[0, 0], 4)?, [4, 1]);
         Ok(())
+    }
+
+    #[test]
+    fn each_of_4096_ranks_keeps_half_its_faces_on_its_node() -> Result<()> {
+        let (axes, ghosts) = ([ring(4096); 3], [3; 3]);
+        let parts = choose(axes, 3, 4096)?;
+        let placements: [fn(usize) -> usize; 3] = [
+            |rank| rank / 8,
+            |rank| rank % 512,
+            |rank| rank * 2731 % 4096 / 8,
+        ];
+        for node in placements {
+            let seats = seats(&axes, &ghosts, &parts, &Vec::from_iter((0..4096).map(node)));
+            let partition = Partition::new(parts.clone(), vec![true; 3]).seated(seats);
+            assert_eq!(partition.rank_in(0), 0);
+            for rank in 0..4096 {
+                let faces = (0..6).filter_map(|face| {
+                    partition.neighbour_along(rank, face / 2, [-1, 1][face % 2])
+                });
+                assert_eq!(faces.filter(|&other| node(other) == node(rank)).count(), 3);
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn nodes_of_unequal_sizes_get_whole_blocks() {
+        let seats =
+            |parts: &[usize], nodes: &[usize]| seats(&[cells(64); 2], &[1; 2], parts, nodes);
+        assert_eq!(seats(&[2, 3], &[7, 3, 7, 7, 3, 7]), [0, 4, 1, 2, 5, 3]);
+        assert_eq!(seats(&[1, 4], &[0, 1, 0, 0]), [0, 3, 1, 2]);
+        assert_eq!(seats(&[2, 2], &[5; 4]), [0, 1, 2, 3]);
     }
 
     #[test]

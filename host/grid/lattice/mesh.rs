@@ -12,7 +12,7 @@ use crate::Result;
 use crate::comm::{Partition, World};
 use crate::device::Device;
 use crate::error::err;
-use crate::expr::{Leaf, Term, Value};
+use crate::expr::{Joiner, Leaf, Term, Value};
 use crate::tensor::{Block, Dims, Type};
 
 /// The cells of a grid, for any number of axes, and which of them each rank has.
@@ -31,6 +31,8 @@ pub(crate) struct Mesh {
     pub(super) tables: Mutex<Tables>,
     /// What the fields of its grid share, so that a formula can lead back to that.
     pub(in crate::grid) common: OnceLock<Arc<dyn Any + Send + Sync>>,
+    /// Present if its messages are ordered on a stream.
+    pub joiner: Option<Arc<dyn Joiner>>,
 }
 
 /// The columns of the tables that have been asked for, by axis and so on.
@@ -60,6 +62,7 @@ impl Mesh {
             frame: Block::of_shape(&[]),
             tables: Mutex::default(),
             common: OnceLock::new(),
+            joiner: None,
         };
         mesh.frame = mesh.frame_of(world.rank());
         mesh
@@ -146,6 +149,16 @@ impl Mesh {
     /// The number of ranks along each axis.
     pub fn parts(&self) -> &[usize] {
         &self.partition.parts
+    }
+
+    /// Whether ghosts along `axis` come in messages.
+    pub fn is_split(&self, axis: usize) -> bool {
+        self.partition.is_split(axis)
+    }
+
+    /// Whether its rank has no message to send.
+    pub fn is_alone(&self) -> bool {
+        self.world.size() == 1 && !self.partition.loops_back
     }
 
     /// The rank whose points follow this rank's on that side, or `None` at a wall.

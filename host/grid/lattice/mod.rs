@@ -17,7 +17,7 @@ pub(crate) use line::Line;
 pub(crate) use metric::Modes;
 pub(crate) use patch::alignment;
 
-pub(super) use decomposition::process_grid;
+pub(super) use decomposition::{process_grid, seats};
 pub(super) use mesh::{Mesh, Table};
 pub(super) use metric::{Faces, MAX_STRETCHED_CELLS, Metric};
 pub(super) use patch::Patch;

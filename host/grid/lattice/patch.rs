@@ -33,7 +33,7 @@ pub(in crate::grid) struct Patch {
 
 impl Patch {
     pub fn new(lattice: &Lattice, region: Block) -> Self {
-        let ghosts = |axis: usize| lattice.ghosts(axis) * usize::from(lattice.parts()[axis] > 1);
+        let ghosts = |axis: usize| lattice.ghosts(axis) * usize::from(lattice.is_split(axis));
         // The local indices of each image of the box, as far as they lie in `span`, which counts
         // from the first ghost.
         let images = |axis: usize, span: Range<usize>| {
@@ -68,12 +68,12 @@ impl Patch {
             lattice.world.rank(),
             &lattice.frame.shape,
         );
-        let routes = routes.clipped(|block| {
+        let routes = routes.cut(|block| {
             let kept = |axis: usize| images(axis, block.range(axis)).next().unwrap_or_default();
-            lattice
+            [lattice
                 .axes()
                 .map(|axis| counted_in(&stored[axis], kept(axis)))
-                .collect()
+                .collect()]
         });
         Self {
             region: Arc::new(region),
@@ -114,7 +114,7 @@ impl Patch {
         let integer = |value: isize| Node::scalar(Type::I64, value as u64);
         let along = |axis: usize| {
             let stored = &self.stored[axis];
-            let index = match lattice.parts()[axis] == 1 && lattice.is_periodic(axis) {
+            let index = match !lattice.is_split(axis) && lattice.is_periodic(axis) {
                 true => &lattice.index(axis) - &integer(stored.start),
                 false => Node::index_along(axis, -stored.start),
             };

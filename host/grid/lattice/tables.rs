@@ -107,9 +107,9 @@ impl Lattice {
     /// The global index along `axis` of a point that is written. It holds at the ghosts that other ranks
     /// own too, where a sweep may compute their points again.
     pub(crate) fn written_index(&self, axis: usize) -> Node {
-        match self.parts()[axis] {
-            1 => Node::index_along(axis, 0),
-            _ => self.index(axis),
+        match self.is_split(axis) {
+            true => self.index(axis),
+            false => Node::index_along(axis, 0),
         }
     }
 

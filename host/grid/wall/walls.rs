@@ -152,7 +152,7 @@ impl<const N: usize> Walls<N> {
         lattice: &Lattice,
         axis: usize,
         storage: &Tensor<T, N>,
-        time: &Node,
+        (time, within): (&Node, Block),
         [early, rest]: &mut [Vec<Stroke>; 2],
     ) {
         let both = Side::BOTH
@@ -160,7 +160,13 @@ impl<const N: usize> Walls<N> {
             .filter_map(|side| Some((side, self.get(axis, side)?)));
         let are_close = both.clone().any(|(_, wall)| wall.reads_across);
         for (side, wall) in both {
-            let canvas = self.canvas(lattice, axis, storage, time);
+            let canvas = Canvas::new(
+                lattice,
+                axis,
+                storage,
+                self.window(lattice, axis).intersect(within),
+                time,
+            );
             let layers = wall.own_layers();
             let pins = usize::from(are_close && wall.pins).min(layers.len());
             early.extend(canvas.strokes(side, wall, &layers[..pins]));
@@ -283,7 +289,13 @@ pub(in crate::grid) fn apply<T: Element, const N: usize>(
     for axis in 0..N {
         let mut rounds = [Vec::new(), Vec::new()];
         for (lattice, walls, storage) in fields.iter() {
-            walls.strokes(lattice, axis, storage, &walls.now(), &mut rounds);
+            walls.strokes(
+                lattice,
+                axis,
+                storage,
+                (&walls.now(), Block::of_shape(&storage.shape())),
+                &mut rounds,
+            );
         }
         rounds.into_iter().try_for_each(|round| paint(round, at))?;
         fields

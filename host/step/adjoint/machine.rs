@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::activity::{Primal, Source};
 use super::schedule::{Order, Schedule};
+use super::shortcuts::{Conversions, convert};
 use super::tape::taping_words;
 use super::writer::{Ledger, Tape, Writer};
 use crate::Result;
@@ -38,6 +39,7 @@ pub(super) struct Machine {
     plain: Option<Step>,
     pub taping: Step,
     pub reverse: Step,
+    conversions: Conversions,
     pub ledger: Ledger,
     pub schedule: Schedule,
     /// Those of a row of the tape and of a snapshot, on the rank where each is largest.
@@ -133,6 +135,7 @@ impl Machine {
 
         let mut writer = Writer::new(&primal, request.steps, schedule.rows)?;
         writer.reverse()?;
+        let conversions = writer.take_shortcuts()?;
         let Writer {
             script,
             mut fields,
@@ -168,6 +171,7 @@ impl Machine {
                 .transpose()?,
             taping: twin(step, taping_script(step, tape), &memory, &slots)?,
             reverse,
+            conversions,
             ledger,
             schedule,
             bytes: [row, snapshot],
@@ -252,7 +256,15 @@ impl Machine {
             if only_forwards {
                 break;
             }
+            if is_first {
+                convert(&mut self.reverse, &self.conversions.first)?;
+            }
             self.reverse.advance(taped)?;
+        }
+        if !only_forwards {
+            convert(&mut self.reverse, &self.conversions.last)?;
+            // That fills the ghosts again.
+            self.reverse.advance(0)?;
         }
         Ok(outcome.expect("there is a segment"))
     }
@@ -308,7 +320,7 @@ impl Machine {
 /// On the rank that has the least. Ranks on the CPU share the memory of their node. Collective.
 fn half_of_the_room(step: &Step) -> Result<usize> {
     let (world, device) = (&step.world, step.memory.device());
-    let nodes = world.all_gather(&[world.node()?])?;
+    let nodes = world.nodes()?;
     let sharers = nodes
         .iter()
         .filter(|&&node| device.is_cpu() && node == nodes[world.rank()])

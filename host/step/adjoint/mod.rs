@@ -14,9 +14,9 @@ mod machine;
 mod passages;
 mod pull;
 mod reverse;
-
 mod schedule;
 mod seeds;
+mod shortcuts;
 mod tape;
 mod taylor;
 mod variable;

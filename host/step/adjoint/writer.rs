@@ -108,6 +108,7 @@ impl<'a> Writer<'a> {
             place: primal.step.script.statements.len(),
             at: primal.step.origin,
         };
+        this.script.overlaps = primal.step.script.overlaps;
         for &source in &primal.active {
             match source {
                 Source::Slot(slot) => this.add_cotangent(slot)?,
@@ -227,7 +228,11 @@ impl<'a> Writer<'a> {
         };
         // A sweep computes some points of other ranks again.
         let is_apart = is_apart
-            || (self.primal.step.world.size() > 1
+            || (self
+                .script
+                .slots
+                .iter()
+                .any(|slot| !slot.field.lattice().is_alone())
                 && Node::buffers(&formulas).iter().any(is_on_tape));
         let statement = self.script.statement(action, self.at, 0.0);
         self.script.statements.push(Statement {

@@ -126,6 +126,12 @@ impl StepBuilder {
         self.saves_memory = true;
     }
 
+    /// Says whether a statement that other ranks wait for is cut into belts, so that its messages travel while it is computed.
+    /// That takes four times the kernels and more messages. By default it is cut if it moves 32 MiB on each rank.
+    pub fn overlap(&mut self, overlaps: bool) {
+        self.script.overlaps = Some(overlaps);
+    }
+
     /// What `state` gives, unless it or an earlier statement has failed. Its error is kept as one of
     /// the line `at`.
     pub(super) fn attempt<R>(

@@ -97,6 +97,7 @@ impl StepBuilder {
         let counts = (script.slots.len(), script.statements.len());
         world.require_same("the numbers of a step's fields and statements", &counts)?;
         world.require_same("whether a step saves memory", &self.saves_memory)?;
+        world.require_same("whether a step overlaps", &script.overlaps)?;
         let mut own = vec![
             FxBuildHasher.hash_one(fields),
             FxBuildHasher.hash_one(&self.words),

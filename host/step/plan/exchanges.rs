@@ -135,7 +135,7 @@ fn fill_for(script: &Script, reads: &[Read], share: f64) -> Option<Fill> {
     };
     let is_copied = |axis: usize| {
         halo.ghosts[axis] != [0; 2]
-            && (lattice.parts()[axis] > 1 || (lattice.is_periodic(axis) && !field.is_boxed()))
+            && (lattice.is_split(axis) || (lattice.is_periodic(axis) && !field.is_boxed()))
     };
     let fill = Fill {
         field: number,

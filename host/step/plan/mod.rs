@@ -13,6 +13,7 @@ mod tests;
 mod weave;
 
 pub(super) use buffers::{Buffers, Place};
+pub(super) use overlap::{BELTS, Belts, Overlap};
 pub(super) use sweeps::Fusion;
 
 use super::script::{Action, Script, Statement, Sweep};
@@ -25,8 +26,8 @@ pub(super) struct Plan {
     /// Fills the ghosts that the statements leave out, after the last step of a call.
     pub closing: Vec<Statement>,
     pub buffers: Buffers,
-    /// For each statement, whether its core is computed while the messages of the next one travel.
-    pub overlaps: Vec<bool>,
+    /// One for each statement.
+    pub overlaps: Vec<Overlap>,
 }
 
 impl Plan {

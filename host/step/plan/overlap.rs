@@ -1,49 +1,199 @@
-//! Finds the statements that can run while messages travel.
+//! Decides what runs while messages travel.
+//!
+//! A statement whose results other ranks wait for is computed in four *belts* along one axis: the two ends, and then the two in
+//! between. Each belt's ghosts are sent while the next is computed, and those of the last while the next statement computes its
+//! first, which does not touch them. So every kernel has whole rows, and no message is waited for at once.
+
+use std::ops::Range;
 
 use super::Buffers;
-use crate::step::script::{Action, Fill, Script};
+use crate::grid::Lattice;
+use crate::step::script::{Action, Fill, Script, Statement};
+use crate::tensor::Block;
 
-/// For each statement, whether the next that does anything sends some of its results to other ranks.
-pub(super) fn find(script: &Script, buffers: &Buffers) -> Vec<bool> {
-    let is_idle = |action: &Action| match action {
-        Action::Set(writes) => writes.is_empty(),
-        Action::Patch { assignments, .. } => assignments.is_empty(),
-        _ => false,
-    };
-    let overlaps = |number: usize| {
-        let (statement, place) = (&script.statements[number], &buffers.places[number]);
-        let mut later = script
-            .statements
-            .iter()
-            .zip(&buffers.places)
-            .skip(number + 1);
-        let (next, next_place) = later.find(|(next, _)| !is_idle(&next.action))?;
-        let (Action::Set(_) | Action::Sweep(_) | Action::Kernel { .. }, Action::Fill(fills)) =
-            (&statement.action, &next.action)
-        else {
-            return None;
+pub(in crate::step) const BELTS: usize = 4;
+
+/// A statement that moves fewer bytes on a rank is over too soon to repay more kernels and messages.
+const WORTH_CUTTING: usize = 1 << 25;
+
+/// What a statement has to do with messages in flight. It is alike on all ranks.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(in crate::step) struct Overlap {
+    /// Present for a statement whose belts are sent one by one, and for the fill that sends them.
+    pub sends: Option<Belts>,
+    /// Present for a statement that computes its first belt before the last ghosts of a fill have come, and for that fill.
+    pub lags: Option<Belts>,
+}
+
+/// The belts of one grid.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::step) struct Belts {
+    pub axis: usize,
+    /// The least on any rank.
+    thickness: usize,
+}
+
+impl Belts {
+    /// They lie across the last axis on which each has room for all that the ghosts and the walls read. Rows are not cut.
+    fn of(lattice: &Lattice) -> Option<Self> {
+        let along = |axis: usize| Self {
+            axis,
+            thickness: lattice.metric(axis).axis.len() / lattice.parts()[axis] / BELTS,
         };
-        let results = Vec::from_iter(
-            statement
-                .written()
-                .into_iter()
-                .map(|field| place.after[field]),
-        );
-        let is_sent = |fill: &Fill| {
-            let parts = script.field(fill.field).lattice().parts();
-            let mut sides = fill
-                .halo
-                .iter()
-                .flat_map(|halo| halo.ghosts.iter().zip(parts));
-            sides.any(|(&depths, &parts)| depths != [0; 2] && parts > 1)
-        };
-        Some(
-            fills
-                .iter()
-                .any(|fill| is_sent(fill) && results.contains(&next_place.before[fill.field])),
+        let axes = lattice
+            .axes()
+            .skip(usize::from(lattice.axes().len() > 1))
+            .rev();
+        axes.map(along)
+            .find(|belts| belts.thickness > lattice.ghosts(belts.axis))
+    }
+
+    /// The local indices of the belt that has this turn.
+    fn indices(&self, lattice: &Lattice, turn: usize) -> Range<usize> {
+        let (place, len) = ([0, 3, 1, 2][turn], lattice.frame().shape[self.axis]);
+        len * place / BELTS..len * (place + 1) / BELTS
+    }
+
+    fn between(&self, mut block: Block, indices: Range<usize>) -> Block {
+        (block.start[self.axis], block.shape[self.axis]) = (indices.start, indices.len());
+        block
+    }
+
+    /// The points of the frame that have this turn.
+    pub fn points(&self, lattice: &Lattice, turn: usize) -> Block {
+        self.between(lattice.frame(), self.indices(lattice, turn))
+    }
+
+    /// Those that come after the first turn.
+    pub fn rest(&self, lattice: &Lattice) -> Block {
+        self.between(
+            lattice.frame(),
+            self.indices(lattice, 0).end..lattice.frame().end(self.axis),
         )
+    }
+
+    /// The blocks of the storage that are sent or filled after this turn: its own planes, and the ghosts that the neighbour's
+    /// belt of that turn fills.
+    pub fn planes(&self, lattice: &Lattice, turn: usize) -> [Block; 2] {
+        let (all, ghosts, own) = (
+            Block::of_shape(&lattice.storage_shape()),
+            lattice.ghosts(self.axis),
+            self.indices(lattice, turn),
+        );
+        let beyond = match turn {
+            0 => all.end(self.axis) - ghosts..all.end(self.axis),
+            1 => 0..ghosts,
+            _ => 0..0,
+        };
+        [own.start + ghosts..own.end + ghosts, beyond].map(|indices| self.between(all, indices))
+    }
+
+    /// The storage below the last belt, that of the belt, and that above it.
+    pub fn around_the_last(&self, lattice: &Lattice) -> [Block; 3] {
+        let (all, [last, _]) = (
+            Block::of_shape(&lattice.storage_shape()),
+            self.planes(lattice, BELTS - 1),
+        );
+        [
+            0..last.start[self.axis],
+            last.range(self.axis),
+            last.end(self.axis)..all.end(self.axis),
+        ]
+        .map(|indices| self.between(all, indices))
+    }
+}
+
+/// Whether it touches no field's memory on any rank.
+fn is_idle(statement: &Statement) -> bool {
+    match &statement.action {
+        Action::Set(writes) => writes.is_empty(),
+        Action::Patch { .. } => statement.reads.is_empty() && !statement.is_apart,
+        Action::Scalars(_) | Action::Record { sampler: None, .. } | Action::Spread(..) => true,
+        _ => false,
+    }
+}
+
+/// The lattice of a statement that can be computed a block at a time.
+fn lattice_of<'a>(script: &'a Script, statement: &Statement) -> Option<&'a Lattice> {
+    let is_divisible = matches!(
+        statement.action,
+        Action::Set(_) | Action::Sweep(_) | Action::Kernel { .. }
+    );
+    Some(
+        script
+            .field(*statement.written().first().filter(|_| is_divisible)?)
+            .lattice(),
+    )
+}
+
+/// One for each statement.
+pub(super) fn find(script: &Script, buffers: &Buffers) -> Vec<Overlap> {
+    let statements = &script.statements;
+    let mut overlaps = vec![Overlap::default(); statements.len()];
+    let busy =
+        Vec::from_iter((0..statements.len()).filter(|&number| !is_idle(&statements[number])));
+    for (place, pair) in busy.windows(2).enumerate() {
+        let Some((lattice, belts)) = sent_belts(script, buffers, pair[0], pair[1]) else {
+            continue;
+        };
+        pair.iter()
+            .for_each(|&number| overlaps[number].sends = Some(belts));
+        let next = busy[(place + 2) % busy.len()];
+        let keeps_clear = lattice_of(script, &statements[next])
+            .is_some_and(|own| own.shares_mesh(lattice))
+            && statements[next]
+                .reads
+                .iter()
+                .all(|read| read.shift[belts.axis].unsigned_abs() <= belts.thickness);
+        // Walls that follow the time must be written before the clock moves on.
+        if keeps_clear && !statements[pair[1]].reads_clock {
+            (overlaps[pair[1]].lags, overlaps[next].lags) = (Some(belts), Some(belts));
+        }
+    }
+    overlaps
+}
+
+/// The belts of a statement, if the `next` sends some of its results to other ranks, and that repays them.
+fn sent_belts<'a>(
+    script: &'a Script,
+    buffers: &Buffers,
+    number: usize,
+    next: usize,
+) -> Option<(&'a Lattice, Belts)> {
+    let statement = &script.statements[number];
+    let (lattice, Action::Fill(fills)) = (
+        lattice_of(script, statement)?,
+        &script.statements[next].action,
+    ) else {
+        return None;
     };
-    (0..script.statements.len())
-        .map(|number| overlaps(number).unwrap_or(false))
-        .collect()
+    let results = Vec::from_iter(
+        statement
+            .written()
+            .into_iter()
+            .map(|field| buffers.places[number].after[field]),
+    );
+    let is_sent = |fill: &Fill| {
+        results.contains(&buffers.places[next].before[fill.field])
+            && fill.halo.as_ref().is_some_and(|halo| {
+                lattice
+                    .axes()
+                    .any(|axis| halo.ghosts[axis] != [0; 2] && lattice.is_split(axis))
+            })
+    };
+    let points = lattice.whole().len() / lattice.parts().iter().product::<usize>();
+    let is_worth_it = script
+        .overlaps
+        .unwrap_or(points.saturating_mul(script.bytes_a_point(statement)) >= WORTH_CUTTING);
+    // A box has indices of its own.
+    let has_box = fills.iter().any(|fill| script.field(fill.field).is_boxed());
+    // The fill moves ahead of the statements in between.
+    let between = &script.statements[number + 1..next];
+    let can_move = !script.statements[next].reads_clock
+        || !between
+            .iter()
+            .any(|statement| matches!(statement.action, Action::Scalars(_)));
+    Belts::of(lattice)
+        .filter(|_| fills.iter().any(is_sent) && is_worth_it && can_move && !has_box)
+        .map(|belts| (lattice, belts))
 }

@@ -256,3 +256,48 @@ fn every_kind_of_sweep_assembles_with_ptxas() {
         flows(&fused(&step, steps, usize::MAX).unwrap()).for_each(crate::eval::assemble_sweeps);
     }
 }
+
+#[test]
+fn one_of_4096_ranks_plans_its_share_alone() -> crate::Result<()> {
+    let world = World::pretended(4096);
+    let grid = Grid::builder([Axis::periodic(512, 0.0..1.0); 3])
+        .ghosts(2)
+        .build(&world, &Device::cpu())?;
+    assert_eq!(
+        (grid.process_grid(), grid.local_shape()),
+        ([16; 3], [32; 3])
+    );
+    let mut b = Step::builder(&world);
+    let u = b.field(grid.field::<f64>()?);
+    b.set(u, u + u.laplacian(Second));
+    b.overlap(true);
+    let mut step = b.build()?;
+    let text = step.explain();
+    // The ends of rows too are sent only as deep as they are read.
+    assert!(
+        text.contains("in belts")
+            && text.contains(&format!("{} bytes in 6 message(s)", 6 * 32 * 32 * 8)),
+        "{text}"
+    );
+    assert!(
+        text.contains(&format!(
+            "{} bytes in 26 message(s)",
+            (36 * 36 * 36 - 32 * 32 * 32) * 8
+        )),
+        "{text}"
+    );
+    assert!(
+        step.plans()?
+            .iter()
+            .any(|plan| plan.starts_with("2 step(s) a pass"))
+    );
+    assert_eq!(
+        grid.fourier::<f64>(&[0, 1, 2])?
+            .spectral()
+            .shape()
+            .iter()
+            .product::<usize>(),
+        512 * 512 * 257
+    );
+    Ok(())
+}

@@ -42,7 +42,7 @@ pub(super) fn has_inline_walls(script: &Script, number: usize) -> bool {
     !script.is_rooted(number)
         && lattice
             .axes()
-            .all(|axis| lattice.parts()[axis] == 1 || is_open(axis))
+            .all(|axis| !lattice.is_split(axis) || is_open(axis))
 }
 
 impl<'a> Weaver<'a> {
@@ -190,7 +190,7 @@ impl<'a> Weaver<'a> {
     }
 
     fn is_whole(&self, axis: usize) -> bool {
-        self.lattice.parts()[axis] == 1
+        !self.lattice.is_split(axis)
     }
 
     fn wraps(&self, axis: usize) -> bool {
@@ -290,7 +290,16 @@ impl<'a> Weaver<'a> {
                 needs_no_ghosts,
                 ..around[0]
             };
-            reads.extend(reach.map(|shift| read(shift, from_fn(is_found))));
+            // The reach may be below the point along one axis and above it along another, and then has a corner too.
+            let [low, high] = reach;
+            let across = from_fn(|axis| {
+                if low[axis] == 0 {
+                    high[axis]
+                } else {
+                    low[axis]
+                }
+            });
+            reads.extend([low, high, across].map(|shift| read(shift, from_fn(is_found))));
             reads.extend(corners(array.halo).map(|shift| read(shift, from_fn(|_| true))));
             // Beyond a mirror it reads the point before, which an output must then not overwrite.
             let last = flow.points().high;

@@ -63,6 +63,9 @@ impl Carrier for Communicator {
     }
 
     fn node(&self) -> Result<usize> {
+        if let Some(&node) = self.node.get() {
+            return Ok(node);
+        }
         let mut lowest = self.rank as i32;
         self.blocking(|mut comm| {
             // SAFETY: the new communicator is used for one value, then freed.
@@ -73,7 +76,7 @@ impl Carrier for Communicator {
                 ffi::MPI_Comm_free(&mut comm);
             }
         })?;
-        Ok(lowest as usize)
+        Ok(*self.node.get_or_init(|| lowest as usize))
     }
 
     fn broadcast(&self, data: &mut [u8], root: usize) -> Result<()> {

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::fmt::Display;
 use std::hash::BuildHasher;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use mpi::ffi;
 use parking_lot::Mutex;
@@ -24,6 +24,8 @@ pub(super) struct OwnedComm {
     pub rank: usize,
     pub size: usize,
     pub watch: Arc<Watch>,
+    /// Names this rank's node, once that has been asked for.
+    pub node: OnceLock<usize>,
     /// Names it, alike on all ranks.
     id: u64,
     /// Counts the collective calls. Held during one, as MPI forbids two threads to make such calls
@@ -81,6 +83,7 @@ impl Communicator {
             size,
             watch,
             id,
+            node: OnceLock::new(),
             collectives: Mutex::new(0),
             rounds: Mutex::new(0),
         }))
