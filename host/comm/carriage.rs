@@ -60,12 +60,12 @@ impl Carriage {
             return Ok(self);
         }
         let sends = world.size() > 1 || !neighbours.is_empty();
-        let mut transport = self.transport;
+        let (mut transport, named) = (self.transport, world.agree(from_the_environment())?);
         if transport == Transport::Auto
             && sends
             && world.first_rank_where(device.is_cpu())?.is_none()
         {
-            transport = world.agree(from_the_environment())?;
+            transport = named;
             world.require_same(VARIABLE, &transport)?;
             if transport == Transport::Auto && world.size() > 1 {
                 match Self::through_nccl(world, device, false) {

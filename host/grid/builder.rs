@@ -171,8 +171,9 @@ impl<const N: usize> GridBuilder<N> {
     pub fn build(mut self, world: &World, device: &Device) -> Result<Grid<N>> {
         let node = self.node.take();
         // After this, the checks that follow pass or fail on all ranks alike.
+        world.require_same("the transport", &format_args!("`{}`", self.transport))?;
         world.require_same("the grid", &self)?;
-        world.require_same("whether they name their nodes", &node.is_some())?;
+        world.require_same("whether they name their nodes, by `node`", &node.is_some())?;
         if self.loops_back && world.size() > 1 {
             return Err(err!(
                 InvalidArgument,

@@ -407,7 +407,7 @@ impl Binding<'_> {
     }
 
     /// The task that applies the numerics check, if that is on, to what a statement has written.
-    pub fn check(&self, statement: &Statement) -> Task {
+    fn check(&self, statement: &Statement) -> Task {
         // The parts of a result, its shape and first index if it is a field, its name and its line.
         type Checked = (Vec<Leaf>, Vec<usize>, Option<Dims>, String, Caller);
         let field = |number: usize, region: Block| -> Checked {

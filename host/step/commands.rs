@@ -49,17 +49,22 @@ impl Wiring {
         }
     }
 
-    /// The commands of one step that finds these buffers in its registers.
+    /// The commands of one step that finds these buffers in its registers. If it `is_observed`, each statement runs whole.
     ///
     /// # Safety
     ///
     /// The buffers are stored as the plan's registers are, and are distinct. The commands run in
     /// their order, while the wiring lives, and meanwhile nothing else touches the buffers or the words.
-    pub unsafe fn step(&mut self, plan: &Plan, buffers: &[Arc<Buffer>]) -> Result<Vec<Command>> {
+    pub unsafe fn step(
+        &mut self,
+        plan: &Plan,
+        buffers: &[Arc<Buffer>],
+        is_observed: bool,
+    ) -> Result<Vec<Command>> {
         let guard = usize::from(self.can_halt) * self.memory.ptr().expose_provenance();
         let mut commands = Vec::new();
-        // The tasks of each belt of a statement, which wait for its fill, and the place of their commands.
-        let (mut belts, mut gap) = (Vec::new(), 0);
+        // The tasks of each belt of a run, which wait for its fill, and the place of their commands.
+        let (mut belts, mut gap) = (<[Vec<Task>; BELTS]>::default(), 0);
         // The last statement, with the place of its first command.
         let mut last = None;
         for (number, statement) in plan.script.statements.iter().enumerate() {
@@ -73,7 +78,14 @@ impl Wiring {
                 guard,
                 cover: self.cover,
             };
-            let (overlap, at) = (plan.overlaps[number], statement.at);
+            let (overlap, at) = (
+                if is_observed {
+                    Overlap::default()
+                } else {
+                    plan.overlaps[number]
+                },
+                statement.at,
+            );
             let tasks = match (&statement.action, overlap.sends) {
                 (Action::Fill(fills), None) => self.fill(&binding, fills, at),
                 (Action::Fill(fills), Some(own)) => self.fill_by_belts(
@@ -83,10 +95,16 @@ impl Wiring {
                     std::mem::take(&mut belts),
                     at,
                 ),
-                (_, Some(own)) => self.belts(&binding, statement, own).map(|tasks| {
-                    (belts, gap) = (tasks, commands.len());
-                    Vec::new()
-                }),
+                (_, Some(own)) => {
+                    gap = commands.len();
+                    let lattice = plan.script.field(statement.written()[0]).lattice();
+                    let add = |turn: usize| {
+                        binding
+                            .compute(statement, own.points(lattice, turn))
+                            .map(|tasks| belts[turn].extend(tasks))
+                    };
+                    (0..BELTS).try_for_each(add).map(|()| Vec::new())
+                }
                 _ if let Some(own) = overlap.lags => self.lagging(&binding, statement, own),
                 _ => match last
                     .map(|(save, _)| binding.saving(statement, save))
@@ -136,22 +154,7 @@ impl Wiring {
         Ok(tasks)
     }
 
-    /// The tasks of each belt of a statement, in their turns.
-    fn belts(
-        &self,
-        binding: &Binding<'_>,
-        statement: &Statement,
-        belts: Belts,
-    ) -> Result<Vec<Vec<Task>>> {
-        let lattice = binding.script.field(statement.written()[0]).lattice();
-        let mut all: Vec<Vec<Task>> = (0..BELTS)
-            .map(|turn| binding.compute(statement, belts.points(lattice, turn)))
-            .collect::<Result<_>>()?;
-        all[BELTS - 1].push(binding.check(statement));
-        Ok(all)
-    }
-
-    /// Those of a statement that starts before the last ghosts have come, and sends nothing itself.
+    /// The tasks of a statement that starts before the last ghosts have come, and sends nothing itself.
     fn lagging(
         &self,
         binding: &Binding<'_>,
@@ -162,7 +165,7 @@ impl Wiring {
         let mut tasks = binding.compute(statement, belts.points(lattice, 0))?;
         tasks.push(self.flight.lander(0));
         tasks.extend(binding.compute(statement, belts.rest(lattice))?);
-        tasks.push(binding.check(statement));
+
         Ok(tasks)
     }
 
@@ -190,7 +193,7 @@ impl Wiring {
         binding: &Binding<'_>,
         fills: &[Fill],
         (belts, overlap): (Belts, Overlap),
-        computations: Vec<Vec<Task>>,
+        computations: [Vec<Task>; BELTS],
         at: Caller,
     ) -> Result<Vec<Task>> {
         let (lattice, mut tasks) = (binding.script.field(fills[0].field).lattice(), Vec::new());

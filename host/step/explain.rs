@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::pilot::{Candidate, Pilot};
-use super::plan::{Place, Plan};
+use super::plan::{Overlap, Place, Plan};
 use super::script::{Action, Fill, Script, Statement, Sweep};
 use super::state::Step;
 use crate::Result;
@@ -67,7 +67,7 @@ impl Step {
         for ((statement, place), overlap) in
             script.statements.iter().zip(&buffers.places).zip(overlaps)
         {
-            let all = work(script, statement, overlap.sends.is_some())
+            let all = work(script, statement, *overlap)
                 .into_iter()
                 .chain(renamings(script, place));
             lines.extend(all.map(|what| format!("  {}: {what}", statement.at)));
@@ -78,7 +78,7 @@ impl Step {
         lines.extend(
             closing
                 .iter()
-                .flat_map(|statement| work(script, statement, false))
+                .flat_map(|statement| work(script, statement, Overlap::default()))
                 .map(|what| format!("  {what}")),
         );
         lines.join("\n")
@@ -127,18 +127,16 @@ fn renamings(script: &Script, place: &Place) -> Option<String> {
     (!pairs.is_empty()).then(|| format!("rename {}", pairs.join(", ")))
 }
 
-fn work(script: &Script, statement: &Statement, overlaps: bool) -> Vec<String> {
+fn work(script: &Script, statement: &Statement, overlap: Overlap) -> Vec<String> {
     let pass = |what: &str, statement: &Statement| {
         let (written, read) = (
             statement.written(),
             BTreeSet::from_iter(statement.reads.iter().map(|read| read.field)),
         );
         let bytes = script.bytes_a_point(statement);
-        let overlap = if overlaps {
-            ", in belts that are sent while the next are computed"
-        } else {
-            ""
-        };
+        let overlap = overlap.sends.map_or(String::new(), |belts| {
+            format!(", in belts across axis {}", belts.axis)
+        });
         let to = if written.is_empty() {
             String::new()
         } else {
@@ -191,7 +189,10 @@ fn work(script: &Script, statement: &Statement, overlaps: bool) -> Vec<String> {
         })),
         Action::Fill(fills) => {
             let fills = Vec::from_iter(fills.iter().map(|fill| ghosts(script, fill)));
-            vec![format!("ghosts of {}", fills.join("; of "))]
+            let lag = overlap
+                .lags
+                .map_or("", |_| "; the last belt's travel during the next statement");
+            vec![format!("ghosts of {}{lag}", fills.join("; of "))]
         }
         Action::Retime(_) => Vec::new(),
     }

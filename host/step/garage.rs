@@ -64,9 +64,9 @@ impl Garage {
         &mut self.replays.last_mut().expect("there is always a replay").1
     }
 
-    pub fn run(&mut self, passes: usize) -> (usize, Result<()>) {
+    pub fn run(&mut self, passes: usize, is_observed: bool) -> (usize, Result<()>) {
         self.is_closed = false;
-        self.replay().run(passes)
+        self.replay().run(passes, is_observed)
     }
 
     /// Fills the ghosts that the steps have left out.

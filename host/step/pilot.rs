@@ -277,7 +277,7 @@ impl Pilot {
         }
         let start = Instant::now();
         self.last_run = (self.replay().phase, passes * one.steps());
-        let (queued, outcome) = self.garage.run(passes);
+        let (queued, outcome) = self.garage.run(passes, self.is_observed);
         *taken = queued * one.steps();
         outcome?;
         if is_trial {

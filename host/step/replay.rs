@@ -11,7 +11,7 @@ use super::survey::Course;
 use crate::device::{Access, Buffer, Device, Graph, Stream};
 use crate::eval::Task;
 use crate::grid::Lattice;
-use crate::launch::{is_observed, record, tune};
+use crate::launch::{record, tune};
 use crate::{Result, World};
 
 /// The steps in a graph. A launch of a graph costs as much as a kernel or two, so the longest that
@@ -35,6 +35,8 @@ pub(super) struct Replay {
     buffers: Vec<Arc<Buffer>>,
     memory: Arc<Buffer>,
     wiring: Wiring,
+    /// Whether a diagnostic needs to see each statement of `steps`, on any rank.
+    is_observed: bool,
     steps: FxHashMap<usize, Vec<Command>>,
     closings: FxHashMap<usize, Vec<Task>>,
     /// By their first phase and their steps.
@@ -94,6 +96,7 @@ impl Replay {
             period,
             buffers,
             memory,
+            is_observed: false,
             steps: FxHashMap::default(),
             closings: FxHashMap::default(),
             graphs: FxHashMap::default(),
@@ -156,14 +159,32 @@ impl Replay {
                 self.closings.clear();
             }
             // SAFETY: the promise to `new`.
-            let commands = unsafe { self.wiring.step(&self.plan, &self.buffers_in(phase)) }?;
+            let commands = unsafe {
+                self.wiring
+                    .step(&self.plan, &self.buffers_in(phase), self.is_observed)
+            }?;
             self.steps.insert(phase, commands);
         }
         Ok(self.steps[&phase].len())
     }
 
     /// Queues `steps` steps, and tells how many it has queued whole: all, unless there is an error. Collective.
-    pub fn run(&mut self, steps: usize) -> (usize, Result<()>) {
+    pub fn run(&mut self, steps: usize, is_observed: bool) -> (usize, Result<()>) {
+        if is_observed != self.is_observed
+            && self
+                .plan
+                .overlaps
+                .iter()
+                .any(|overlap| overlap.sends.is_some())
+        {
+            // Queued graphs use what the commands keep.
+            if let Err(error) = self.memory.acquire_host(Access::Write) {
+                return (0, Err(error));
+            }
+            self.graphs.clear();
+            self.steps.clear();
+        }
+        self.is_observed = is_observed;
         let mut taken = 0;
         let outcome = self.run_counting(steps, &mut taken);
         (taken, outcome)
@@ -181,10 +202,9 @@ impl Replay {
     }
 
     fn queue(&mut self, stream: &Stream, steps: usize, taken: &mut usize) -> Result<()> {
-        let may_record = !is_observed()?;
         while *taken < steps {
             let left = steps - *taken;
-            *taken += match (self.longest_graph(may_record)?, self.patience) {
+            *taken += match (self.longest_graph()?, self.patience) {
                 (0, _) => self.submit(stream).map(|()| 1)?,
                 (_, Some(0)) => self.submit_and_tune(stream).map(|()| 1)?,
                 (most, patience) => {
@@ -197,12 +217,12 @@ impl Replay {
 
     /// The most steps in the next graph, or 0 if there is to be none. The ranks meet here, so no GPU waits in a graph for a rank
     /// that has left.
-    fn longest_graph(&mut self, may_record: bool) -> Result<usize> {
-        if !self.uses_graphs {
+    fn longest_graph(&mut self) -> Result<usize> {
+        if !self.uses_graphs || self.is_observed {
             return Ok(0);
         }
         let most = (GRAPH_COMMANDS / self.prepare(self.phase)?.max(1)).max(1);
-        self.least(most * usize::from(may_record))
+        self.least(most)
     }
 
     /// That of all ranks' values. Collective.

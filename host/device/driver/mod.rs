@@ -297,7 +297,7 @@ functions! {
     cuGraphAddKernelNode(
         node: *mut Handle, graph: Handle, after: *const Handle, count: usize, launch: *const KernelNode
     );
-    cuGraphKernelNodeSetAttribute(node: Handle, attribute: u32, value: *const c_void);
+    cuGraphKernelNodeSetAttribute(node: Handle, attribute: u32, value: *const [i64; 4]);
     cuGraphAddChildGraphNode(
         node: *mut Handle, graph: Handle, after: *const Handle, count: usize, child: Handle
     );

@@ -144,7 +144,7 @@ impl GraphBuilder {
             return Ok(());
         }
         self.has_priorities = true;
-        // It starts a union of 64 bytes.
+        // It starts a union, which has grown from 32 bytes to 64.
         let value = [i64::from(level); 8];
         // SAFETY: the node is a kernel's.
         self.context

@@ -126,8 +126,8 @@ impl StepBuilder {
         self.saves_memory = true;
     }
 
-    /// Says whether a statement that other ranks wait for is cut into belts, so that its messages travel while it is computed.
-    /// That takes four times the kernels and more messages. By default it is cut if it moves 32 MiB on each rank.
+    /// Says whether statements that other ranks wait for are cut into belts, so that messages travel while they are computed.
+    /// That takes four times the kernels and more messages. By default they are if they move 32 MiB on each rank.
     pub fn overlap(&mut self, overlaps: bool) {
         self.script.overlaps = Some(overlaps);
     }

@@ -97,7 +97,10 @@ impl StepBuilder {
         let counts = (script.slots.len(), script.statements.len());
         world.require_same("the numbers of a step's fields and statements", &counts)?;
         world.require_same("whether a step saves memory", &self.saves_memory)?;
-        world.require_same("whether a step overlaps", &script.overlaps)?;
+        let overlap = script.overlaps.map_or("no such call".into(), |overlaps| {
+            format!("`overlap({overlaps})`")
+        });
+        world.require_same("a step's `overlap`", &format_args!("{overlap}"))?;
         let mut own = vec![
             FxBuildHasher.hash_one(fields),
             FxBuildHasher.hash_one(&self.words),

@@ -1,7 +1,7 @@
 //! Decides what runs while messages travel.
 //!
-//! A statement whose results other ranks wait for is computed in four *belts* along one axis: the two ends, and then the two in
-//! between. Each belt's ghosts are sent while the next is computed, and those of the last while the next statement computes its
+//! A run of statements whose results other ranks wait for is computed in four *belts* along one axis: the two ends, and then the
+//! two in between. Each belt's ghosts are sent while the next is computed, and those of the last while the next statement computes its
 //! first, which does not touch them. So every kernel has whole rows, and no message is waited for at once.
 
 use std::ops::Range;
@@ -9,17 +9,18 @@ use std::ops::Range;
 use super::Buffers;
 use crate::grid::Lattice;
 use crate::step::script::{Action, Fill, Script, Statement};
+use crate::step::words::{COUNT, HALT};
 use crate::tensor::Block;
 
 pub(in crate::step) const BELTS: usize = 4;
 
-/// A statement that moves fewer bytes on a rank is over too soon to repay more kernels and messages.
+/// A run that moves fewer bytes on a rank is over too soon to repay more kernels and messages.
 const WORTH_CUTTING: usize = 1 << 25;
 
 /// What a statement has to do with messages in flight. It is alike on all ranks.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(in crate::step) struct Overlap {
-    /// Present for a statement whose belts are sent one by one, and for the fill that sends them.
+    /// Present for each statement of a run whose belts are sent one by one, and for the fill that sends them.
     pub sends: Option<Belts>,
     /// Present for a statement that computes its first belt before the last ghosts of a fill have come, and for that fill.
     pub lags: Option<Belts>,
@@ -132,47 +133,126 @@ pub(super) fn find(script: &Script, buffers: &Buffers) -> Vec<Overlap> {
     let mut overlaps = vec![Overlap::default(); statements.len()];
     let busy =
         Vec::from_iter((0..statements.len()).filter(|&number| !is_idle(&statements[number])));
-    for (place, pair) in busy.windows(2).enumerate() {
-        let Some((lattice, belts)) = sent_belts(script, buffers, pair[0], pair[1]) else {
-            continue;
-        };
-        pair.iter()
-            .for_each(|&number| overlaps[number].sends = Some(belts));
-        let next = busy[(place + 2) % busy.len()];
-        let keeps_clear = lattice_of(script, &statements[next])
-            .is_some_and(|own| own.shares_mesh(lattice))
-            && statements[next]
-                .reads
-                .iter()
-                .all(|read| read.shift[belts.axis].unsigned_abs() <= belts.thickness);
-        // Walls that follow the time must be written before the clock moves on.
-        if keeps_clear && !statements[pair[1]].reads_clock {
-            (overlaps[pair[1]].lags, overlaps[next].lags) = (Some(belts), Some(belts));
+    let mut fills = Vec::new();
+    for place in 0..busy.len() {
+        let run = run_before(script, buffers, &busy[..place], busy[place]);
+        if let Some((lattice, belts)) = sent_belts(script, buffers, run, busy[place]) {
+            run.iter()
+                .chain([&busy[place]])
+                .for_each(|&number| overlaps[number].sends = Some(belts));
+            fills.push((place, lattice, belts));
+        }
+    }
+    for (place, lattice, belts) in fills {
+        let (fill, next) = (busy[place], &busy[(place + 1) % busy.len()..]);
+        // All of a run compute their first belt together.
+        let in_run = next.iter().take_while(|&&number| {
+            overlaps[number].sends.is_some() && lattice_of(script, &statements[number]).is_some()
+        });
+        let keeps_clear = next[..in_run.count().max(1)]
+            .iter()
+            .map(|&number| &statements[number])
+            .all(|statement| {
+                lattice_of(script, statement).is_some_and(|own| own.shares_mesh(lattice))
+                    && statement
+                        .reads
+                        .iter()
+                        .all(|read| read.shift[belts.axis].unsigned_abs() <= belts.thickness)
+            });
+        if keeps_clear && !needs_its_clock(script, fill, next[0]) {
+            (overlaps[fill].lags, overlaps[next[0]].lags) = (Some(belts), Some(belts));
         }
     }
     overlaps
 }
 
-/// The belts of a statement, if the `next` sends some of its results to other ranks, and that repays them.
+/// Whether the walls of a fill must be written before statement `next`, which may be in the next step: they follow the time, or
+/// the clock could halt them in between.
+fn needs_its_clock(script: &Script, fill: usize, next: usize) -> bool {
+    let statements = &script.statements;
+    let has_walls = matches!(&statements[fill].action, Action::Fill(fills) if fills.iter().any(|fill| !fill.walls.is_empty()));
+    let is_computed = statements
+        .iter()
+        .any(|statement| statement.writes_word(HALT) && !statement.writes_word(COUNT));
+    let mut between = statements
+        .iter()
+        .cycle()
+        .skip(fill)
+        .take((next + statements.len() - fill) % statements.len());
+    statements[fill].reads_clock
+        || (has_walls && is_computed && between.any(|statement| statement.writes_word(HALT)))
+}
+
+/// If statement `next` is a fill: the last of the `earlier` ones that can be computed together, a block at a time. None of them
+/// reads the neighbours in a buffer that one of them writes.
+fn run_before<'a>(
+    script: &Script,
+    buffers: &Buffers,
+    earlier: &'a [usize],
+    next: usize,
+) -> &'a [usize] {
+    let statements = &script.statements;
+    let Action::Fill(fills) = &statements[next].action else {
+        return &[];
+    };
+    let is_run = |run: &&[usize]| {
+        let written = results(script, buffers, run);
+        let keeps_to_itself = |&number: &usize| {
+            let (statement, before) = (&statements[number], &buffers.places[number].before);
+            lattice_of(script, statement)
+                .is_some_and(|own| own.shares_mesh(script.field(fills[0].field).lattice()))
+                && !statement
+                    .reads
+                    .iter()
+                    .any(|read| read.is_shifted() && written.contains(&before[read.field]))
+        };
+        // The run takes the place of its last statement. The fill moves up to that, unless it needs the clock as it is later.
+        let last = run[run.len() - 1];
+        let end = if statements[next].reads_clock {
+            next
+        } else {
+            last
+        };
+        let has_task = |number: usize| match &statements[number].action {
+            Action::Set(_) => false,
+            Action::Patch { field, .. } => field.is_none(),
+            _ => !run.contains(&number),
+        };
+        run.iter().all(keeps_to_itself) && !(run[0]..end).any(has_task)
+    };
+    (0..earlier.len())
+        .rev()
+        .map(|first| &earlier[first..])
+        .take_while(is_run)
+        .last()
+        .unwrap_or_default()
+}
+
+/// The registers that these statements write.
+fn results(script: &Script, buffers: &Buffers, run: &[usize]) -> Vec<Option<usize>> {
+    let of = |&number: &usize| {
+        script.statements[number]
+            .written()
+            .into_iter()
+            .map(move |field| buffers.places[number].after[field])
+    };
+    run.iter().flat_map(of).collect()
+}
+
+/// The belts of a run, if the `next` statement sends some of its results to other ranks, and that repays them.
 fn sent_belts<'a>(
     script: &'a Script,
     buffers: &Buffers,
-    number: usize,
+    run: &[usize],
     next: usize,
 ) -> Option<(&'a Lattice, Belts)> {
-    let statement = &script.statements[number];
     let (lattice, Action::Fill(fills)) = (
-        lattice_of(script, statement)?,
+        lattice_of(script, &script.statements[*run.first()?])?,
         &script.statements[next].action,
     ) else {
         return None;
     };
-    let results = Vec::from_iter(
-        statement
-            .written()
-            .into_iter()
-            .map(|field| buffers.places[number].after[field]),
-    );
+    let results = results(script, buffers, run);
     let is_sent = |fill: &Fill| {
         results.contains(&buffers.places[next].before[fill.field])
             && fill.halo.as_ref().is_some_and(|halo| {
@@ -182,18 +262,16 @@ fn sent_belts<'a>(
             })
     };
     let points = lattice.whole().len() / lattice.parts().iter().product::<usize>();
+    let bytes: usize = run
+        .iter()
+        .map(|&number| script.bytes_a_point(&script.statements[number]))
+        .sum();
     let is_worth_it = script
         .overlaps
-        .unwrap_or(points.saturating_mul(script.bytes_a_point(statement)) >= WORTH_CUTTING);
+        .unwrap_or(points.saturating_mul(bytes) >= WORTH_CUTTING);
     // A box has indices of its own.
     let has_box = fills.iter().any(|fill| script.field(fill.field).is_boxed());
-    // The fill moves ahead of the statements in between.
-    let between = &script.statements[number + 1..next];
-    let can_move = !script.statements[next].reads_clock
-        || !between
-            .iter()
-            .any(|statement| matches!(statement.action, Action::Scalars(_)));
     Belts::of(lattice)
-        .filter(|_| fills.iter().any(is_sent) && is_worth_it && can_move && !has_box)
+        .filter(|_| fills.iter().any(is_sent) && is_worth_it && !has_box)
         .map(|belts| (lattice, belts))
 }

@@ -301,3 +301,35 @@ fn one_of_4096_ranks_plans_its_share_alone() -> crate::Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn statements_before_an_exchange_are_cut_together_unless_one_overwrites_neighbours()
+-> crate::Result<()> {
+    let world = World::single();
+    let grid = Grid::builder([Axis::periodic(16, 0.0..1.0); 2])
+        .loop_back()
+        .build(&world, &Device::cpu())?;
+    let marks = |state: fn(&mut StepBuilder, [Handle; 3])| {
+        let mut b = Step::builder(&world);
+        let fields = b.fields(
+            [[Centre, Centre], [Face, Centre], [Centre, Face]]
+                .map(|at| grid.at(at).field().unwrap()),
+        );
+        b.overlap(true);
+        state(&mut b, fields);
+        let overlaps = b.build().unwrap().plan().overlaps.into_iter();
+        String::from_iter(overlaps.map(|overlap| match (overlap.sends, overlap.lags) {
+            (Some(_), Some(_)) => 'B',
+            (Some(_), None) => 'b',
+            (None, Some(_)) => 'L',
+            (None, None) => '-',
+        }))
+    };
+    assert_eq!(marks(waves), "BbBBB");
+    let overwrites = |b: &mut StepBuilder, [p, vx, _]: [Handle; 3]| {
+        b.set(vx, vx - p.d_staggered(0, Second));
+        b.set(p, 0.5 * p);
+    };
+    assert_eq!(marks(overwrites), "LbB");
+    Ok(())
+}
