@@ -15,7 +15,6 @@ use crate::device::Buffer;
 use crate::eval::{Assignment, Task};
 use crate::expr::located;
 use crate::grid::{Caller, Lattice, paint};
-
 use crate::launch::Fork;
 use crate::tensor::Block;
 
@@ -165,7 +164,6 @@ impl Wiring {
         let mut tasks = binding.compute(statement, belts.points(lattice, 0))?;
         tasks.push(self.flight.lander(0));
         tasks.extend(binding.compute(statement, belts.rest(lattice))?);
-
         Ok(tasks)
     }
 
@@ -210,15 +208,15 @@ impl Wiring {
                 walls: walls(binding, fills, blocks, at)?,
                 at,
             };
-
             // SAFETY: the promise to `step`. Later belts write other planes, and read no ghosts of these buffers. The plan lets
             // the last delivery lag only behind a belt that keeps clear of it.
             computation.push(unsafe { self.flight.sender(delivery) });
-            // The next belt takes the multiprocessors as this one leaves them.
-            tasks.extend(branch(computation, BELTS - 1 - turn));
+            match belts.run_into_each_other {
+                true => tasks.extend(branch(computation, BELTS - 1 - turn)),
+                false => tasks.extend(computation),
+            }
             tasks.extend((turn == 0).then(|| self.flight.lander(1)));
         }
-
         tasks.push(fork(Fork::Join));
         tasks.push(self.flight.lander(usize::from(overlap.lags.is_some())));
         Ok(tasks)

@@ -66,7 +66,6 @@ impl Kit {
             if number > 0 || !is_posted {
                 self.post(number, stamp, outcome.is_ok())?;
             }
-
             outcome = outcome.and(
                 self.transfers
                     .as_mut()

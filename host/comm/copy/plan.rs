@@ -30,7 +30,7 @@ pub(crate) struct CopyPlan {
     /// Whether messages leave in `begin`. It is alike on all ranks, as rounds are matched in the
     /// order in which they are posted.
     pub(super) posts_early: bool,
-    /// For the copies of what is sent, and of what is received.
+    /// For the work on what is sent, and on what is received.
     pub(super) side_streams: [Stream; 2],
     idle: Mutex<Vec<Kit>>,
     most_idle: usize,
@@ -48,12 +48,19 @@ impl CopyPlan {
         carriage: Carriage,
     ) -> Result<Arc<Self>> {
         let all_on_cpus = world.first_rank_where(!device.is_cpu())?.is_none();
+        // With NCCL they pack and unpack, which must not wait for the end of the caller's kernel.
+        let stream = || {
+            Stream::with_priority(
+                device,
+                if carriage.nccl.is_some() {
+                    Priority::Highest
+                } else {
+                    Priority::Normal
+                },
+            )
+        };
         Ok(Arc::new(Self {
-            side_streams: world.agree(
-                Stream::with_priority(device, Priority::Highest).and_then(|first| {
-                    Ok([first, Stream::with_priority(device, Priority::Highest)?])
-                }),
-            )?,
+            side_streams: world.agree(stream().and_then(|first| Ok([first, stream()?])))?,
             device: device.clone(),
             carriage,
             neighbours,

@@ -37,7 +37,6 @@ impl Kit {
             }))
         }?;
         self.handover.set(nccl.stream())?;
-
         agreement
     }
 

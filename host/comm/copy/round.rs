@@ -12,7 +12,6 @@ use super::copies::Order;
 use super::kit::Kit;
 use super::plan::CopyPlan;
 use super::routes::{FROM, TO};
-
 use crate::comm::carrier::Stamp;
 use crate::device::{Access, Stream, warn};
 use crate::error::{Result, err};
@@ -136,7 +135,6 @@ impl CopyPlan {
             )
         }?;
         kit.handover.set(last)?;
-
         Ok(round)
     }
 

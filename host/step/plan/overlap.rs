@@ -32,13 +32,17 @@ pub(in crate::step) struct Belts {
     pub axis: usize,
     /// The least on any rank.
     thickness: usize,
+    /// Whether each may take a GPU's multiprocessors as the one before leaves them. The few long blocks of a point kernel would
+    /// keep the packing waiting.
+    pub run_into_each_other: bool,
 }
 
 impl Belts {
     /// They lie across the last axis on which each has room for all that the ghosts and the walls read. Rows are not cut.
-    fn of(lattice: &Lattice) -> Option<Self> {
+    fn of(lattice: &Lattice, run_into_each_other: bool) -> Option<Self> {
         let along = |axis: usize| Self {
             axis,
+            run_into_each_other,
             thickness: lattice.metric(axis).axis.len() / lattice.parts()[axis] / BELTS,
         };
         let axes = lattice
@@ -271,7 +275,10 @@ fn sent_belts<'a>(
         .unwrap_or(points.saturating_mul(bytes) >= WORTH_CUTTING);
     // A box has indices of its own.
     let has_box = fills.iter().any(|fill| script.field(fill.field).is_boxed());
-    Belts::of(lattice)
+    let has_point_kernel = run
+        .iter()
+        .any(|&number| matches!(script.statements[number].action, Action::Kernel { .. }));
+    Belts::of(lattice, !has_point_kernel)
         .filter(|_| fills.iter().any(is_sent) && is_worth_it && !has_box)
         .map(|belts| (lattice, belts))
 }
