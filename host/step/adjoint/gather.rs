@@ -3,64 +3,17 @@
 //! One kernel adds the terms that reach most of a field, with no test of each. Those near a wall follow in small kernels,
 //! one for each face, edge or corner. All choices follow from global indices, so all ranks add in one order.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use super::activity::{Source, refusal};
+use super::groups::{Gathered, Group, Groups, add_by};
 use super::pull::{Sums, Term, lies_in, masked};
-use super::writer::{Ranges, Writer, clipped};
+use super::writer::{Writer, clipped};
 use crate::Result;
-use crate::error::err;
-use crate::eval::Partial;
 use crate::expr::{Leaf, Node, Value};
-use crate::grid::{Lattice, MAX_AXES, OnGrid};
 use crate::step::script::{Action, Write};
 use crate::step::words;
-use crate::tensor::{Block, MAX_RANK, Remap, Type, padded};
-
-/// A term, as a formula of the points that it adds to.
-#[derive(Clone)]
-struct Gathered {
-    value: Node,
-    /// The number by which that is to be multiplied.
-    factor: Option<f64>,
-    part: usize,
-    block: Block,
-}
-
-/// What the terms of one kernel share: the walls by which they have come, and their indices along each axis on which they
-/// read further than the ghosts. Those can be evaluated nowhere else.
-#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Group {
-    walls: [isize; MAX_AXES],
-    exact: [Option<[usize; 2]>; MAX_AXES],
-}
-
-/// By group and slot.
-type Groups = BTreeMap<Group, BTreeMap<usize, Vec<Gathered>>>;
-
-fn terms_of(groups: &mut Groups, group: Group, slot: usize) -> &mut Vec<Gathered> {
-    groups.entry(group).or_default().entry(slot).or_default()
-}
-
-/// Adds `value` to that of `key`, or else lists both.
-fn add_by<K: PartialEq>(sums: &mut Vec<(K, Node)>, key: K, value: &Node) {
-    match sums.iter_mut().find(|(known, _)| *known == key) {
-        Some((_, sum)) => *sum = sum.plus(value),
-        None => sums.push((key, value.clone())),
-    }
-}
-
-/// The indices that a range becomes on a periodic axis of `len`.
-fn wrapped(range: Range<isize>, len: isize) -> [Range<isize>; 2] {
-    let (start, count) = (range.start.rem_euclid(len), range.end - range.start);
-    if count == len {
-        [0..len, 0..0]
-    } else {
-        [start..start + count, 0..start + count - len]
-    }
-}
+use crate::tensor::{Block, Type};
 
 impl Writer<'_> {
     /// Adds the statements that make these sums. Collective.
@@ -71,7 +24,7 @@ impl Writer<'_> {
             self.skip_identity(slot, &mut terms, &mut sums);
             terms
                 .iter()
-                .try_for_each(|term| self.gather(&mut groups, slot, term))?;
+                .try_for_each(|term| self.add_to_group(&mut groups, slot, term))?;
         }
         let mut main = groups.remove(&Group::default()).unwrap_or_default();
         main.iter_mut()
@@ -137,69 +90,6 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// States the reductions that words need, and gives the new value of each word that changes.
-    fn add_up_words(&mut self, sums: &mut Sums) -> Result<BTreeMap<usize, Node>> {
-        let mut values = BTreeMap::from_iter(
-            sums.replaced_words
-                .iter()
-                .map(|&word| (word, Node::constant(Type::F64, 0.0))),
-        );
-        for (word, terms) in std::mem::take(&mut sums.words) {
-            let mut alike = Vec::new();
-            terms.into_iter().for_each(|(value, points)| {
-                add_by(
-                    &mut alike,
-                    points,
-                    &value.under_sign(|value| value.cast(Type::F64)),
-                )
-            });
-            for (points, mut value) in alike {
-                if let Some((lattice, points)) = points {
-                    value = self.total(value, &lattice, &points)?;
-                }
-                let sum = values
-                    .entry(word)
-                    .or_insert_with(|| words::load(word, Type::F64));
-                *sum = sum.plus(&value);
-            }
-        }
-        Ok(values)
-    }
-
-    /// States the exact sum of `value`, an `f64`, over some points, and gives that. A ghost counts on the rank at its wall.
-    pub fn total(&mut self, value: Node, lattice: &Lattice, points: &Ranges) -> Result<Node> {
-        let (value, own) = (
-            self.recall(&[value])?.remove(0),
-            lattice.counted(lattice.world.rank()),
-        );
-        let (mut start, mut shape) = ([0; MAX_RANK], padded(&[], 1));
-        for (axis, points) in points.iter().enumerate() {
-            let first = if own.start[axis] == 0 {
-                points.start
-            } else {
-                points.start.max(own.start[axis] as isize)
-            };
-            let end = if own.end(axis) == lattice.axis(axis).len() {
-                points.end
-            } else {
-                points.end.min(own.end(axis) as isize)
-            };
-            (start[axis], shape[axis]) = (
-                first - own.start[axis] as isize,
-                (end - first).max(0) as usize * usize::from(!own.is_empty()),
-            );
-        }
-        let result = words::leaf(self.new_word(), Type::F64);
-        let sum = Partial::sum(
-            shape,
-            value.clone().remapped(&Remap::shifts(start)),
-            result.clone(),
-            OnGrid::over(lattice),
-        );
-        self.push(Action::Reduce(vec![sum], value.into()), false);
-        Ok(Node::load(result))
-    }
-
     /// A statement such as `u = u + v` leaves the cotangent of `u` as it is.
     fn skip_identity(&self, slot: usize, terms: &mut Vec<Term>, sums: &mut Sums) {
         let (Some(&replaced), field) = (sums.replaced.get(&slot), self.script.field(slot)) else {
@@ -240,173 +130,6 @@ impl Writer<'_> {
         primal.map_or(self.script.field(slot).points(), |own| {
             script.field(own).free_points()
         })
-    }
-
-    /// Adds a term to its group, in as many blocks as it wraps round to.
-    fn gather(&self, groups: &mut Groups, slot: usize, term: &Term) -> Result<()> {
-        let (field, lattice) = (self.script.field(slot), self.script.field(slot).lattice());
-        let back = Remap::shifts(term.offset.map(|by| -by));
-        let mut factor = None;
-        let value = term.value.under_sign(|value| {
-            let rest;
-            (rest, factor) = value.without_factor();
-            if term.offset == [0; MAX_RANK] {
-                rest
-            } else {
-                rest.remapped(&back)
-            }
-        });
-        let mut all: Vec<Ranges> = vec![Vec::new()];
-        for (axis, points) in term.points.iter().enumerate() {
-            let moved = points.start + term.offset[axis]..points.end + term.offset[axis];
-            let pieces = if lattice.is_periodic(axis) {
-                wrapped(moved, lattice.axis(axis).len() as isize)
-            } else {
-                [moved, 0..0]
-            };
-            let pieces = pieces.iter().filter(|piece| !piece.is_empty());
-            all = pieces
-                .flat_map(|piece| {
-                    all.iter()
-                        .map(|earlier| [&earlier[..], std::slice::from_ref(piece)].concat())
-                })
-                .collect();
-        }
-        let extents = value.extents(|leaf| self.is_field(leaf));
-        for block in all
-            .iter()
-            .map(|ranges| clipped(ranges, field.points()))
-            .filter(|block| !block.is_empty())
-        {
-            let mut group = Group {
-                walls: term.walls,
-                ..Group::default()
-            };
-            for axis in lattice.axes() {
-                if let Some(shifts) = extents[axis].shifts.filter(|ends| {
-                    ends.iter()
-                        .any(|end| end.unsigned_abs() > lattice.ghosts(axis))
-                }) {
-                    self.check_held(lattice, axis, block, shifts)?;
-                    group.exact[axis] = Some([block.start[axis], block.end(axis)]);
-                }
-            }
-            // Only the ranks at a wall have the tables of its values.
-            for axis in lattice.axes().filter(|&axis| term.walls[axis] != 0) {
-                let wall = lattice.frame_of(if term.walls[axis] < 0 {
-                    0
-                } else {
-                    lattice.world.size() - 1
-                });
-                if block.start[axis] < wall.start[axis] || block.end(axis) > wall.end(axis) {
-                    return Err(self.too_thin(axis));
-                }
-            }
-            terms_of(groups, group, slot).push(Gathered {
-                value: value.clone(),
-                factor,
-                part: term.part,
-                block,
-            });
-        }
-        Ok(())
-    }
-
-    /// Refuses reads from `block` at these shifts along `axis`, unless each rank has all that its share of it reads.
-    fn check_held(
-        &self,
-        lattice: &Lattice,
-        axis: usize,
-        block: Block,
-        [low, high]: [isize; 2],
-    ) -> Result<()> {
-        let ghosts = lattice.ghosts(axis) as isize;
-        let is_held = |rank: usize| {
-            let (own, share) = (
-                lattice.frame_of(rank),
-                lattice.frame_of(rank).intersect(block),
-            );
-            let [before, after] = [
-                share.start[axis].abs_diff(own.start[axis]),
-                own.end(axis).abs_diff(share.end(axis)),
-            ];
-            share.is_empty()
-                || (before as isize + ghosts + low >= 0 && after as isize + ghosts >= high)
-        };
-        if (0..lattice.world.size()).all(is_held) {
-            Ok(())
-        } else {
-            Err(self.too_thin(axis))
-        }
-    }
-
-    fn too_thin(&self, axis: usize) -> crate::Error {
-        err!(
-            Limit,
-            "the reverse of the statement at {} needs points along axis {axis} that a rank does not have. A rank at a wall must own \
-             all that its condition reads, and a formula that is sampled across a wall needs ghosts for twice its reach. Split that axis \
-             less with `process_grid`, or give the grid more ghosts",
-            self.at
-        )
-    }
-
-    /// If some of `terms` reach most of the field, leaves only those, over the core that all of them reach. The rest joins the
-    /// groups of the faces.
-    fn cut_to_core(&self, slot: usize, terms: &mut Vec<Gathered>, groups: &mut Groups) {
-        let (all, axes) = (
-            self.script.field(slot).points(),
-            self.script.field(slot).lattice().axes(),
-        );
-        let is_large = |block: &Block| 2 * block.len() >= all.len();
-        let core = terms
-            .iter()
-            .map(|term| term.block)
-            .filter(is_large)
-            .reduce(|core, block| core.intersect(block));
-        let Some(core) =
-            core.filter(|core| is_large(core) && !self.script.slots[slot].is_temporary)
-        else {
-            return;
-        };
-        let mut put_aside = |term: &Gathered, block: Block| {
-            let share = |axis: &usize| {
-                (
-                    block.shape[*axis] * (1 << 20) / all.shape[*axis],
-                    std::cmp::Reverse(*axis),
-                )
-            };
-            let (axis, mut group) = (
-                axes.clone().min_by_key(share).expect("a grid has an axis"),
-                Group::default(),
-            );
-            group.walls[axis] =
-                if block.start[axis] + block.end(axis) < all.start[axis] + all.end(axis) {
-                    -1
-                } else {
-                    1
-                };
-            terms_of(groups, group, slot).push(Gathered {
-                block,
-                ..term.clone()
-            });
-        };
-        terms
-            .extract_if(.., |term| !is_large(&term.block))
-            .for_each(|term| put_aside(&term, term.block));
-        for term in terms {
-            let depths = axes.clone().map(|axis| {
-                [
-                    core.start[axis] - term.block.start[axis],
-                    term.block.end(axis) - core.end(axis),
-                ]
-            });
-            term.block
-                .peel(&Vec::from_iter(depths))
-                .0
-                .into_iter()
-                .for_each(|slab| put_aside(term, slab));
-            term.block = core;
-        }
     }
 
     /// The write that adds `terms` to a slot, after its points that were `replaced` have become 0, unless none is needed.

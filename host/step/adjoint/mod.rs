@@ -9,6 +9,7 @@ mod activity;
 mod builder;
 mod gather;
 mod gradient;
+mod groups;
 mod handle;
 mod machine;
 mod passages;
@@ -19,6 +20,7 @@ mod seeds;
 mod shortcuts;
 mod tape;
 mod taylor;
+mod totals;
 mod variable;
 mod writer;
 
