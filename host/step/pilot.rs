@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use super::garage::Garage;
 use super::replay::Replay;
-use super::survey::{Course, Survey, slowest};
+use super::survey::{Course, Survey};
 use crate::device::Buffer;
 use crate::{ErrorKind, Result};
 
@@ -282,7 +282,7 @@ impl Pilot {
         outcome?;
         if is_trial {
             stream().synchronize()?;
-            self.trial = Some(slowest(&self.survey.world, &[start.elapsed().as_secs_f64()])?[0]);
+            self.trial = Some(self.survey.slowest(&[start.elapsed().as_secs_f64()])?[0]);
         }
         Ok(())
     }

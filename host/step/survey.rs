@@ -9,7 +9,6 @@ use super::cost::{self, COVERS};
 use super::plan::{Fusion, Plan};
 use super::script::{Action, Script, Statement};
 use crate::device::Device;
-
 use crate::expr::{Level, Sharing};
 use crate::{Result, World};
 
@@ -46,12 +45,17 @@ pub(super) struct Survey {
 }
 
 impl Survey {
+    /// The largest of each of `seconds` over the ranks. Collective.
+    pub fn slowest(&self, seconds: &[f64]) -> Result<Vec<f64>> {
+        self.world.all_reduce(seconds, f64::max)
+    }
+
     /// The statements as they are, each a kernel. Collective.
     pub fn plain(&self) -> Result<Course> {
         let plan = Plan::new(self.script.clone(), self.tick.clone());
         let seconds = self.world.agree(cost::seconds(&self.device, &plan))?;
         Ok(Course {
-            likely: slowest(&self.world, &seconds[..1])?[0],
+            likely: self.slowest(&seconds[..1])?[0],
             plan: Arc::new(plan),
             cover: 0,
         })
@@ -76,7 +80,8 @@ impl Survey {
         let seconds = self
             .world
             .agree(seconds.into_iter().collect::<Result<Vec<_>>>())?;
-        let seconds = slowest(&self.world, seconds.as_flattened())?
+        let seconds = self
+            .slowest(seconds.as_flattened())?
             .into_iter()
             .enumerate();
         let course = |(number, likely): (usize, f64)| {
@@ -144,19 +149,6 @@ impl Course {
             .map(|body| body.program.insts.len())
             .sum()
     }
-}
-
-/// The largest of each of `seconds` over the ranks. Collective.
-pub(super) fn slowest(world: &World, seconds: &[f64]) -> Result<Vec<f64>> {
-    let all = world.all_gather(seconds)?;
-    let of = |place: usize| {
-        all[place..]
-            .iter()
-            .step_by(seconds.len())
-            .copied()
-            .fold(0.0, f64::max)
-    };
-    Ok((0..seconds.len()).map(of).collect())
 }
 
 /// A hash that is alike for two fusions that have come to the same.

@@ -18,4 +18,5 @@ mod streams;
 mod stress;
 mod support;
 mod transfers;
+mod transport;
 mod workspace;

@@ -187,11 +187,9 @@ impl GraphBuilder {
                 parameters: parameters.as_ptr(),
                 extra: ptr::null_mut(),
             };
-
             // SAFETY: the caller vouches for the parameters, which the driver copies at once.
             unsafe { cuGraphAddKernelNode(node, graph, after, count, &launch) }
         })?;
-
         self.kernels.push(kernel.clone());
         self.set_priority(stream)
     }

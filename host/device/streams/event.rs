@@ -79,7 +79,6 @@ impl Event {
         match (&self.0, stream.queue()) {
             (&Moment::Gpu(context, raw), Some(queue)) => {
                 // SAFETY: both handles are alive.
-
                 context.run(|| unsafe { cuEventRecord(raw, queue.raw) })
             }
             _ => Ok(()),

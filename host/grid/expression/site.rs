@@ -70,7 +70,6 @@ impl Site {
             f.debug_list().entries(numbers).finish()
         });
         let arguments = format_args!("{details}, over {self:?} of the grid's fields {fields}");
-
         let all = self
             .lattice
             .world

@@ -2,10 +2,11 @@
 
 use std::num::NonZeroU64;
 use std::panic::Location;
+use std::sync::Arc;
 
 use super::{Caller, Reach, Site};
 use crate::error::err;
-use crate::expr::{Fold, Placement, SpaceHooks, located};
+use crate::expr::{Fold, Joiner, Placement, SpaceHooks, located};
 use crate::grid::Lattice;
 use crate::tensor::Dims;
 use crate::{Element, Error, Expr, Local, Result, Space};
@@ -244,7 +245,7 @@ impl SpaceHooks for OnGrid {
         site.lattice.world.all_sum(words)
     }
 
-    fn joiner(&self) -> Option<std::sync::Arc<dyn crate::expr::Joiner>> {
+    fn joiner(&self) -> Option<Arc<dyn Joiner>> {
         self.site.as_ref()?.lattice.joiner.clone()
     }
 }

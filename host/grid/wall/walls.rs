@@ -142,7 +142,7 @@ impl<const N: usize> Walls<N> {
         at: Caller,
     ) -> Result<()> {
         self.are_edited[axis][side as usize] = true;
-        let canvas = self.canvas(lattice, axis, storage, time);
+        let canvas = Canvas::new(lattice, axis, storage, self.window(lattice, axis), time);
         paint(canvas.strokes(side, wall, wall.own_layers()).collect(), at)
     }
 
@@ -219,16 +219,6 @@ impl<const N: usize> Walls<N> {
         let [mine, others] =
             [self, other].map(|walls| walls.all.as_flattened().iter().map(address));
         mine.eq(others)
-    }
-
-    fn canvas<'a, T: Element>(
-        &self,
-        lattice: &Lattice,
-        axis: usize,
-        storage: &'a Tensor<T, N>,
-        time: &'a Node,
-    ) -> Canvas<'a, T, N> {
-        Canvas::new(lattice, axis, storage, self.window(lattice, axis), time)
     }
 
     /// What the walls of `axis` may write: all but the ghosts beyond later axes' manual walls.
