@@ -53,7 +53,9 @@ fn grid<const N: usize>(dice: &Dice, world: &World, device: &Device) -> Result<G
             0.0..1.0,
         )
     };
-    let mut builder = Grid::builder(from_fn(axis)).ghosts(2);
+    // Rank 1 gets the last part.
+    let node = usize::from(world.rank() == 1);
+    let mut builder = Grid::builder(from_fn(axis)).ghosts(2).node(node);
     for axis in (0..N).filter(|_| dice.below(3) == 0) {
         builder = builder.stretch_by(axis, wavy);
     }

@@ -106,11 +106,12 @@ impl Writer<'_> {
             }
             // Only the ranks at a wall have the tables of its values.
             for axis in lattice.axes().filter(|&axis| term.walls[axis] != 0) {
-                let wall = lattice.frame_of(if term.walls[axis] < 0 {
+                let seat = if term.walls[axis] < 0 {
                     0
                 } else {
                     lattice.world.size() - 1
-                });
+                };
+                let wall = lattice.frame_of(lattice.partition.rank_in(seat));
                 if block.start[axis] < wall.start[axis] || block.end(axis) > wall.end(axis) {
                     return Err(self.too_thin(axis));
                 }
