@@ -12,6 +12,7 @@ cases!(replay:
     it_moves_between_streams_and_gives_its_fields_back,
     spawn_steps_allocate_nothing_on_the_cpu,
     it_explains_its_exchanges,
+    between_walls_only_thin_parts_send_all_their_layers,
     profiles_and_the_numerics_check_name_the_statement,
     gpu_tuning_keeps_the_bits,
 );
@@ -111,6 +112,28 @@ fn it_explains_its_exchanges(world: &World) -> Result<()> {
         wanted.push("as CUDA graphs".into());
     }
     assert!(wanted.iter().all(|words| text.contains(words)), "{text}");
+    Ok(())
+}
+
+/// The condition reads four points, and so those of a neighbour where the parts are thin.
+fn between_walls_only_thin_parts_send_all_their_layers(world: &World) -> Result<()> {
+    for (part, layers) in [(3, "[[3, 3]]"), (7, "[[1, 0]]")] {
+        let grid = grid(world, [cells(part * world.size().max(2))], 3)?;
+        let wall = || Boundary::rule(|ghost| ghost.inside(3));
+        let mut wanted = grid.field_from(labels(&grid))?.with_boundaries(wall())?;
+        let (mut b, mut next) = (Step::builder(world), wanted.try_clone()?);
+        let u = b.field(wanted.try_clone()?);
+        b.set(u, 2.0 * u - u.shift(0, -1));
+        let mut step = b.build()?;
+        let text = step.explain();
+        assert!(world.size() == 1 || text.contains(layers), "{text}");
+        step.advance(5)?;
+        for _ in 0..5 {
+            next.assign_and_exchange(2.0 * &wanted - wanted.shift(0, -1))?;
+            std::mem::swap(&mut wanted, &mut next);
+        }
+        assert!(bits(step.field(u))? == bits(&wanted)?);
+    }
     Ok(())
 }
 

@@ -121,8 +121,10 @@ fn fill_for(script: &Script, reads: &[Read], share: f64) -> Option<Fill> {
                 .map(|read| side.outward() * read.shift[axis])
                 .fold(0, isize::max)
         };
-        // A condition may read as far inside as a neighbour's points, and spans the other ghosts.
-        match needs_walls(axis) {
+        // A condition reads up to twice as many points as there are ghosts, and so past a thinner part.
+        let thinnest = lattice.metric(axis).axis.len() / lattice.parts()[axis];
+        let is_thick = lattice.is_split(axis) && thinnest > 2 * lattice.ghosts(axis);
+        match needs_walls(axis) && !is_thick {
             true => [lattice.ghosts(axis); 2],
             false => Side::BOTH.map(|side| (depth(side) as usize).min(lattice.ghosts(axis))),
         }
