@@ -141,7 +141,7 @@ impl<'a> CheckpointBuilder<'a> {
     #[track_caller]
     fn write_to(&self, path: &Path) -> Result<()> {
         let (world, fields) = (&self.world, &self.index.fields);
-        world.require_same("the fields to save", fields)?;
+        world.require_same("the fields of the checkpoint", fields)?;
         require_distinct(path, fields.iter().map(|record| &record.name[..]))?;
         let text = self.index.to_text();
         world.agree(self.check(path, &text))?;

@@ -32,14 +32,15 @@ pub(in crate::grid) fn process_grid(
         return Err(err!(
             InvalidArgument,
             "the process grid {wanted:?} does not fit {ranks} ranks: its entries must multiply to \
-             the number of ranks. An entry of 0 is chosen for you"
+             the number of ranks. An entry of 0 is chosen for you, if the others divide that number"
         ));
     };
     let (axis, parts, width) = (axes[number], split[number], ghosts[number]);
+    let fewer = if parts > 1 { "fewer ranks, " } else { "" };
     Err(err!(
         InvalidArgument,
-        "axis {number} has {} points over {parts} rank(s), which leaves a rank {} of them, but a ghost \
-         width of {width} needs at least {} on each (process grid {split:?}). Use fewer ranks, \
+        "axis {number} has {} points over {parts} rank(s), so the thinnest part has {}, but a ghost \
+         width of {width} needs at least {} on each (process grid {split:?}). Use {fewer}\
          more points or narrower ghosts",
         axis.len(),
         axis.len() / parts,
@@ -221,7 +222,7 @@ mod tests {
         assert_eq!(choose([ring(10)], 2, 4)?, [4]);
         let error = choose([ring(10)], 4, 4).unwrap_err().to_string();
         assert!(
-            error.contains("leaves a rank 2") && error.contains("width of 4"),
+            error.contains("the thinnest part has 2") && error.contains("width of 4"),
             "{error}"
         );
         assert!(choose([Axis::nodes(8, 0.0..1.0)], 2, 4).is_err());
