@@ -147,11 +147,12 @@ pub trait Reduce<'s, 'a, T: Element, const N: usize, S: Space>: AsExpr<'s, 'a, T
         let (term, space) = self.expr().checked()?;
         let site = CallSite::new(&home([&term]));
         let place = space.placement(&term.shape);
-        let mut words = [0; 2];
+        let (mut words, mut checked) = ([0; 2], Ok(()));
         for (word, part) in words.iter_mut().zip(term.block(&place.local).value.parts()) {
             let part = part.cast(Type::F64);
             let mut sum = exact_sum(&site, place.local.shape, &part)?;
-            check_reduced(&site, &place, &part, || sum.to_f64())?;
+            // The other ranks wait for this one, whatever it has found.
+            checked = checked.and_then(|()| check_reduced(&site, &place, &part, || sum.to_f64()));
             space.add_up(&mut sum.limbs)?;
             let rounded = match T::TYPE {
                 Type::F32 => sum.to_f32().into(),
@@ -159,7 +160,7 @@ pub trait Reduce<'s, 'a, T: Element, const N: usize, S: Space>: AsExpr<'s, 'a, T
             };
             *word = rounded.to_bits();
         }
-        Ok(T::from_wide(words))
+        checked.map(|()| T::from_wide(words))
     }
 }
 

@@ -64,15 +64,18 @@ fn evaluate_placed(
 
     let state = fold_in_passes(&site, place, &folds, &terms)?;
     // A scaled sum may overflow where the result does not, so it is the result that is checked.
-    let mut rest = &state[..];
+    let (mut rest, mut checked) = (&state[..], Ok(()));
     for p in &placed {
         let own;
         (own, rest) = rest.split_at(p.terms.len());
         for (term, part) in p.operand_terms().iter().zip(p.finish(own)) {
-            check_reduced(&site, place, term, || f64::from_bits(part))?;
+            checked =
+                checked.and_then(|()| check_reduced(&site, place, term, || f64::from_bits(part)));
         }
     }
+    // The other ranks wait for this one, whatever it has found.
     let state = merge_ranks(&folds, terms.len(), &gather(&state, &folds)?);
+    checked?;
     let finish = |rest: &mut &[u64], p: &PlacedRequest| {
         rest.split_off(..p.terms.len()).map(|own| p.finish(own))
     };

@@ -36,9 +36,7 @@ fn a_nan_is_named_by_its_global_index(world: &World) -> Result<()> {
     found(failing().scope(|| u.assign(spoilt(&grid).within(s![3.., 2..]))));
     found(failing().scope(|| u.assign_and_exchange(spoilt(&grid))));
 
-    // A rank whose part of a sum fails does not join the others, so here each is alone.
-    let alone = crate::support::grid(&World::single(), [ring(12), ring(12)], 1)?;
-    let region = spoilt(&alone).within(s![3.., 2..]);
+    let region = spoilt(&grid).within(s![3.., 2..]);
     found(failing().scope(|| region.sum().map(drop)));
     found(failing().scope(|| region.sum_reproducible().map(drop)));
     Ok(())
