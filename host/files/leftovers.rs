@@ -55,7 +55,7 @@ fn writer(tag: &str) -> Option<(&str, u32)> {
         // This is a draft of a file with a longer name.
         _ if tag.contains('.') => None,
         [host, pid, random] if random.len() == RANDOM_CHARACTERS => Some((host, pid.parse().ok()?)),
-        // The drafts of Ferrogrid 0.1.0 name no host.
+        // An older form of name has no host.
         [pid, time] if is_time(time) => Some(("", pid.parse().ok()?)),
         _ => None,
     }

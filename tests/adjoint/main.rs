@@ -3,7 +3,9 @@
 #[macro_use]
 #[path = "../common/collective.rs"]
 mod collective;
-#[path = "../grid/support.rs"]
+#[path = "../common/errors.rs"]
+mod errors;
+#[path = "../common/grids.rs"]
 #[allow(dead_code, reason = "this suite uses a part")]
 mod support;
 

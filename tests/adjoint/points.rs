@@ -7,7 +7,7 @@ use ferrogrid::ndarray::Array2;
 use ferrogrid::prelude::{Accuracy::*, Interpolation::*, *};
 
 use crate::model::{column, noise};
-use crate::support::{cells, grid, locations, nodes, ring, wavy};
+use crate::support::{cells, grid, kinds, locations, nodes, ring, wavy};
 
 cases!(points:
     samples_of_a_plane_are_exact_at_every_location,
@@ -73,7 +73,8 @@ fn a_sinc_resolves_four_points_a_wavelength(world: &World) -> Result<()> {
         Ok::<_, ferrogrid::Error>(
             errors
                 .map(|(found, [x])| (f64::from(found) - (10.0 * TAU * x + 1.0).sin()).abs())
-                .fold(0.0, f64::max),
+                .max_by(f64::total_cmp)
+                .unwrap(),
         )
     };
     let errors = [error(Linear)?, error(Sinc(4))?, error(Sinc(8))?];
@@ -177,7 +178,7 @@ fn a_density_integrates_to_its_amplitudes(world: &World) -> Result<()> {
     Ok(())
 }
 
-/// It runs for longer than the device keeps rows, by every plan.
+/// A lone rank runs for longer than the device keeps rows.
 fn a_step_records_and_spreads_as_calls_do(world: &World) -> Result<()> {
     let (grid, rows) = (grid(world, [ring(20), cells(9)], 2)?, noise(0, (1100, 2)));
     let (sources, receivers) = (
@@ -189,11 +190,7 @@ fn a_step_records_and_spreads_as_calls_do(world: &World) -> Result<()> {
             .with_boundaries(Boundary::dirichlet(0.0))
     };
     let (mut u, mut next, mut wanted) = (new()?, new()?, Vec::new());
-    let count = if world.size() == 1 && grid.device().is_cpu() {
-        1100
-    } else {
-        20
-    };
+    let count = if world.size() == 1 { 1100 } else { 20 };
     for row in rows.rows().into_iter().take(count) {
         next.assign_and_exchange(
             &u + 0.2 * u.laplacian(Second) + sources.spread(&u, &row.to_vec())?,
@@ -207,7 +204,7 @@ fn a_step_records_and_spreads_as_calls_do(world: &World) -> Result<()> {
     b.set(u, u + 0.2 * u.laplacian(Second) + push);
     let gather = b.record_at(&receivers, u.d1(0, Second));
     let mut step = b.build()?;
-    for plan in 0..step.plans()?.len().min(3) {
+    for plan in kinds(&mut step)? {
         step.fix_plan(plan)?;
         step.set_count(0);
         step.field_mut(u).assign(0.0)?;

@@ -7,6 +7,7 @@ use ferrogrid::Result;
 use ferrogrid::prelude::{Accuracy::*, *};
 use ferrogrid_kernels::random::uniform_f64;
 
+use crate::collective::seeds;
 use crate::model::{Built, LINEAR, Model, SMOOTH, check, column, noise};
 use crate::support::wavy;
 
@@ -301,11 +302,8 @@ fn build<const N: usize>(seed: u64, is_linear: bool, world: &World, device: &Dev
     Ok((b.build()?, model))
 }
 
-/// `FERROGRID_TEST_CASES` asks for more of them.
 fn run(world: &World, is_linear: bool) -> Result<()> {
-    let usual = if world.device()?.is_cpu() { 24 } else { 3 };
-    let count = std::env::var("FERROGRID_TEST_CASES").map_or(usual, |count| count.parse().unwrap());
-    for seed in (0..count).map(|seed| 2 * seed + u64::from(is_linear)) {
+    for seed in seeds(world, 24, 3)?.map(|seed| 2 * seed + u64::from(is_linear)) {
         let (what, how) = (
             format!("seed {seed}"),
             if is_linear { LINEAR } else { SMOOTH },

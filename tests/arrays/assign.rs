@@ -68,7 +68,7 @@ fn an_update_may_read_only_the_point_that_it_writes() -> Result<()> {
         }),
     ];
     for refusal in refusals {
-        assert_error(refusal, ErrorKind::Aliasing, &["update"]);
+        refused(refusal, ErrorKind::Aliasing, &["update"]);
     }
     assert_holds(&a, &x);
     assert_holds(&b, &y);
@@ -80,14 +80,14 @@ fn the_argument_of_an_update_is_useless_elsewhere() -> Result<()> {
     let (mut a, mut b) = (vector(&[1, 2]), vector(&[3, 4]));
     let mut kept = None;
     a.update(|a| {
-        assert_error(a.sum(), ErrorKind::Aliasing, &[]);
-        assert_error(b.assign(&a), ErrorKind::Aliasing, &[]);
+        refused(a.sum(), ErrorKind::Aliasing, &[]);
+        refused(b.assign(&a), ErrorKind::Aliasing, &[]);
         kept = Some(a.clone());
         a + 1
     })?;
     let kept = kept.unwrap();
-    assert_error(kept.to_tensor(), ErrorKind::Aliasing, &[]);
-    assert_error(b.update(|b| b + kept), ErrorKind::Aliasing, &[]);
+    refused(kept.to_tensor(), ErrorKind::Aliasing, &[]);
+    refused(b.update(|b| b + kept), ErrorKind::Aliasing, &[]);
     assert_eq!((a.to_vec()?, b.to_vec()?), (vec![2, 3], vec![3, 4]));
     Ok(())
 }
@@ -111,31 +111,31 @@ fn a_mismatch_names_both_shapes_and_the_line_where_they_met() -> Result<()> {
     let (bad, line) = (&b + b.transpose(), line!());
     let parts = ["[3, 5]", "[5, 3]", &format!("{}:{line}:", file!())];
     let later = (bad.exp() * 2.0).slice(s![1.., ..]).diff(0);
-    assert_error(a.assign(&later), ErrorKind::Shape, &parts);
-    assert_error(later.sum(), ErrorKind::Shape, &parts);
-    assert_error(later.shape(), ErrorKind::Shape, &parts);
+    refused(a.assign(&later), ErrorKind::Shape, &parts);
+    refused(later.sum(), ErrorKind::Shape, &parts);
+    refused(later.shape(), ErrorKind::Shape, &parts);
 
-    assert_error(
+    refused(
         a.assign(&b),
         ErrorKind::Shape,
         &["[3, 5]", "[3, 4]", file!()],
     );
-    assert_error(
+    refused(
         a.slice_mut(s![.., ..1]).assign(&b),
         ErrorKind::Shape,
         &["[3, 5]", "[3, 1]"],
     );
-    assert_error(
+    refused(
         a.slice_mut(s![.., ..1]).add_assign(&b),
         ErrorKind::Shape,
         &["[3, 5]", "[3, 1]"],
     );
-    assert_error(
+    refused(
         a.assign(b.expr().slice(s![.., 2..6])),
         ErrorKind::Shape,
         &["2..6", file!()],
     );
-    assert_error(
+    refused(
         a.assign(b.expr().swap_axes(0, 2)),
         ErrorKind::Shape,
         &["axis 2"],
@@ -149,13 +149,13 @@ fn one_bad_output_stops_them_all() -> Result<()> {
     let mut outputs =
         [[2, 2], [2, 2], [2, 3]].map(|shape| Tensor::<i32, 2>::zeros(&device(), shape).unwrap());
     let [a, b, c] = &mut outputs;
-    assert_error(
+    refused(
         assign_all([&mut *a, c], [1, 2]),
         ErrorKind::Shape,
         &["[2, 2]", "[2, 3]"],
     );
     let sources = [Expr::full([2, 2], 1), Expr::full([3, 2], 1)];
-    assert_error(
+    refused(
         assign_all([&mut *a, b], sources),
         ErrorKind::Shape,
         &["[3, 2]"],
@@ -189,23 +189,34 @@ fn new_scalars_and_swapped_buffers_are_never_stale() -> Result<()> {
 fn operands_on_different_devices_are_refused() -> Result<()> {
     let mut gpu = Tensor::full(&Device::cuda(0)?, [2], 1.0)?;
     let mut cpu = Tensor::full(&Device::cpu(), [2], 2.0)?;
-    assert_error(
+    refused(
         (&gpu + &cpu).sum(),
         ErrorKind::DeviceMismatch,
         &["cpu", "cuda:0", file!()],
     );
-    assert_error(gpu.assign(&cpu), ErrorKind::DeviceMismatch, &["to_device"]);
-    assert_error(cpu.assign(&gpu), ErrorKind::DeviceMismatch, &[]);
-    assert_error(
+    refused(gpu.assign(&cpu), ErrorKind::DeviceMismatch, &["to_device"]);
+    refused(cpu.assign(&gpu), ErrorKind::DeviceMismatch, &[]);
+    refused(
         assign_all([&mut cpu, &mut gpu], [0.0, 0.0]),
         ErrorKind::DeviceMismatch,
         &[],
     );
-    assert_error(
+    refused(
         reduce_all([Reduction::sum(&cpu), Reduction::sum(&gpu)]),
         ErrorKind::DeviceMismatch,
         &[],
     );
     assert_eq!((gpu.sum()?, cpu.sum()?), (2.0, 4.0));
+    Ok(())
+}
+
+#[test]
+fn a_box_smaller_than_a_warp_accumulates() -> Result<()> {
+    let (step, array) = pair::<i64, 3>([7, 4, 2], 1);
+    let mut total = Tensor::zeros(&device(), [5, 3, 2])?;
+    for _ in 0..50 {
+        total.add_assign(step.slice(s![2.., 1.., ..]))?;
+    }
+    assert_holds(&total, &(&array.slice(ndarray::s![2.., 1.., ..]) * 50));
     Ok(())
 }

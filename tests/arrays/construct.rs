@@ -95,17 +95,17 @@ fn zeros_are_zero_in_recycled_memory() -> Result<()> {
 
 #[test]
 fn a_wrong_count_or_index_is_an_error() {
-    assert_error(
+    refused(
         Tensor::from_vec(&device(), [2, 3], vec![0; 5]),
         ErrorKind::Shape,
         &["[2, 3]", "5"],
     );
-    assert_error(
+    refused(
         vector(&[1, 2]).get([2]),
         ErrorKind::Shape,
         &["no index [2] in shape [2]"],
     );
-    assert_error(
+    refused(
         vector(&[1, 2]).get([usize::MAX]),
         ErrorKind::Shape,
         &["[2]"],
@@ -129,17 +129,17 @@ fn arange_stops_short_of_its_end() -> Result<()> {
         Tensor::arange(&device, 1.0, 0.0, -0.375)?.to_vec()?,
         [1.0, 0.625, 0.25]
     );
-    assert_error(
+    refused(
         Tensor::arange(&device, 0, 1, 0),
         ErrorKind::InvalidArgument,
         &["steps of 0"],
     );
-    assert_error(
+    refused(
         Tensor::arange(&device, 0.0, f64::NAN, 1.0),
         ErrorKind::InvalidArgument,
         &["NaN"],
     );
-    assert_error(
+    refused(
         Tensor::arange(&device, 0.0, 1e30, 1.0),
         ErrorKind::Shape,
         &[],
@@ -264,7 +264,7 @@ fn copies_go_between_any_views_memories_and_devices() -> Result<()> {
             expected
                 .slice_mut(nd![1..;2, ..6;-1])
                 .assign(&array.slice(nd![.., 4..7]).t());
-            assert_error(
+            refused(
                 target.copy_from(source.transpose()),
                 ErrorKind::Shape,
                 &["[8, 6]", "[6, 8]"],
@@ -280,7 +280,7 @@ fn copies_go_between_any_views_memories_and_devices() -> Result<()> {
 }
 
 #[test]
-fn a_launch_straight_after_an_upload_sees_the_new_data() -> Result<()> {
+fn an_upload_is_over_before_its_source_changes() -> Result<()> {
     let (device, len) = (device(), 4096);
     let (mut uploaded, mut wrong) = (
         Tensor::zeros(&device, [len])?,

@@ -170,7 +170,7 @@ macro_rules! integer_tests {
 
             fn pairs() -> Pairs<$integer> {
                 let (min, max) = ($integer::MIN, $integer::MAX);
-                // The last two round differently to f32 directly and by way of f64.
+                // The last rounds differently to f32 directly and by way of f64.
                 let wide = [
                     -7,
                     -2,

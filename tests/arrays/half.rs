@@ -3,7 +3,7 @@
 use ferrogrid::prelude::*;
 use ferrogrid::{ErrorKind, Result};
 
-use crate::support::{assert_error, assert_same, device, values, vector};
+use crate::support::{assert_same, device, refused, values, vector};
 
 /// All that are finite and not negative, in order.
 fn finite() -> Vec<f16> {
@@ -113,13 +113,13 @@ fn npy_files_hold_it_and_refuse_what_it_cannot() -> Result<()> {
         [f16::from_bits(0x2e66), f16::MAX]
     );
     vector(&[0.1, 65_520.0]).write_npy(&path)?;
-    assert_error(
+    refused(
         Tensor::<f16, 1>::read_npy(&device(), &path),
         ErrorKind::File,
         &["65520", "f16"],
     );
     vector(&[2048, 2049]).write_npy(&path)?;
-    assert_error(
+    refused(
         Tensor::<f16, 1>::read_npy(&device(), &path),
         ErrorKind::File,
         &["2049", "f16"],

@@ -35,7 +35,7 @@ fn ndarray_copies_keep_each_index_in_any_layout() -> Result<()> {
         arr0(2.5)
     );
     let wrong_rank = Tensor::<i32, 2>::from_ndarray(&device(), &host.into_dyn());
-    assert_error(wrong_rank, ErrorKind::Shape, &["rank 2", "[4, 3, 5]"]);
+    refused(wrong_rank, ErrorKind::Shape, &["rank 2", "[4, 3, 5]"]);
     Ok(())
 }
 
@@ -80,7 +80,7 @@ fn device_memory_has_a_host_view_on_the_cpu_only() -> Result<()> {
     let tensor = vector(&[1, 2]);
     match device().is_cpu() {
         true => assert_eq!(tensor.as_ndarray()?, array![1, 2]),
-        false => assert_error(tensor.as_ndarray(), ErrorKind::Unsupported, &["to_ndarray"]),
+        false => _ = refused(tensor.as_ndarray(), ErrorKind::Unsupported, &["to_ndarray"]),
     }
     Ok(())
 }
@@ -147,24 +147,24 @@ fn foreign_memory_that_cannot_be_a_tensor_is_refused() -> Result<()> {
     let wrap = |ptr, strides| unsafe {
         Tensor::from_raw_parts(&device(), MemoryKind::Device, ptr, [3, 2], strides)
     };
-    assert_error(
+    refused(
         wrap(std::ptr::null_mut(), [1, 3]),
         ErrorKind::InvalidArgument,
         &["0x0"],
     );
-    assert_error(
+    refused(
         wrap(ptr.wrapping_byte_add(4), [1, 3]),
         ErrorKind::InvalidArgument,
         &["multiple of 8"],
     );
-    assert_error(wrap(ptr, [1, 2]), ErrorKind::Shape, &["[1, 2]"]);
-    assert_error(wrap(ptr, [0, 1]), ErrorKind::Shape, &["[0, 1]"]);
-    assert_error(
+    refused(wrap(ptr, [1, 2]), ErrorKind::Shape, &["[1, 2]"]);
+    refused(wrap(ptr, [0, 1]), ErrorKind::Shape, &["[0, 1]"]);
+    refused(
         wrap(ptr, [1, isize::MAX / 4]),
         ErrorKind::Shape,
         &["too large"],
     );
-    assert_error(wrap(ptr, [isize::MIN, 1]), ErrorKind::Shape, &["too large"]);
+    refused(wrap(ptr, [isize::MIN, 1]), ErrorKind::Shape, &["too large"]);
     Ok(())
 }
 

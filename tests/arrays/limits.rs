@@ -26,7 +26,7 @@ fn check_empty<const N: usize>(shape: [usize; N]) -> Result<()> {
         (false, true, 0)
     );
     for undefined in [a.min(), a.max(), a.mean(), a.argmax().map(|_| 0.0)] {
-        assert_error(undefined, ErrorKind::Shape, &[&format!("{shape:?}")]);
+        refused(undefined, ErrorKind::Shape, &[&format!("{shape:?}")]);
     }
     let mut total = Tensor::full(&device(), [], 7.0)?;
     Reduction::sum(&a).eval_into(&mut total)?;
@@ -41,7 +41,7 @@ fn empty_shapes_do_nothing_and_harm_nothing() -> Result<()> {
     let a = Tensor::<i32, 3>::zeros(&device(), [3, 0, 2])?;
     assert_eq!(a.sum_axis(1)?.to_vec()?, [0; 6]);
     assert_eq!(a.max_axis(0)?.shape(), [0, 2]);
-    assert_error(a.max_axis(1), ErrorKind::Shape, &["[3, 0, 2]"]);
+    refused(a.max_axis(1), ErrorKind::Shape, &["[3, 0, 2]"]);
     Ok(())
 }
 
@@ -77,22 +77,22 @@ fn long_outer_axes_exceed_no_launch_limit() -> Result<()> {
 #[test]
 fn shapes_that_overflow_are_refused() {
     let device = device();
-    assert_error(
+    refused(
         Tensor::<f64, 2>::zeros(&device, [1 << 32, 1 << 32]),
         ErrorKind::Shape,
         &["4294967296"],
     );
-    assert_error(
+    refused(
         Tensor::<f64, 1>::zeros(&device, [1 << 61]),
         ErrorKind::Shape,
         &["2305843009213693952"],
     );
-    assert_error(
+    refused(
         Tensor::<u8, 3>::zeros(&device, [usize::MAX, 0, 2]),
         ErrorKind::Shape,
         &[],
     );
-    assert_error(
+    refused(
         Tensor::<u8, 1>::builder(&device, [(1 << 63) - 1])
             .align_rows(1)
             .zeros(),
@@ -100,7 +100,7 @@ fn shapes_that_overflow_are_refused() {
         &[],
     );
     let (tall, wide) = (Expr::full([1 << 32, 1], 1.0), Expr::full([1, 1 << 32], 1.0));
-    assert_error((tall + wide).sum(), ErrorKind::Shape, &["4294967296"]);
+    refused((tall + wide).sum(), ErrorKind::Shape, &["4294967296"]);
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn a_sum_of_600_different_arrays() {
 fn a_chain_100_000_deep_is_refused_without_overflowing_the_stack() -> Result<()> {
     let a = vector(&[1_i64, 2]);
     let chain = |depth| (0..depth).fold(a.expr(), |chain, _| &a - chain * &a);
-    assert_error(
+    refused(
         evaluate(chain(50_000)),
         ErrorKind::Limit,
         &["limit", "operations"],

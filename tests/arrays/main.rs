@@ -1,11 +1,17 @@
 //! The array language, on whichever device `FERROGRID_DEVICE` names.
 //!
-//! Expected values come from `ndarray` and plain loops, and are compared bit for bit.
+//! Expected values come from `ndarray` and plain loops, and are compared bit for bit. Transforms and
+//! complex functions are compared with other crates, within tolerances.
 
 #![allow(
     clippy::reversed_empty_ranges,
     reason = "negative bounds in the slices of `ndarray`"
 )]
+
+#[path = "../common/errors.rs"]
+mod errors;
+#[path = "../common/isolation.rs"]
+mod isolation;
 
 mod assign;
 mod complex;

@@ -104,27 +104,27 @@ fn bad_files_give_errors_that_name_them() {
         (b"x,y\n1.0,2.0\n3.0,4.0\n".to_vec(), &["does not start"]),
     ];
     for (bytes, parts) in cases {
-        assert_error(
+        refused(
             read::<f64, 1>(&bytes),
             ErrorKind::File,
             &[parts, &["input.npy"]].concat(),
         );
     }
     let overflowing = file("'<f8'", "(4294967296, 4294967296)", &[]);
-    assert_error(
+    refused(
         read::<f64, 2>(&overflowing),
         ErrorKind::File,
         &["[4294967296, 4294967296]"],
     );
     let missing = Tensor::<f64, 1>::read_npy(&device(), "no/such.npy");
-    assert_error(missing, ErrorKind::File, &["no/such.npy"]);
+    refused(missing, ErrorKind::File, &["no/such.npy"]);
 }
 
 #[test]
 fn a_file_cut_at_any_byte_is_refused() -> Result<()> {
     let whole = file("'<i4'", "(2,)", &[1, 0, 0, 0, 2, 0, 0, 0]);
     for len in 0..whole.len() {
-        assert_error(
+        refused(
             read::<i32, 1>(&whole[..len]),
             ErrorKind::File,
             &["input.npy"],
@@ -141,17 +141,17 @@ fn a_refused_write_leaves_everything_as_it_was() -> Result<()> {
     vector(&[1, 2]).write_npy(&path)?;
     fs::set_permissions(&path, fs::Permissions::from_mode(0o444)).unwrap();
     let new = vector(&[3]);
-    assert_error(
+    refused(
         new.write_npy(&path),
         ErrorKind::File,
         &["kept.npy", "read-only"],
     );
-    assert_error(
+    refused(
         new.write_npy(folder.path()),
         ErrorKind::File,
         &["regular file"],
     );
-    assert_error(
+    refused(
         new.write_npy(folder.path().join("no/a.npy")),
         ErrorKind::File,
         &["no/a.npy"],

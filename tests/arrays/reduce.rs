@@ -221,12 +221,12 @@ fn other_reductions_along_an_axis_and_into_a_view() -> Result<()> {
 
     let mut out = vector(&[-1.0_f32; 6]);
     Reduction::norm_l2(&a).eval_axis_into(0, out.slice_mut(s![..;-2]))?;
-    assert_error(
+    refused(
         Reduction::sum(&a).eval_axis_into(0, &mut out),
         ErrorKind::Shape,
         &["[3]", "[6]"],
     );
-    assert_error(a.sum_axis(2), ErrorKind::Shape, &["axis 2"]);
+    refused(a.sum_axis(2), ErrorKind::Shape, &["axis 2"]);
     assert_eq!(out.to_vec()?, [-1.0, 10.0, -1.0, 2.0, -1.0, 5.0]);
     Ok(())
 }
@@ -258,7 +258,7 @@ fn several_in_one_pass_and_more_than_one_pass_holds() -> Result<()> {
     assert_eq!(found, shifts.map(|shift| (&x - shift).abs().sum()));
 
     let mismatched = reduce_all([Reduction::sum(&a), Reduction::sum(a.transpose())]);
-    assert_error(
+    refused(
         mismatched,
         ErrorKind::Shape,
         &["[61, 47, 5]", "[5, 47, 61]"],

@@ -27,13 +27,19 @@ fn formula<'a>(x: Expr<'a, f64, 3>) -> Expr<'a, f64, 3> {
     a.slice(s![.., 1..-1, 1..-1]) + b.slice(s![1..-1, .., 1..-1]) + c.slice(s![1..-1, 1..-1, ..])
 }
 
+/// On more threads, the CPU would be done too soon to look for a sweep.
+fn on_two_threads(work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build();
+    pool.unwrap().install(work)
+}
+
 #[test]
 fn the_result_is_that_of_ndarray_in_a_view_and_in_place() -> Result<()> {
     let ((a, x), (mut b, mut y)) = (pair::<f64, 3>(SHAPE, 1), pair::<f64, 3>(SHAPE, 2));
     let change = expected(&x);
     for _ in 0..=repeats() * 2 {
-        b.slice_mut(s![1..-1, 1..-1, 1..-1])
-            .add_assign(formula(a.expr()))?;
+        let mut inside = b.slice_mut(s![1..-1, 1..-1, 1..-1]);
+        on_two_threads(|| inside.add_assign(formula(a.expr())))?;
         y.slice_mut(part![1..-1, 1..-1, 1..-1])
             .zip_mut_with(&change, |y, change| *y += change);
     }
@@ -46,9 +52,8 @@ fn the_axes_may_lie_in_any_order() -> Result<()> {
     let (a, x) = pair::<f64, 3>(SHAPE, 3);
     let mut b = Tensor::zeros(&device(), SHAPE.map(|len| len - 2))?;
     for _ in 0..=repeats() {
-        b.view_mut()
-            .permute([2, 0, 1])
-            .assign(formula(a.permute([2, 0, 1]).expr()))?;
+        let mut turned = b.view_mut().permute([2, 0, 1]);
+        on_two_threads(|| turned.assign(formula(a.permute([2, 0, 1]).expr())))?;
     }
     assert_holds(b.permute([2, 0, 1]), &expected(&x.permuted_axes([2, 0, 1])));
     Ok(())

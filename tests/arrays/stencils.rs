@@ -95,12 +95,12 @@ fn complex_stencils_have_real_weights() {
 fn a_stencil_that_does_not_fit_is_an_error() -> Result<()> {
     let u = vector(&[1.0, 2.0, 3.0]);
     assert_eq!(u.stencil(0, &[1.0; 4]).shape()?, [0]);
-    assert_error(
+    refused(
         evaluate(u.stencil(0, &DERIVATIVE)),
         ErrorKind::Shape,
         &["5 points", "[3]"],
     );
-    assert_error(evaluate(u.stencil(0, &[])), ErrorKind::Shape, &["0 points"]);
-    assert_error(evaluate(u.diff(1)), ErrorKind::Shape, &["axis 1", file!()]);
+    refused(evaluate(u.stencil(0, &[])), ErrorKind::Shape, &["0 points"]);
+    refused(evaluate(u.diff(1)), ErrorKind::Shape, &["axis 1", file!()]);
     Ok(())
 }

@@ -14,7 +14,6 @@ fn many_f32_values_do_not_stall_the_sum() -> Result<()> {
     Ok(())
 }
 
-/// Long enough for a GPU to specialise and tune whatever it would.
 #[test]
 fn a_default_sum_is_the_same_every_time() -> Result<()> {
     for shape in [[33, 31], [2053, 1031]] {
@@ -22,7 +21,7 @@ fn a_default_sum_is_the_same_every_time() -> Result<()> {
         let inner = a.slice(s![1..-1, 1..-1]);
         let sums = || Ok::<_, ferrogrid::Error>((inner.sum()?, inner.sum_axis(1)?.to_vec()?));
         let first = sums()?;
-        for _ in 0..=repeats() {
+        for _ in 0..repeats().max(10) {
             assert_eq!(sums()?, first);
         }
     }

@@ -1,10 +1,10 @@
 //! Devices, sample data and bit-for-bit comparison.
 
-use std::fmt::Debug;
-
+use ferrogrid::Result;
 use ferrogrid::prelude::*;
-use ferrogrid::{Error, ErrorKind, Result};
 use ndarray::{Array, ArrayRef, Dimension, ShapeBuilder};
+
+pub use crate::errors::refused;
 
 pub const ORDERS: [Order; 2] = [Order::ColumnMajor, Order::RowMajor];
 pub const MEMORIES: [MemoryKind; 3] = [MemoryKind::Device, MemoryKind::Managed, MemoryKind::Pinned];
@@ -164,19 +164,6 @@ pub fn launch_cold_and_hot<T: Sample, const N: usize>(
     launch(tensor)?;
     assert_same(&tensor.to_vec()?, &cold);
     Ok(())
-}
-
-/// Asserts an error of this kind whose message holds each of `parts`.
-#[track_caller]
-pub fn assert_error<T: Debug>(result: Result<T>, kind: ErrorKind, parts: &[&str]) {
-    let error: Error = result.unwrap_err();
-    assert_eq!(error.kind(), kind, "{error}");
-    for part in parts {
-        assert!(
-            error.to_string().contains(part),
-            "`{part}` is not in: {error}"
-        );
-    }
 }
 
 /// Makes a test of a generic function for each listed element type.

@@ -3,7 +3,7 @@
 use ferrogrid::prelude::*;
 use ferrogrid::{ErrorKind, Result};
 
-use crate::support::{assert_error, assert_same, device, evaluate, noise, pair, values, vector};
+use crate::support::{assert_same, device, evaluate, noise, pair, refused, values, vector};
 
 #[test]
 fn each_index_is_clamped_to_its_axis_of_a_view() {
@@ -51,17 +51,17 @@ fn a_large_lookup_interpolates_and_reduces() -> Result<()> {
 #[test]
 fn a_table_is_memory_that_has_entries_and_is_not_being_written() -> Result<()> {
     let (mut table, indices) = (vector(&[1.0, 2.0]), vector(&[1_u8, 0]));
-    assert_error(
+    refused(
         evaluate((&table * 2.0).take([&indices])),
         ErrorKind::InvalidArgument,
         &["to_tensor", file!()],
     );
-    assert_error(
+    refused(
         evaluate(Tensor::<f64, 1>::zeros(&device(), [0])?.take([&indices])),
         ErrorKind::Shape,
         &["no entry"],
     );
-    assert_error(
+    refused(
         table.update(|old| old.take([&indices])),
         ErrorKind::InvalidArgument,
         &["update"],

@@ -9,7 +9,7 @@ use num_complex::Complex64 as C64;
 use rustdct::DctPlanner;
 use rustfft::{FftDirection, FftPlanner};
 
-use crate::support::{Sample, assert_error, assert_same, device, noise};
+use crate::support::{Sample, assert_same, device, noise, refused};
 
 const BASES: [Basis; 8] = [
     Basis::Dct1,
@@ -274,28 +274,28 @@ fn conventions_are_numpy_s_and_scipy_s() -> Result<()> {
 fn mistakes_are_named() -> Result<()> {
     let x = random::<f64, 2>([4, 1]);
     for axes in [&[][..], &[2], &[0, 0]] {
-        assert_error(
+        refused(
             x.fft(axes),
             ErrorKind::InvalidArgument,
             &["none twice", file!()],
         );
     }
-    assert_error(
+    refused(
         x.rfft(&[0])?.irfft(&[0], 6),
         ErrorKind::Shape,
         &["4 frequencies", "has 3"],
     );
-    assert_error(
+    refused(
         x.transform(&[(1, Basis::Dct1)]),
         ErrorKind::Shape,
         &["at least 2"],
     );
-    assert_error(
+    refused(
         x.transform(&[(0, Basis::Fourier)]),
         ErrorKind::InvalidArgument,
         &["complex"],
     );
-    assert_error(
+    refused(
         x.broadcast([4, 1 << 27]).fft(&[1]),
         ErrorKind::Limit,
         &["67108864"],

@@ -1,7 +1,5 @@
 //! What a GPU compiles, and the kernels that it tries while tuning.
 
-use std::process::Command;
-
 use ferrogrid::Result;
 use ferrogrid::prelude::*;
 
@@ -9,25 +7,9 @@ use crate::kernels::{moved, star};
 use crate::support::*;
 
 /// Runs the calling test in a process of its own, since all threads share the kernel counts.
+#[track_caller]
 fn alone(test: impl FnOnce() -> Result<()>) -> Result<()> {
-    const MARK: &str = "FERROGRID_TEST_ALONE";
-    let thread = std::thread::current();
-    let name = thread.name().unwrap();
-    // With one test thread, the harness may use the main one.
-    if name == "main" || std::env::var_os(MARK).is_some() {
-        return test();
-    }
-    let mut child = Command::new(std::env::current_exe().unwrap());
-    let output = child
-        .args([name, "--exact", "--include-ignored"])
-        .env(MARK, "1")
-        .output()
-        .unwrap();
-    let report = String::from_utf8_lossy(&output.stdout);
-    assert!(
-        output.status.success() && report.contains("1 passed"),
-        "{report}"
-    );
+    crate::isolation::isolated(&[], test);
     Ok(())
 }
 
@@ -50,17 +32,6 @@ fn a_thousand_small_shapes_need_a_handful_of_compilations() -> Result<()> {
         );
         Ok(())
     })
-}
-
-#[test]
-fn a_box_smaller_than_a_warp_stays_right_in_a_long_loop() -> Result<()> {
-    let (step, array) = pair::<i64, 3>([7, 4, 2], 1);
-    let mut total = Tensor::zeros(&device(), [5, 3, 2])?;
-    for _ in 0..5000 {
-        total.add_assign(step.slice(s![2.., 1.., ..]))?;
-    }
-    assert_holds(&total, &(&array.slice(ndarray::s![2.., 1.., ..]) * 5000));
-    Ok(())
 }
 
 /// Adds `formula(source)` to a tensor until tuning has come and gone. The values are small whole

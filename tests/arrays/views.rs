@@ -21,8 +21,8 @@ fn every_start_stop_and_step_on_short_axes() -> Result<()> {
                     || start.abs() > len
                     || stop.is_some_and(|stop: isize| stop.abs() > len)
                 {
-                    assert_error(view, ErrorKind::Shape, &[&format!("[{len}]")]);
-                    assert_error(evaluate(expr), ErrorKind::Shape, &[]);
+                    refused(view, ErrorKind::Shape, &[&format!("[{len}]")]);
+                    refused(evaluate(expr), ErrorKind::Shape, &[]);
                     continue;
                 }
                 let expected = array.slice_axis(Axis(0), ndarray::Slice::new(start, stop, step));
@@ -58,15 +58,15 @@ fn extreme_steps_and_bounds_do_not_overflow() -> Result<()> {
     let a = Tensor::from_vec(&device(), [2, 2], vec![11, 21, 12, 22])?;
     assert_eq!(a.slice(s![.., ..;isize::MAX]).to_vec()?, [11, 21]);
     assert_eq!(a.slice(s![.., ..;isize::MIN]).to_vec()?, [12, 22]);
-    assert_error(a.try_slice_axis(0, isize::MIN..), ErrorKind::Shape, &[]);
-    assert_error(a.try_slice_axis(0, ..usize::MAX), ErrorKind::Shape, &[]);
-    assert_error(a.try_slice_axis(2, ..), ErrorKind::Shape, &["axis 2"]);
-    assert_error(
+    refused(a.try_slice_axis(0, isize::MIN..), ErrorKind::Shape, &[]);
+    refused(a.try_slice_axis(0, ..usize::MAX), ErrorKind::Shape, &[]);
+    refused(a.try_slice_axis(2, ..), ErrorKind::Shape, &["axis 2"]);
+    refused(
         a.try_index_axis(0, 2),
         ErrorKind::Shape,
         &["index 2", "[2, 2]"],
     );
-    assert_error(a.try_index_axis(1, -3), ErrorKind::Shape, &["index -3"]);
+    refused(a.try_index_axis(1, -3), ErrorKind::Shape, &["index -3"]);
     Ok(())
 }
 
@@ -187,15 +187,15 @@ fn reshaping_succeeds_exactly_where_ndarray_needs_no_copy() -> Result<()> {
                 match expected.is_view() {
                     true => assert_holds(view.reshape_in(order, shape)?, &expected),
                     false => {
-                        assert_error(view.reshape_in(order, shape), ErrorKind::Shape, &["copy"])
+                        _ = refused(view.reshape_in(order, shape), ErrorKind::Shape, &["copy"])
                     }
                 }
             }
         }
     }
     assert_eq!(tensor.flatten()?.to_vec()?, flat(&array));
-    assert_error(tensor.transpose().flatten(), ErrorKind::Shape, &["copy"]);
-    assert_error(
+    refused(tensor.transpose().flatten(), ErrorKind::Shape, &["copy"]);
+    refused(
         tensor.reshape([5, 19]),
         ErrorKind::Shape,
         &["[4, 6, 4]", "[5, 19]"],

@@ -20,6 +20,7 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 /// | `gpu_`, `large_` | only with `--ignored` or `--include-ignored` |
 /// | `launch_` | only outside a launcher and with MPI, for it calls [`relaunch`] |
 /// | `spawn_` | only outside a launcher, and once, for it starts its own threads or processes |
+/// | `alone_` | likewise, on one rank, for it is slow or concerns the whole process |
 /// | `child_` | only through [`relaunch`] |
 pub type Case = (&'static str, fn(&World) -> Result<()>);
 
@@ -71,12 +72,12 @@ pub fn run(cases: &[Case]) {
 /// The runs of one case, on the launcher's `world` if there is one.
 fn trials(case @ (name, body): Case, world: Option<World>) -> Vec<Trial> {
     let is = |prefix| has_prefix(name, prefix);
-    let starts_ranks = is("launch_") || is("spawn_");
-    let cannot_run = (starts_ranks && world.is_some()) || (is("launch_") && !cfg!(feature = "mpi"));
+    let runs_once = is("launch_") || is("spawn_") || is("alone_");
+    let cannot_run = (runs_once && world.is_some()) || (is("launch_") && !cfg!(feature = "mpi"));
     let runs = match world {
         _ if is("child_") => vec![],
         _ if cannot_run => vec![Trial::ignorable_test(name, || {
-            Ok(Completion::ignored_with("starts its own ranks"))
+            Ok(Completion::ignored_with("runs only outside a launcher"))
         })],
         Some(world) => vec![Trial::test(name, move || {
             check(&case, Ok(world.clone()));
@@ -85,7 +86,7 @@ fn trials(case @ (name, body): Case, world: Option<World>) -> Vec<Trial> {
         None => {
             let alone = Trial::test(name, move || Ok(body(&World::single())?));
             let counts = std::env::var("FERROGRID_TEST_RANKS").unwrap_or_else(|_| "3 4".into());
-            let counts = counts.split_whitespace().filter(|_| !starts_ranks);
+            let counts = counts.split_whitespace().filter(|_| !runs_once);
             let split = counts.map(|count| {
                 let ranks = count.parse().expect("FERROGRID_TEST_RANKS holds numbers");
                 let run = move || World::spawn(ranks, body).map(drop).map_err(Failed::from);
@@ -144,6 +145,42 @@ pub fn assert_passed(output: &Output) {
         "{}",
         String::from_utf8_lossy(&output.stderr)
     );
+}
+
+/// Asserts that the program, on three ranks, ends with a failure, and that the library was the one to end it: the
+/// launcher's time limit prints something else.
+#[track_caller]
+pub fn assert_ends_the_job(program: &str, cause: &str) -> Result<()> {
+    let output = relaunch(3, program);
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success(), "{errors}");
+    assert!(
+        errors.contains(cause) && errors.contains("ending the job"),
+        "{errors}"
+    );
+    Ok(())
+}
+
+/// Every way to lay out `ranks` along `N` axes.
+pub fn process_grids<const N: usize>(ranks: usize) -> impl Iterator<Item = [usize; N]> {
+    let parts = move |code: usize| std::array::from_fn(|a| 1 + code / ranks.pow(a as u32) % ranks);
+    (0..ranks.pow(N as u32))
+        .map(parts)
+        .filter(move |parts| parts.iter().product::<usize>() == ranks)
+}
+
+/// The seeds of a random test. A GPU compiles several kernels for each, and so takes fewer.
+/// `FERROGRID_TEST_SEEDS` names others, as `END` or `FIRST..END`.
+pub fn seeds(world: &World, on_cpu: u64, on_gpu: u64) -> Result<std::ops::Range<u64>> {
+    let Ok(text) = std::env::var("FERROGRID_TEST_SEEDS") else {
+        return Ok(0..if world.device()?.is_cpu() {
+            on_cpu
+        } else {
+            on_gpu
+        });
+    };
+    let (first, end) = text.split_once("..").unwrap_or(("0", &text));
+    Ok(first.parse().unwrap()..end.parse().unwrap())
 }
 
 /// Has the first rank write a file, once all are done with the old one.

@@ -253,7 +253,6 @@ fn square_root_of_minus_one() -> Result<Tensor<f64, 1>> {
 
 #[test]
 fn the_environment_turns_each_diagnostic_on() {
-    let name = "diagnostics::the_environment_turns_each_diagnostic_on";
     let folder = tempfile::tempdir().unwrap();
     let variables = [
         ("FERROGRID_TRACE", "1"),
@@ -261,7 +260,7 @@ fn the_environment_turns_each_diagnostic_on() {
         ("FERROGRID_CHECK_NUMERICS", "Warn"),
         ("FERROGRID_DUMP_PTX", folder.path().to_str().unwrap()),
     ];
-    if let Some(log) = isolated(name, &variables, || square_root_of_minus_one().map(drop)) {
+    if let Some(log) = isolated(&variables, || square_root_of_minus_one().map(drop)) {
         let has = |words: &[&str]| {
             log.lines()
                 .any(|line| words.iter().all(|word| line.contains(word)))
@@ -281,12 +280,11 @@ fn the_environment_turns_each_diagnostic_on() {
 
 #[test]
 fn the_environment_can_fail_a_check_and_is_itself_checked() {
-    let name = "diagnostics::the_environment_can_fail_a_check_and_is_itself_checked";
-    isolated(name, &[("FERROGRID_CHECK_NUMERICS", "fail")], || {
+    isolated(&[("FERROGRID_CHECK_NUMERICS", "fail")], || {
         refused(square_root_of_minus_one(), ErrorKind::NotFinite, &["[1]"]);
         Diagnostics::new().scope(square_root_of_minus_one).map(drop)
     });
-    isolated(name, &[("FERROGRID_CHECK_NUMERICS", "yes")], || {
+    isolated(&[("FERROGRID_CHECK_NUMERICS", "yes")], || {
         let words = ["FERROGRID_CHECK_NUMERICS", "\"yes\"", "warn, fail"];
         refused(
             square_root_of_minus_one(),

@@ -64,12 +64,11 @@ fn a_wrong_choice_lists_what_there_is() -> Result<()> {
 
 #[test]
 fn the_environment_overrides_the_automatic_choice() {
-    let name = "discovery::the_environment_overrides_the_automatic_choice";
-    isolated(name, &[("FERROGRID_DEVICE", "CPU")], || {
+    isolated(&[("FERROGRID_DEVICE", "CPU")], || {
         assert!(Device::auto()?.is_cpu());
         Ok(())
     });
-    isolated(name, &[("FERROGRID_DEVICE", "gpu")], || {
+    isolated(&[("FERROGRID_DEVICE", "gpu")], || {
         refused(
             Device::auto(),
             ErrorKind::InvalidArgument,
@@ -82,9 +81,7 @@ fn the_environment_overrides_the_automatic_choice() {
 
 #[test]
 fn a_gpu_that_is_asked_for_and_missing_is_an_error_each_time() {
-    let name = "discovery::a_gpu_that_is_asked_for_and_missing_is_an_error_each_time";
     isolated(
-        name,
         &[("FERROGRID_DEVICE", "cuda"), ("CUDA_VISIBLE_DEVICES", "")],
         || {
             let cause = if cfg!(feature = "cuda") {
@@ -106,7 +103,6 @@ fn a_gpu_that_is_asked_for_and_missing_is_an_error_each_time() {
         },
     );
     isolated(
-        name,
         &[("FERROGRID_DEVICE", ""), ("CUDA_VISIBLE_DEVICES", "")],
         || {
             assert!(Device::auto()?.is_cpu());

@@ -70,8 +70,7 @@ fn enter_primary_context() {
 #[test]
 #[ignore = "needs a GPU"]
 fn the_driver_is_left_alone_until_needed_and_the_callers_context_is_kept() {
-    let name = "foreign::the_driver_is_left_alone_until_needed_and_the_callers_context_is_kept";
-    isolated(name, &[], || {
+    isolated(&[], || {
         const NOT_INITIALIZED: u32 = 3;
         assert_eq!(filled(&"cpu".parse()?, 10, 1)?.sum()?, 10);
         // SAFETY: the output is a local.

@@ -28,8 +28,7 @@ fn parallel_sum() -> Result<i64> {
 
 #[test]
 fn no_threads_is_an_error_from_every_call_but_those_in_a_pool() {
-    let name = "limits::no_threads_is_an_error_from_every_call_but_those_in_a_pool";
-    isolated(name, &MANY_THREADS, || {
+    isolated(&MANY_THREADS, || {
         let own = rayon::ThreadPoolBuilder::new()
             .num_threads(2)
             .build()
@@ -50,8 +49,7 @@ fn no_threads_is_an_error_from_every_call_but_those_in_a_pool() {
 
 #[test]
 fn the_application_s_global_pool_serves_as_it_is() {
-    let name = "limits::the_application_s_global_pool_serves_as_it_is";
-    isolated(name, &MANY_THREADS, || {
+    isolated(&MANY_THREADS, || {
         let pool = || rayon::ThreadPoolBuilder::new().num_threads(3);
         assert_eq!(pool().build().unwrap().install(parallel_sum)?, 3 << 20);
         pool()
@@ -65,8 +63,7 @@ fn the_application_s_global_pool_serves_as_it_is() {
 
 #[test]
 fn no_address_space_is_an_error_that_names_the_limit() {
-    let name = "limits::no_address_space_is_an_error_that_names_the_limit";
-    isolated(name, &[], || {
+    isolated(&[], || {
         assert_eq!(parallel_sum()?, 3 << 20);
         cap_address_space();
         let large = Tensor::<u8, 1>::zeros(&Device::cpu(), [300 << 20]);

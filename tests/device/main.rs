@@ -1,4 +1,11 @@
 //! The device layer: discovery, streams, memory, workspace, own kernels, faults and diagnostics.
+//!
+//! The CPU has no work in flight, so only on a GPU do the tests of ordering meet a race.
+
+#[path = "../common/errors.rs"]
+mod errors;
+#[path = "../common/isolation.rs"]
+mod isolation;
 
 #[cfg(feature = "cust")]
 mod cust;

@@ -38,80 +38,68 @@ fn more_memory_than_there_is_gives_the_sizes_and_leaves_the_device_working() -> 
 
 #[test]
 fn the_figures_follow_each_kind_of_allocation() {
-    isolated(
-        "memory::the_figures_follow_each_kind_of_allocation",
-        &[],
-        || {
-            let device = device();
-            for kind in KINDS {
-                let figures = || {
-                    let usage = device.memory_usage(kind);
-                    (usage.in_use, usage.peak)
-                };
-                assert_eq!(figures(), (0, 0));
-                let (large, small) = (bytes(&device, kind, 4096)?, bytes(&device, kind, 300)?);
-                assert_eq!(figures(), (4096 + 512, 4096 + 512));
-                drop(large);
-                assert!(bytes(&device, kind, 1 << 60).is_err());
-                assert_eq!(figures(), (512, 4096 + 512));
-                device.reset_peak_memory();
-                drop(small);
-                assert_eq!(figures(), (0, 512));
-            }
-            Ok(())
-        },
-    );
+    isolated(&[], || {
+        let device = device();
+        for kind in KINDS {
+            let figures = || {
+                let usage = device.memory_usage(kind);
+                (usage.in_use, usage.peak)
+            };
+            assert_eq!(figures(), (0, 0));
+            let (large, small) = (bytes(&device, kind, 4096)?, bytes(&device, kind, 300)?);
+            assert_eq!(figures(), (4096 + 512, 4096 + 512));
+            drop(large);
+            assert!(bytes(&device, kind, 1 << 60).is_err());
+            assert_eq!(figures(), (512, 4096 + 512));
+            device.reset_peak_memory();
+            drop(small);
+            assert_eq!(figures(), (0, 512));
+        }
+        Ok(())
+    });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn the_pool_reuses_memory_and_hands_it_back() {
-    isolated(
-        "memory::the_pool_reuses_memory_and_hands_it_back",
-        &[],
-        || {
-            const LEN: usize = 256 << 20;
-            let gpu = gpu();
-            for _ in 0..100 {
-                bytes(&gpu, MemoryKind::Device, LEN)?;
-            }
-            gpu.synchronize()?;
-            assert!((LEN..=2 * LEN).contains(&gpu.pooled_memory()?));
-            gpu.trim_memory()?;
-            assert_eq!(gpu.pooled_memory()?, 0);
-
-            // Less than the total but more than is free, since the context takes some.
+    isolated(&[], || {
+        const LEN: usize = 256 << 20;
+        let gpu = gpu();
+        for _ in 0..100 {
             bytes(&gpu, MemoryKind::Device, LEN)?;
-            let nearly_all = gpu.info()?.total_memory - 4096;
-            refused(
-                bytes(&gpu, MemoryKind::Device, nearly_all),
-                ErrorKind::OutOfMemory,
-                &["are free"],
-            );
-            assert_eq!(gpu.pooled_memory()?, 0);
-            assert_eq!(filled(&gpu, LEN / 8, 1)?.sum()?, LEN as i64 / 8);
-            Ok(())
-        },
-    );
+        }
+        gpu.synchronize()?;
+        assert!((LEN..=2 * LEN).contains(&gpu.pooled_memory()?));
+        gpu.trim_memory()?;
+        assert_eq!(gpu.pooled_memory()?, 0);
+
+        // Less than the total but more than is free, since the context takes some.
+        bytes(&gpu, MemoryKind::Device, LEN)?;
+        let nearly_all = gpu.info()?.total_memory - 4096;
+        refused(
+            bytes(&gpu, MemoryKind::Device, nearly_all),
+            ErrorKind::OutOfMemory,
+            &["are free"],
+        );
+        assert_eq!(gpu.pooled_memory()?, 0);
+        assert_eq!(filled(&gpu, LEN / 8, 1)?.sum()?, LEN as i64 / 8);
+        Ok(())
+    });
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn temporaries_of_many_sizes_keep_the_pool_small() {
-    isolated(
-        "memory::temporaries_of_many_sizes_keep_the_pool_small",
-        &[],
-        || {
-            let gpu = gpu();
-            // Together they are over 2 GiB.
-            for step in 0..1000 {
-                let len = (1 << 18) + 32 * step;
-                assert_eq!(filled(&gpu, len, 1)?.sum()?, len as i64);
-            }
-            assert!(gpu.pooled_memory()? <= 256 << 20);
-            Ok(())
-        },
-    );
+    isolated(&[], || {
+        let gpu = gpu();
+        // Together they are over 2 GiB.
+        for step in 0..1000 {
+            let len = (1 << 18) + 32 * step;
+            assert_eq!(filled(&gpu, len, 1)?.sum()?, len as i64);
+        }
+        assert!(gpu.pooled_memory()? <= 256 << 20);
+        Ok(())
+    });
 }
 
 #[test]

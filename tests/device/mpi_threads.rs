@@ -10,17 +10,16 @@ const VARIABLE: &str = "FERROGRID_MPI_THREADS";
 
 #[test]
 fn the_environment_chooses_the_level() {
-    let name = "mpi_threads::the_environment_chooses_the_level";
     let starts_with = |level| {
         World::init()?;
         assert_eq!(threading_support(), level);
         Ok(())
     };
-    isolated(name, &[(VARIABLE, "")], || starts_with(Threading::Multiple));
-    isolated(name, &[(VARIABLE, "Funneled")], || {
+    isolated(&[(VARIABLE, "")], || starts_with(Threading::Multiple));
+    isolated(&[(VARIABLE, "Funneled")], || {
         starts_with(Threading::Funneled)
     });
-    isolated(name, &[(VARIABLE, "single")], || {
+    isolated(&[(VARIABLE, "single")], || {
         refused(
             World::init(),
             ErrorKind::InvalidArgument,

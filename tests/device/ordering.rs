@@ -131,41 +131,37 @@ fn gate() -> String {
 #[ignore = "needs a GPU"]
 fn independent_work_passes_a_blocked_stream() {
     // Alone, because another test's module or pinned allocation would wait for the whole device.
-    isolated(
-        "ordering::independent_work_passes_a_blocked_stream",
-        &[],
-        || {
-            let gpu = gpu();
-            let (gate, shared) = (kernel(&gpu, 2, &gate()), filled(&gpu, LEN, 1)?);
-            let mut flag = Tensor::<i64, 1>::builder(&gpu, [1])
-                .memory(MemoryKind::Pinned)
-                .zeros()?;
-            let mut staged = Tensor::builder(&gpu, [LEN])
-                .memory(MemoryKind::Pinned)
-                .zeros()?;
-            let (blocked, free) = (Stream::new(&gpu)?, Stream::new(&gpu)?);
-            let pass = || free.scope(|| (&shared + 1).to_tensor()?.sum());
-            pass()?;
-            let open: *mut i64 = gate.launch([1; 3], [1; 3]).write(&mut flag);
-            gpu.synchronize()?;
+    isolated(&[], || {
+        let gpu = gpu();
+        let (gate, shared) = (kernel(&gpu, 2, &gate()), filled(&gpu, LEN, 1)?);
+        let mut flag = Tensor::<i64, 1>::builder(&gpu, [1])
+            .memory(MemoryKind::Pinned)
+            .zeros()?;
+        let mut staged = Tensor::builder(&gpu, [LEN])
+            .memory(MemoryKind::Pinned)
+            .zeros()?;
+        let (blocked, free) = (Stream::new(&gpu)?, Stream::new(&gpu)?);
+        let pass = || free.scope(|| (&shared + 1).to_tensor()?.sum());
+        pass()?;
+        let open: *mut i64 = gate.launch([1; 3], [1; 3]).write(&mut flag);
+        gpu.synchronize()?;
 
-            let event = blocked.scope(|| {
-                let mut launch = gate.launch([1; 3], [1; 3]);
-                launch.read(&shared);
-                // SAFETY: the kernel reads the flag, which lives until the stream has been waited for.
-                unsafe { launch.run(&[&10_000_000_000_u64, &open]) }?;
-                blocked.record()
-            })?;
-            // Another reader, an allocation, a release and a copy to pinned memory all get by.
-            assert_eq!(pass()?, 2 * LEN as i64);
-            blocked.scope(|| staged.copy_from(&shared))?;
-            assert!(!event.is_done()?);
+        let event = blocked.scope(|| {
+            let mut launch = gate.launch([1; 3], [1; 3]);
+            launch.read(&shared);
+            // SAFETY: the kernel reads the flag, which lives until the stream has been waited for.
+            unsafe { launch.run(&[&10_000_000_000_u64, &open]) }?;
+            blocked.record()
+        })?;
+        // Another reader, an allocation, a release and a copy to pinned memory all get by.
+        assert_eq!(pass()?, 2 * LEN as i64);
+        blocked.scope(|| staged.copy_from(&shared))?;
+        assert!(!event.is_done()?);
 
-            // SAFETY: the flag is pinned host memory, and the kernel reads it as volatile.
-            unsafe { open.write_volatile(1) };
-            assert_eq!(staged.to_vec()?, [1; LEN]);
-            assert!(event.is_done()?);
-            Ok(())
-        },
-    );
+        // SAFETY: the flag is pinned host memory, and the kernel reads it as volatile.
+        unsafe { open.write_volatile(1) };
+        assert_eq!(staged.to_vec()?, [1; LEN]);
+        assert!(event.is_done()?);
+        Ok(())
+    });
 }

@@ -111,21 +111,17 @@ fn run(device: &Device, operations: usize) -> Result<()> {
 
 #[test]
 fn threads_and_streams_share_tensors_and_return_all_memory() {
-    isolated(
-        "stress::threads_and_streams_share_tensors_and_return_all_memory",
-        &[],
-        || {
-            let operations = std::env::var("FERROGRID_STRESS_OPERATIONS");
-            let operations: usize = operations.map_or(100_000, |count| count.parse().unwrap());
-            let device = device();
-            let in_use = || KINDS.map(|kind| device.memory_usage(kind).in_use);
-            let before = in_use();
-            run(&device, operations)?;
-            assert_eq!(in_use(), before);
-            // The driver's own count: a pool cannot give up memory that is still allocated.
-            device.trim_memory()?;
-            assert_eq!(device.pooled_memory()?, 0);
-            Ok(())
-        },
-    );
+    isolated(&[], || {
+        let operations = std::env::var("FERROGRID_STRESS_OPERATIONS");
+        let operations: usize = operations.map_or(100_000, |count| count.parse().unwrap());
+        let device = device();
+        let in_use = || KINDS.map(|kind| device.memory_usage(kind).in_use);
+        let before = in_use();
+        run(&device, operations)?;
+        assert_eq!(in_use(), before);
+        // The driver's own count: a pool cannot give up memory that is still allocated.
+        device.trim_memory()?;
+        assert_eq!(device.pooled_memory()?, 0);
+        Ok(())
+    });
 }

@@ -1,11 +1,12 @@
-//! Child processes, and the few kernels that these tests write by hand.
+//! Devices, and the few kernels that these tests write by hand.
 
-use std::panic::Location;
-use std::process::Command;
 use std::sync::LazyLock;
 
 use ferrogrid::prelude::*;
-use ferrogrid::{Error, ErrorKind, Kernel, Module, Result};
+use ferrogrid::{Kernel, Module, Result};
+
+pub use crate::errors::refused;
+pub use crate::isolation::isolated;
 
 pub const KINDS: [MemoryKind; 3] = [MemoryKind::Device, MemoryKind::Managed, MemoryKind::Pinned];
 
@@ -15,52 +16,6 @@ pub fn device() -> Device {
 
 pub fn gpu() -> Device {
     Device::cuda(0).unwrap()
-}
-
-/// The error of `result`, which must be of `kind` and hold each of `words`.
-#[track_caller]
-pub fn refused<T>(result: Result<T>, kind: ErrorKind, words: &[&str]) -> Error {
-    let error = result.err().expect("the call should have failed");
-    assert_eq!(error.kind(), kind, "{error}");
-    for word in words {
-        assert!(
-            error.to_string().contains(word),
-            "{word:?} is not in: {error}"
-        );
-    }
-    error
-}
-
-/// Runs `body` alone in a fresh process with these variables set, and returns what that wrote to
-/// standard error. `test` is the full name of the calling test. In the child this returns `None`.
-#[track_caller]
-pub fn isolated(
-    test: &str,
-    variables: &[(&str, &str)],
-    body: impl FnOnce() -> Result<()>,
-) -> Option<String> {
-    const CHILD: &str = "FERROGRID_TEST_CHILD";
-    // A test may call this several times, and its child runs only the call that started it.
-    let case = Location::caller().to_string();
-    if let Ok(wanted) = std::env::var(CHILD) {
-        if wanted == case {
-            body().unwrap();
-            println!("the child is done");
-        }
-        return None;
-    }
-    let output = Command::new(std::env::current_exe().unwrap())
-        .args([test, "--exact", "--include-ignored", "--nocapture"])
-        .env(CHILD, case)
-        .envs(variables.iter().copied())
-        .output()
-        .unwrap();
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(
-        output.status.success() && out.contains("the child is done"),
-        "{out}\n{err}"
-    );
-    Some(err)
 }
 
 /// A module with one entry, `name`, whose `parameters` are all 64 bits wide. The body finds them
@@ -97,6 +52,7 @@ pub const SPIN: &str = "mov.u64 %d0, %globaltimer; add.u64 %d0, %d0, %a0;
 pub fn stall(device: &Device) {
     static KERNEL: LazyLock<Kernel> = LazyLock::new(|| kernel(&self::device(), 1, SPIN));
     if !device.is_cpu() {
+        assert_eq!(KERNEL.device(), device);
         // SAFETY: the kernel takes one 64-bit parameter and touches no memory.
         unsafe { KERNEL.launch([1; 3], [1; 3]).run(&[&30_000_000_u64]) }.unwrap();
     }

@@ -13,8 +13,7 @@ fn chosen(asked: Transport) -> Result<Transport> {
 
 #[test]
 fn the_variable_steers_only_auto_on_a_gpu() {
-    let test = "transport::the_variable_steers_only_auto_on_a_gpu";
-    isolated(test, &[("FERROGRID_TRANSPORT", " Staged ")], || {
+    isolated(&[("FERROGRID_TRANSPORT", " Staged ")], || {
         let expected = match device().is_cpu() {
             true => Transport::Direct,
             false => Transport::Staged,
@@ -28,8 +27,7 @@ fn the_variable_steers_only_auto_on_a_gpu() {
 /// So a job script's typing error shows before the job has waited for its GPUs.
 #[test]
 fn an_unknown_name_is_refused_even_where_it_would_not_count() {
-    let test = "transport::an_unknown_name_is_refused_even_where_it_would_not_count";
-    isolated(test, &[("FERROGRID_TRANSPORT", "ncl")], || {
+    isolated(&[("FERROGRID_TRANSPORT", "ncl")], || {
         let words = ["FERROGRID_TRANSPORT", "\"ncl\"", "staged, direct or nccl"];
         for asked in [Transport::Auto, Transport::Staged] {
             refused(chosen(asked), ErrorKind::InvalidArgument, &words);

@@ -98,33 +98,29 @@ fn the_query_gives_exactly_the_room_that_work_needs() -> Result<()> {
 
 #[test]
 fn a_supplied_workspace_allocates_nothing_and_is_freed_last() {
-    isolated(
-        "workspace::a_supplied_workspace_allocates_nothing_and_is_freed_last",
-        &[],
-        || {
-            let device = device();
-            let usage = || device.memory_usage(MemoryKind::Device);
-            let stream = with(Workspace::supplied(Tensor::zeros(&device, [1 << 20])?)?)?;
-            let mut scratch = stream.scratch_tensor::<i64, 1>([1000])?;
-            stream.scope(|| scratch.assign(2))?;
-            assert_eq!(stream.scope(|| scratch.sum())?, 2000);
-            refused(
-                stream.scratch_tensor::<u8, 1>([1 << 20]),
-                ErrorKind::OutOfMemory,
-                &["has 1048576"],
-            );
-            assert_eq!(usage().peak, 1 << 20);
+    isolated(&[], || {
+        let device = device();
+        let usage = || device.memory_usage(MemoryKind::Device);
+        let stream = with(Workspace::supplied(Tensor::zeros(&device, [1 << 20])?)?)?;
+        let mut scratch = stream.scratch_tensor::<i64, 1>([1000])?;
+        stream.scope(|| scratch.assign(2))?;
+        assert_eq!(stream.scope(|| scratch.sum())?, 2000);
+        refused(
+            stream.scratch_tensor::<u8, 1>([1 << 20]),
+            ErrorKind::OutOfMemory,
+            &["has 1048576"],
+        );
+        assert_eq!(usage().peak, 1 << 20);
 
-            stream.set_workspace(Workspace::growing())?;
-            assert_eq!(
-                (usage().in_use, scratch.to_vec()?),
-                (1 << 20, vec![2; 1000])
-            );
-            drop(scratch);
-            assert_eq!(usage().in_use, 0);
-            Ok(())
-        },
-    );
+        stream.set_workspace(Workspace::growing())?;
+        assert_eq!(
+            (usage().in_use, scratch.to_vec()?),
+            (1 << 20, vec![2; 1000])
+        );
+        drop(scratch);
+        assert_eq!(usage().in_use, 0);
+        Ok(())
+    });
 }
 
 #[test]

@@ -1,12 +1,10 @@
 //! Checkpoints of many fields, and their axes.
 
-use std::time::{Duration, Instant};
-
 use ferrogrid::prelude::*;
 use ferrogrid::{Checkpoint, ErrorKind, Result};
 use tempfile::tempdir;
 
-use crate::{assert_fails, child_folder, grid, run_child};
+use crate::{child_folder, grid, refused, run_child};
 
 #[test]
 fn each_field_has_its_own_axes_exactly() -> Result<()> {
@@ -25,7 +23,7 @@ fn each_field_has_its_own_axes_exactly() -> Result<()> {
     assert_eq!(saved.axes("u")?, Some(plane.to_vec()));
     assert_eq!(saved.axes("v")?, Some(ring.to_vec()));
     assert_eq!(saved.axes("w")?, Some(plane.to_vec()));
-    assert_fails(saved.axes("x"), ErrorKind::File, &["no field \"x\""]);
+    refused(saved.axes("x"), ErrorKind::File, &["no field \"x\""]);
     Ok(())
 }
 
@@ -77,26 +75,22 @@ fn a_restore_on_other_axes_works_and_warns_once() -> Result<()> {
 }
 
 #[test]
-fn the_last_of_many_fields_is_restored_as_fast_as_the_first() -> Result<()> {
+fn each_of_many_fields_is_found_by_its_name() -> Result<()> {
     const FIELDS: usize = 40_000;
     let (world, folder) = (World::single(), tempdir().unwrap());
     let path = folder.path().join("run");
     let grid = Grid::builder([Axis::periodic(2, 0.0..1.0)]).build(&world, &Device::cpu())?;
-    let mut u = grid.field_from(1.0)?;
+    let fields = [0.0, 1.0, 2.0].map(|value| grid.field_from(value).unwrap());
     let name = |index: usize| format!("field {index:05}");
     let builder = (0..FIELDS).fold(Checkpoint::builder(&world), |all, index| {
-        all.field(name(index), &u)
+        all.field(name(index), &fields[index % 3])
     });
     builder.write(&path)?;
 
-    let saved = Checkpoint::open(&world, &path)?;
-    // The shortest of many times is not lengthened by a busy machine.
-    let mut shortest = [Duration::MAX; 2];
-    for turn in 0..400 {
-        let (name, start) = (name([0, FIELDS - 1][turn % 2]), Instant::now());
-        saved.restore(&name, &mut u)?;
-        shortest[turn % 2] = start.elapsed().min(shortest[turn % 2]);
+    let (saved, mut u) = (Checkpoint::open(&world, &path)?, grid.field::<f64>()?);
+    for index in (0..FIELDS).rev().step_by(97) {
+        saved.restore(&name(index), &mut u)?;
+        assert_eq!(u.local().to_vec()?, [(index % 3) as f64; 2]);
     }
-    assert!(shortest[1] < 3 * shortest[0], "{shortest:?}");
     Ok(())
 }

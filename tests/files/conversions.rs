@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use ferrogrid::prelude::*;
 use ferrogrid::{Checkpoint, ErrorKind, Result};
 
-use crate::{assert_fails, grid};
+use crate::{grid, refused};
 
 /// Reads a file of one axis, whose elements have `data`, into a tensor and into a field.
 fn read<T: Element, const B: usize>(descr: &str, data: &[[u8; B]]) -> [Result<Vec<T>>; 2] {
@@ -42,7 +42,7 @@ fn assert_gives<T: PartialEq + Debug, const K: usize>(
 #[track_caller]
 fn assert_refused<T>(found: [Result<Vec<T>>; 2], phrases: &[&str]) {
     for found in found {
-        assert_fails(found, ErrorKind::File, phrases);
+        refused(found, ErrorKind::File, phrases);
     }
 }
 
@@ -176,12 +176,12 @@ fn other_formats_are_named() -> Result<()> {
     ];
     for (start, phrases) in starts {
         std::fs::write(&file, start).unwrap();
-        assert_fails(
+        refused(
             Tensor::<f64, 1>::read_npy(&device, &file),
             ErrorKind::File,
             &phrases,
         );
-        assert_fails(
+        refused(
             Checkpoint::open(&World::single(), &file),
             ErrorKind::File,
             &phrases[..1],
@@ -189,6 +189,6 @@ fn other_formats_are_named() -> Result<()> {
     }
     Checkpoint::builder(&World::single()).write(&file)?;
     let outcome = Tensor::<f64, 1>::read_npy(&device, &file);
-    assert_fails(outcome, ErrorKind::File, &["Checkpoint::open"]);
+    refused(outcome, ErrorKind::File, &["Checkpoint::open"]);
     Ok(())
 }

@@ -9,7 +9,7 @@ use ferrogrid::prelude::*;
 use ferrogrid::{Checkpoint, ErrorKind, Result};
 use tempfile::tempdir;
 
-use crate::{assert_fails, child, child_folder, grid};
+use crate::{child, child_folder, grid, refused};
 
 type Writer = fn(&Field<f64, 1>, &Path) -> Result<()>;
 
@@ -60,7 +60,7 @@ fn a_link_that_leads_nowhere_is_an_error_and_stays() -> Result<()> {
         let folder = tempdir().unwrap();
         let link = folder.path().join("link");
         symlink(target, &link).unwrap();
-        assert_fails(field(4)?.write_npy(&link), ErrorKind::File, &[cause]);
+        refused(field(4)?.write_npy(&link), ErrorKind::File, &[cause]);
         assert!(link.is_symlink());
     }
     Ok(())
@@ -121,6 +121,7 @@ fn drafts_of_other_hosts_are_cleared_once_idle_and_other_files_never() -> Result
     let folder = tempdir().unwrap();
     let files = [
         ("run.2.other_host-77-aB3xYz.partial", 70, true),
+        // An older form of name, with a process and a time.
         ("run.77-18857a2c9be0f1d4.partial", 70, false),
         ("run.backup.partial", 70, true),
         ("run.other_host-77-aB3xYz.partial", 50, true),

@@ -1,5 +1,8 @@
-//! Files from one process: what they convert, what they leave in their folder, and the memory and
-//! time that they take. The suite `mpi` has the formats, on any number of ranks.
+//! Files from one process: what they convert, what they leave in their folder, and the memory
+//! that they take. The suite `mpi` has the formats, on any number of ranks.
+
+#[path = "../common/errors.rs"]
+mod errors;
 
 mod checkpoints;
 mod conversions;
@@ -9,8 +12,9 @@ mod memory;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use errors::refused;
+use ferrogrid::Result;
 use ferrogrid::prelude::*;
-use ferrogrid::{ErrorKind, Result};
 
 /// Tells a test that it runs in a process of its own, and names its folder.
 const FOLDER: &str = "FERROGRID_TEST_FOLDER";
@@ -38,14 +42,4 @@ fn run_child(name: &str, folder: &Path) -> String {
 
 fn grid<const N: usize>(axes: [Axis; N]) -> Result<Grid<N>> {
     Grid::builder(axes).build(&World::single(), &Device::auto()?)
-}
-
-#[track_caller]
-fn assert_fails<T>(outcome: Result<T>, kind: ErrorKind, phrases: &[&str]) {
-    let Err(error) = outcome else {
-        panic!("expected an error that says {phrases:?}")
-    };
-    assert_eq!(error.kind(), kind, "{error}");
-    let says = |phrase: &&str| error.to_string().contains(phrase);
-    assert!(phrases.iter().all(says), "{error} lacks one of {phrases:?}");
 }

@@ -6,7 +6,7 @@ use ferrogrid::prelude::*;
 use ferrogrid::{Checkpoint, ErrorKind, Result};
 use tempfile::tempdir;
 
-use crate::{assert_fails, child_folder, run_child};
+use crate::{child_folder, refused, run_child};
 
 /// What the manual allows each rank beyond its fields.
 const ALLOWANCE: usize = 64 << 20;
@@ -153,7 +153,7 @@ fn no_memory_is_an_error_that_changes_nothing() -> Result<()> {
     ];
     cap_memory(ALLOWANCE);
     for outcome in outcomes {
-        assert_fails(outcome, ErrorKind::OutOfMemory, &["bytes"]);
+        refused(outcome, ErrorKind::OutOfMemory, &["bytes"]);
     }
     assert_eq!(u.sum_reproducible()?, sum);
     Ok(())

@@ -25,7 +25,7 @@ fn disagree<T>(world: &World, outcome: Result<T>, phrases: &[&str]) {
     let outcome = world.agree(outcome.map(drop));
     match world.size() {
         1 => outcome.unwrap(),
-        _ => refused(outcome, ErrorKind::Communication, phrases),
+        _ => _ = refused(outcome, ErrorKind::Communication, phrases),
     }
 }
 
@@ -107,7 +107,10 @@ fn threads_that_exchange_on_one_grid(world: &World) -> Result<()> {
                 for _ in 0..100 {
                     match field.exchange() {
                         Ok(()) => assert_eq!(field.local_with_ghosts().mean().unwrap(), value),
-                        outcome => refused(outcome, ErrorKind::Communication, &["Threads"]),
+                        outcome => {
+                            assert!(world.size() > 1, "{outcome:?}");
+                            refused(outcome, ErrorKind::Communication, &["Threads"]);
+                        }
                     }
                 }
             });

@@ -3,15 +3,8 @@
 use ferrogrid::prelude::*;
 use ferrogrid::{ErrorKind, Result};
 
+use crate::collective::process_grids;
 use crate::support::*;
-
-/// Every way to lay the ranks out along three axes.
-fn process_grids(ranks: usize) -> impl Iterator<Item = [usize; 3]> {
-    let pairs = (1..=ranks).flat_map(move |x| (1..=ranks).map(move |y| (x, y)));
-    pairs
-        .filter(move |(x, y)| ranks.is_multiple_of(x * y))
-        .map(move |(x, y)| [x, y, ranks / (x * y)])
-}
 
 fn one_rank_wraps_onto_itself(world: &World) -> Result<()> {
     let grid = Grid::builder([ring(4)])

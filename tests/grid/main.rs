@@ -3,6 +3,11 @@
 #[macro_use]
 #[path = "../common/collective.rs"]
 mod collective;
+#[path = "../common/errors.rs"]
+mod errors;
+#[path = "../common/grids.rs"]
+#[allow(dead_code, reason = "this suite uses a part")]
+mod support;
 
 mod axes;
 mod boundaries;
@@ -22,7 +27,6 @@ mod spectral;
 mod staggering;
 mod stokes;
 mod stretching;
-mod support;
 mod wall_order;
 
 fn main() {

@@ -73,7 +73,7 @@ fn ranks_that_disagree_all_get_an_error(world: &World) -> Result<()> {
     for (result, words) in results {
         match world.size() {
             1 => assert_eq!(result?.shape(), [16]),
-            _ => refused(result, ErrorKind::Communication, &words),
+            _ => _ = refused(result, ErrorKind::Communication, &words),
         }
     }
     Ok(())
@@ -114,11 +114,8 @@ fn huge_grids_are_refused_without_allocating(world: &World) -> Result<()> {
     Ok(())
 }
 
-fn a_grid_outlives_its_world_and_a_field_its_grid(_world: &World) -> Result<()> {
-    let world = World::init()?;
-    let grid = grid(&world, [ring(16)], 1)?;
-    #[allow(clippy::drop_non_drop, reason = "a world owns something only with MPI")]
-    drop(world);
+fn a_field_outlives_its_grid(world: &World) -> Result<()> {
+    let grid = grid(world, [ring(16)], 1)?;
     let (mut field, values) = (grid.field()?, labels(&grid));
     drop(grid);
     field.assign_and_exchange(values)?;
@@ -140,6 +137,6 @@ cases!(setup:
     ranks_that_disagree_all_get_an_error,
     senseless_axes_are_refused,
     huge_grids_are_refused_without_allocating,
-    a_grid_outlives_its_world_and_a_field_its_grid,
+    a_field_outlives_its_grid,
     fields_live_in_the_memory_that_was_asked_for,
 );

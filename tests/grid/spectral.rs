@@ -6,6 +6,7 @@ use ferrogrid::prelude::*;
 use ferrogrid::{ErrorKind, Inexact, Result};
 use num_complex::Complex64 as C64;
 
+use crate::collective::process_grids;
 use crate::support::{cells, expect, grid, nodes, refused, ring};
 
 cases!(spectral:
@@ -21,12 +22,8 @@ cases!(spectral:
 
 /// All process grids of these axes in which no rank is without points.
 fn layouts<const N: usize>(world: &World, axes: [Axis; N]) -> Result<Vec<Grid<N>>> {
-    let all = (0..world.size().pow(N as u32))
-        .map(|code| std::array::from_fn(|a| 1 + code / world.size().pow(a as u32) % world.size()));
-    let fits = |parts: &[usize; N]| {
-        parts.iter().product::<usize>() == world.size() && (0..N).all(|a| parts[a] <= axes[a].len())
-    };
-    all.filter(fits)
+    process_grids::<N>(world.size())
+        .filter(|parts| (0..N).all(|a| parts[a] <= axes[a].len()))
         .map(|parts| {
             Grid::builder(axes)
                 .process_grid(parts)

@@ -7,10 +7,10 @@ use ferrogrid::Result;
 use ferrogrid::prelude::*;
 use ferrogrid::{Checkpoint, Diagnostics, ErrorKind, NumericsCheck};
 
+use crate::collective::process_grids;
 use crate::collective::{CHILD, SharedFolder, assert_passed, launcher, put};
-use crate::oracle::process_grids;
 use crate::samples::{assert_same, codes, files_beside, grid};
-use crate::{Program, assert_fails, assert_unanimous};
+use crate::{Program, assert_unanimous, refused};
 
 cases!(checkpoints:
     any_split_and_device_restores_the_same_bits,
@@ -84,7 +84,10 @@ fn check(grid: &Grid<3>, path: &Path) -> Result<()> {
 
 fn any_split_and_device_restores_the_same_bits(world: &World) -> Result<()> {
     let folder = SharedFolder::new(world)?;
-    let (path, splits) = (folder.join("run"), process_grids(world.size()));
+    let (path, splits) = (
+        folder.join("run"),
+        Vec::from_iter(process_grids(world.size())),
+    );
     for (&writers, &readers) in splits.iter().zip(splits.iter().rev()) {
         let writers = grid(world, writers)?;
         save(&writers, &path, 3)?;
@@ -225,10 +228,7 @@ fn every_truncation_and_every_damaged_byte_is_an_error(world: &World) -> Result<
                 .restore("u", &mut u)
                 .and(saved.restore("psi", &mut psi))
         });
-        assert_unanimous(
-            world,
-            &assert_fails(outcome, ErrorKind::File, &["hurt", cause]),
-        );
+        assert_unanimous(world, &refused(outcome, ErrorKind::File, &["hurt", cause]));
         Result::<()>::Ok(())
     };
     let data = 24 + usize::from(VERSION_ONE[12]);
@@ -258,37 +258,37 @@ fn wrong_requests_are_errors_that_say_what_there_is(world: &World) -> Result<()>
     let path = folder.join("old");
     put(world, &path, VERSION_ONE)?;
     let saved = Checkpoint::open(world, &path)?;
-    assert_fails(
+    refused(
         saved.value::<f64>("dt"),
         ErrorKind::File,
         &["\"dt\"", "\"step\", \"time\""],
     );
-    assert_fails(
+    refused(
         saved.value::<u64>("time"),
         ErrorKind::File,
         &["\"0.25\"", "u64"],
     );
-    assert_fails(
+    refused(
         saved.restore("v", &mut u),
         ErrorKind::File,
         &["\"v\"", "\"u\", \"psi\""],
     );
-    assert_fails(
+    refused(
         saved.restore("psi", &mut u),
         ErrorKind::File,
         &["Complex<f32>", "f64"],
     );
     let mut cube = grid(world, [0; 3])?.field::<f64>()?;
-    assert_fails(
+    refused(
         saved.restore("u", &mut cube),
         ErrorKind::File,
         &["[8, 2]", "[11, 9, 8]"],
     );
 
     let twice = Checkpoint::builder(world).field("u", &u).field("u", &cube);
-    assert_fails(twice.write(&path), ErrorKind::InvalidArgument, &["twice"]);
+    refused(twice.write(&path), ErrorKind::InvalidArgument, &["twice"]);
     let wordy = Checkpoint::builder(world).value("log", "x".repeat(16 << 20));
-    assert_fails(
+    refused(
         wordy.write(&path),
         ErrorKind::Limit,
         &["save large data as fields"],

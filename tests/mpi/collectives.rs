@@ -4,8 +4,8 @@ use ferrogrid::ErrorKind;
 use ferrogrid::Result;
 use ferrogrid::prelude::*;
 
-use crate::oracle::process_grids;
-use crate::{assert_fails, assert_unanimous};
+use crate::collective::process_grids;
+use crate::{assert_unanimous, refused};
 
 cases!(collectives:
     all_gather_keeps_rank_order,
@@ -87,23 +87,23 @@ fn broadcast_gather_and_scatter_from_every_root(world: &World) -> Result<()> {
 }
 
 fn bad_arguments_fail_on_every_rank(world: &World) -> Result<()> {
-    assert_fails(
+    refused(
         world.gather(&[1], world.size()),
         ErrorKind::InvalidArgument,
         &["root"],
     );
-    assert_fails(
+    refused(
         world.scatter::<u8>(&[], 0),
         ErrorKind::InvalidArgument,
         &["0 parts"],
     );
     if world.size() > 1 {
-        assert_fails(
+        refused(
             world.all_gather(&vec![0; 99 * world.rank()]),
             ErrorKind::Communication,
             &["rank 1 gave 396"],
         );
-        assert_fails(
+        refused(
             world.broadcast(&mut vec![0], world.rank()),
             ErrorKind::Communication,
             &["has root 1"],
@@ -119,14 +119,16 @@ fn one_rank_s_error_reaches_all(world: &World) -> Result<()> {
     } else {
         "cpu"
     };
-    let message = assert_fails(
+    let message = refused(
         world.device_named(name),
         ErrorKind::DeviceUnavailable,
         &["cuda:999"],
     );
     assert_unanimous(world, &message);
     assert_eq!(
-        message.starts_with(&format!("on rank {}", world.size() - 1)),
+        message
+            .to_string()
+            .starts_with(&format!("on rank {}", world.size() - 1)),
         world.size() > 1
     );
     Ok(())

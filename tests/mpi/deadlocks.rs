@@ -80,8 +80,8 @@ fn reduces_on_another_grid(world: &World) -> Result<()> {
     fields[usize::from(world.is_root())].sum().map(drop)
 }
 
-/// On the CPU the guard can be dropped, and rank 1 leaves. A GPU's ranks post their messages only
-/// in `finish`, so there it waits for ranks that wait for it.
+/// On the CPU the guard can be dropped, and rank 1 leaves. Where a GPU's ranks post their messages
+/// only in `finish`, it waits for ranks that wait for it.
 fn fails_with_an_exchange_in_flight(world: &World) -> Result<()> {
     let mut u = field(world, Axis::periodic)?;
     let grid = u.grid().clone();
@@ -138,10 +138,9 @@ fn spawn_ends_ranks_that_wait_for_each_other(_: &World) -> Result<()> {
 }
 
 fn launch_ends_ranks_that_wait_for_each_other(_: &World) -> Result<()> {
-    let is_nccl = std::env::var("FERROGRID_TRANSPORT").is_ok_and(|name| name == "nccl");
     for &(name, _, mut phrases) in STUCK {
-        // Under NCCL no rank gets past an exchange that another never begins.
-        if is_nccl && name == "reduces_while_far_ranks_finish" {
+        // These ranks may use NCCL, under which none gets past an exchange that another never begins.
+        if name == "reduces_while_far_ranks_finish" {
             phrases = &["rank 0 is in the reduction", "in an exchange"];
         }
         let output = relaunch(4, name);

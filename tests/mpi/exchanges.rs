@@ -4,8 +4,8 @@ use ferrogrid::Result;
 use ferrogrid::prelude::*;
 use ferrogrid::{ErrorKind, Stream};
 
-use crate::assert_fails;
 use crate::oracle::Split;
+use crate::refused;
 
 cases!(exchanges:
     a_slow_producer_is_never_stale,
@@ -132,11 +132,16 @@ fn plans_on_two_threads(world: &World) -> Result<()> {
         Split::ring(world, [5, 3 * world.size()], 1)?,
         Split::ring(world, [9, 4 * world.size()], 2)?,
     ];
+    // NCCL needs all ranks to queue their exchanges in one order.
+    let transports: &[_] = match splits[0].plan(Transport::Auto)?.transport() {
+        Transport::Nccl => &[Transport::Staged],
+        _ => &[Transport::Auto, Transport::Staged],
+    };
     std::thread::scope(|scope| {
         for split in &splits {
             scope.spawn(|| {
                 (1..5)
-                    .try_for_each(|round| split.check(|code| code * round))
+                    .try_for_each(|round| split.check_by(transports, |code| code * round))
                     .unwrap()
             });
         }
@@ -148,13 +153,13 @@ fn wrong_fields_are_refused(world: &World) -> Result<()> {
     let split = Split::ring(world, [3, 3 * world.size()], 1)?;
     let (plan, mut u) = (split.plan(Transport::Auto)?, split.before(|code| code)?);
     let mut bare = Tensor::zeros(&split.device, [3, 3])?;
-    assert_fails(
+    refused(
         plan.exchange([&mut u, &mut bare]),
         ErrorKind::Shape,
         &["field 1", "[3, 3]", "[5, 5]"],
     );
     let finished = plan.begin([&mut u])?.finish([u.view_mut().transpose()]);
-    assert_fails(finished, ErrorKind::InvalidArgument, &["[1, 5]", "[5, 1]"]);
+    refused(finished, ErrorKind::InvalidArgument, &["[1, 5]", "[5, 1]"]);
     assert_eq!(u.to_vec()?, split.before(|code| code)?.to_vec()?);
 
     plan.exchange([&mut u])?;
@@ -168,7 +173,9 @@ fn direct_works_or_says_how_to_enable_it(world: &World) -> Result<()> {
     let chosen = split.plan(Transport::Auto)?.transport();
     if split.device.is_cpu() || world.size() == 1 {
         assert_eq!(chosen, Transport::Direct);
-    } else if let Ok(stated) = std::env::var("FERROGRID_TEST_DIRECT") {
+    } else if let Ok(stated) = std::env::var("FERROGRID_TEST_DIRECT")
+        && chosen != Transport::Nccl
+    {
         assert_eq!(
             chosen == Transport::Direct,
             stated == "1",
@@ -184,7 +191,7 @@ fn direct_works_or_says_how_to_enable_it(world: &World) -> Result<()> {
     }
     let direct = split.plan(Transport::Direct);
     if chosen != Transport::Direct && direct.is_err() {
-        assert_fails(
+        refused(
             direct,
             ErrorKind::Unsupported,
             &["opal_cuda_support", "MPICH_GPU_SUPPORT_ENABLED"],
@@ -204,7 +211,7 @@ fn gpu_fields_on_another_device_are_refused(world: &World) -> Result<()> {
     };
     let mut on_cpu = Tensor::<f64, 1>::zeros(&Device::cpu(), [3])?;
     let outcome = split.plan(Transport::Auto)?.exchange([&mut on_cpu]);
-    assert_fails(outcome, ErrorKind::DeviceMismatch, &["cpu", "cuda:"]);
+    refused(outcome, ErrorKind::DeviceMismatch, &["cpu", "cuda:"]);
     Ok(())
 }
 

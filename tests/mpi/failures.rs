@@ -6,6 +6,7 @@ use ferrogrid::Result;
 use ferrogrid::prelude::*;
 
 use crate::Program;
+use crate::collective::assert_ends_the_job;
 use crate::collective::{assert_passed, relaunch};
 use crate::oracle::Split;
 
@@ -72,20 +73,6 @@ pub fn step_until_rank_one(world: &World, leave: fn() -> Result<()>) -> Result<(
         }
         exchange.finish([&mut u])?;
     }
-    Ok(())
-}
-
-/// Asserts that the program ends with a failure, and that the library was the one to end it: the
-/// launcher's time limit prints something else.
-#[track_caller]
-pub fn assert_ends_the_job(program: &str, cause: &str) -> Result<()> {
-    let output = relaunch(3, program);
-    let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(!output.status.success(), "{errors}");
-    assert!(
-        errors.contains(cause) && errors.contains("ending the job"),
-        "{errors}"
-    );
     Ok(())
 }
 

@@ -4,9 +4,9 @@ use ferrogrid::ErrorKind;
 use ferrogrid::Result;
 use ferrogrid::prelude::*;
 
-use crate::collective::{assert_passed, relaunch};
-use crate::oracle::{Split, indices, process_grids};
-use crate::{assert_fails, assert_unanimous};
+use crate::collective::{assert_passed, process_grids, relaunch};
+use crate::oracle::{Split, indices};
+use crate::{assert_unanimous, refused};
 
 cases!(ghosts:
     one_periodic_rank,
@@ -17,6 +17,7 @@ cases!(ghosts:
     launch_ten_cells_over_four_ranks,
     child_ten_cells_over_four_ranks,
     widths_that_differ_by_axis,
+    a_plan_takes_two_shapes_with_ghosts_by_side,
     a_periodic_axis_shorter_than_its_halo_wraps_again,
     every_element_type,
     ranks_zero_and_seven,
@@ -61,7 +62,7 @@ fn a_ring_does_not_swap_sides(world: &World) -> Result<()> {
 }
 
 fn edges_and_corners_on_every_process_grid(world: &World) -> Result<()> {
-    for (turn, parts) in process_grids::<3>(world.size()).into_iter().enumerate() {
+    for (turn, parts) in process_grids::<3>(world.size()).enumerate() {
         // The eight choices of periodic axes are shared out among the process grids.
         for periodic in indices([2; 3]).skip(turn % 3).step_by(world.size().min(3)) {
             let global = [0, 1, 2].map(|axis| 2 * parts[axis] + axis + 1);
@@ -100,7 +101,7 @@ fn child_ten_cells_over_four_ranks(world: &World) -> Result<()> {
     ];
     assert_unanimous(
         world,
-        &assert_fails(too_wide, ErrorKind::InvalidArgument, &phrases),
+        &refused(too_wide, ErrorKind::InvalidArgument, &phrases),
     );
     Ok(())
 }
@@ -241,12 +242,12 @@ fn bad_geometry_is_one_error_on_every_rank(world: &World) -> Result<()> {
     let misfit = Cartesian::new(world, [world.size(), 2], [true; 2]);
     assert_unanimous(
         world,
-        &assert_fails(misfit, ErrorKind::InvalidArgument, &["must multiply to"]),
+        &refused(misfit, ErrorKind::InvalidArgument, &["must multiply to"]),
     );
     let empty = Split::ring(world, [world.size() - 1], 1)?.plan(Transport::Auto);
     assert_unanimous(
         world,
-        &assert_fails(empty, ErrorKind::InvalidArgument, &["0 points for 1 ghost"]),
+        &refused(empty, ErrorKind::InvalidArgument, &["0 points for 1 ghost"]),
     );
     for (ghosts, kind) in [(1 << 20, ErrorKind::Limit), (usize::MAX, ErrorKind::Shape)] {
         let split = Split::new(
@@ -256,7 +257,7 @@ fn bad_geometry_is_one_error_on_every_rank(world: &World) -> Result<()> {
             [1, world.size()],
             [ghosts, 1],
         )?;
-        assert_unanimous(world, &assert_fails(split.plan(Transport::Auto), kind, &[]));
+        assert_unanimous(world, &refused(split.plan(Transport::Auto), kind, &[]));
     }
     Ok(())
 }
@@ -274,9 +275,53 @@ fn ranks_that_disagree_all_get_an_error(world: &World) -> Result<()> {
         } else {
             assert_unanimous(
                 world,
-                &assert_fails(plan, ErrorKind::Communication, &["disagree"]),
+                &refused(plan, ErrorKind::Communication, &["disagree"]),
             );
         }
+    }
+    Ok(())
+}
+
+fn a_plan_takes_two_shapes_with_ghosts_by_side(world: &World) -> Result<()> {
+    let across = 2 - world.size() % 2;
+    let ranks = Cartesian::new(world, [across, world.size() / across], [true, true])?;
+    let (device, ghosts, interiors) = (world.device()?, [[2, 0], [1, 3]], [[4, 3], [5, 4]]);
+    for corners in [true, false] {
+        let builder = HaloPlan::builder(&ranks, &device, interiors[0]).also(interiors[1]);
+        let plan = builder.ghosts_by_side(ghosts).corners(corners).build()?;
+        // The label of the point that each place stands for, unless it lies beyond more faces than that.
+        let labels = |interior: [usize; 2], most_faces: usize| {
+            let shape = [0, 1].map(|a| interior[a] + ghosts[a][0] + ghosts[a][1]);
+            let label = |flat: usize| {
+                let place = [flat % shape[0], flat / shape[0]];
+                let beyond = (0..2)
+                    .filter(|&a| !(ghosts[a][0]..ghosts[a][0] + interior[a]).contains(&place[a]));
+                let [i, j] = [0, 1].map(|a| {
+                    let len = interior[a] * ranks.parts()[a];
+                    (len + ranks.coords()[a] * interior[a] + place[a] - ghosts[a][0]) % len
+                });
+                if beyond.count() <= most_faces {
+                    (100 * j + i) as i32
+                } else {
+                    -1
+                }
+            };
+            Tensor::from_vec(
+                &device,
+                shape,
+                (0..shape[0] * shape[1]).map(label).collect(),
+            )
+        };
+        let (mut a, mut b) = (labels(interiors[0], 0)?, labels(interiors[1], 0)?);
+        plan.exchange([&mut b, &mut a])?;
+        for (found, interior) in [a, b].into_iter().zip(interiors) {
+            assert_eq!(found, labels(interior, 1 + usize::from(corners))?);
+        }
+        refused(
+            plan.exchange([&mut labels([6, 6], 0)?]),
+            ErrorKind::Shape,
+            &["[6, 7] and [7, 8]", "`also`"],
+        );
     }
     Ok(())
 }

@@ -8,10 +8,11 @@ use mpi::environment::Universe;
 use mpi::topology::Color;
 use mpi::traits::{Communicator, Destination, Source};
 
+use crate::collective::assert_ends_the_job;
 use crate::collective::{assert_passed, relaunch};
-use crate::failures::{assert_ends_the_job, fail, step_until_rank_one};
+use crate::failures::{fail, step_until_rank_one};
 use crate::oracle::Split;
-use crate::{Program, assert_fails};
+use crate::{Program, refused};
 
 cases!(hosted:
     launch_two_plans_in_flight_beside_the_caller_s_messages,
@@ -110,7 +111,7 @@ fn forbidden_calls() -> Result<()> {
     let world = World::from_comm(&universe.world())?;
     let from_thread = std::thread::scope(|scope| scope.spawn(|| world.barrier()).join().unwrap());
     if mpi::environment::threading_support() != Threading::Multiple {
-        assert_fails(
+        refused(
             from_thread,
             ErrorKind::Communication,
             &["this thread did not start MPI"],
@@ -119,8 +120,8 @@ fn forbidden_calls() -> Result<()> {
     let split = Split::ring(&world, [6], 1)?;
     let (plan, mut u) = (split.plan(Transport::Auto)?, split.before(|code| code)?);
     drop(universe);
-    assert_fails(world.barrier(), ErrorKind::Communication, &["finalised"]);
-    assert_fails(
+    refused(world.barrier(), ErrorKind::Communication, &["finalised"]);
+    refused(
         plan.exchange([&mut u]),
         ErrorKind::Communication,
         &["finalised"],

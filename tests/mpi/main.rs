@@ -8,6 +8,8 @@ mod allocator;
 #[macro_use]
 #[path = "../common/collective.rs"]
 mod collective;
+#[path = "../common/errors.rs"]
+mod errors;
 
 mod allocations;
 mod checkpoints;
@@ -29,7 +31,8 @@ mod vtk;
 #[cfg(feature = "zarr")]
 mod zarr;
 
-use ferrogrid::{ErrorKind, Result};
+use errors::refused;
+use ferrogrid::Result;
 
 fn main() -> Result<()> {
     // These cases stand for a user's whole `main`, so they run outside the runner.
@@ -69,24 +72,10 @@ fn main() -> Result<()> {
 /// A name, and the `main` of a relaunched binary.
 type Program = (&'static str, fn() -> Result<()>);
 
-/// Asserts an error of this kind that says all these things, and returns its message.
+/// Asserts that all ranks have one `error`.
 #[track_caller]
-fn assert_fails<T>(outcome: Result<T>, kind: ErrorKind, phrases: &[&str]) -> String {
-    let Err(error) = outcome else {
-        panic!("expected an error that says {phrases:?}")
-    };
+fn assert_unanimous(world: &ferrogrid::World, error: &ferrogrid::Error) {
     let message = error.to_string();
-    assert_eq!(error.kind(), kind, "{message}");
-    assert!(
-        phrases.iter().all(|phrase| message.contains(phrase)),
-        "{message:?} lacks one of {phrases:?}"
-    );
-    message
-}
-
-/// Asserts that all ranks have one `message`.
-#[track_caller]
-fn assert_unanimous(world: &ferrogrid::World, message: &str) {
     let mut first = message.as_bytes().to_vec();
     world.broadcast(&mut first, 0).unwrap();
     assert_eq!(message.as_bytes(), first);

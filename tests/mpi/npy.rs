@@ -6,10 +6,10 @@ use ferrogrid::{Checkpoint, ErrorKind};
 use ndarray::{Array3, Array4, ShapeBuilder};
 use ndarray_npy::{WriteNpyExt, read_npy};
 
+use crate::collective::process_grids;
 use crate::collective::{SharedFolder, put};
-use crate::oracle::process_grids;
 use crate::samples::{SHAPE, assert_same, code, codes, files_beside, find, grid};
-use crate::{assert_fails, assert_unanimous};
+use crate::{assert_unanimous, refused};
 
 cases!(npy:
     fields_and_stacks_are_written_in_their_index_order,
@@ -71,7 +71,7 @@ fn fields_and_stacks_are_written_in_their_index_order(world: &World) -> Result<(
 fn a_file_fills_a_region_and_leaves_the_rest(world: &World) -> Result<()> {
     let folder = SharedFolder::new(world)?;
     let (path, region) = (folder.join("part.npy"), s![3..10, ..2, 5..]);
-    for (number, parts) in process_grids(world.size()).into_iter().enumerate() {
+    for (number, parts) in process_grids(world.size()).enumerate() {
         let part = Array3::from_shape_fn([7, 2, 3].set_f(number % 2 == 0), |(i, j, k)| {
             code(1, [i + 3, j, k + 5])
         });
@@ -83,7 +83,7 @@ fn a_file_fills_a_region_and_leaves_the_rest(world: &World) -> Result<()> {
         let mut u = grid.field_from(codes::<f64>(&grid, 0))?;
         u.read_npy_within(&path, region)?;
         let outcome = u.read_npy_within(&path, s![3.., ..2, 5..]);
-        assert_fails(
+        refused(
             outcome,
             ErrorKind::File,
             &["[7, 2, 3]", "[8, 2, 3]", "region"],
@@ -101,7 +101,7 @@ fn a_file_fills_a_region_and_leaves_the_rest(world: &World) -> Result<()> {
                 .all()?
         );
         let outcome = boxed.read_npy_within(&path, s![1..8, ..2, 5..]);
-        assert_fails(outcome, ErrorKind::Shape, &["covers only"]);
+        refused(outcome, ErrorKind::Shape, &["covers only"]);
     }
     Ok(())
 }
@@ -134,7 +134,7 @@ fn either_order_precision_and_byte_order_is_read(world: &World) -> Result<()> {
             grid.read_npy_stack(&path, &mut pair)?;
             assert_same(&pair[0], codes(&grid, 0))?;
             assert_same(&pair[1], codes(&grid, 1))?;
-            assert_fails(u.shift(0, 1).max(), ErrorKind::StaleGhosts, &[]);
+            refused(u.shift(0, 1).max(), ErrorKind::StaleGhosts, &[]);
         }
     }
     Ok(())
@@ -170,12 +170,12 @@ fn a_bad_file_is_one_error_on_every_rank_and_changes_nothing(world: &World) -> R
         folder.join("bad.npy"),
         grid.field_from(codes::<i64>(&grid, 5))?,
     );
-    assert_fails(
+    refused(
         u.read_npy(&path),
         ErrorKind::File,
         &["bad.npy", "os error 2"],
     );
-    assert_fails(
+    refused(
         u.read_npy(folder.join("")),
         ErrorKind::File,
         &["it is a folder"],
@@ -206,7 +206,7 @@ fn a_bad_file_is_one_error_on_every_rank_and_changes_nothing(world: &World) -> R
         put(world, &path, &bytes)?;
         assert_unanimous(
             world,
-            &assert_fails(u.read_npy(&path), ErrorKind::File, &["bad.npy", cause]),
+            &refused(u.read_npy(&path), ErrorKind::File, &["bad.npy", cause]),
         );
     }
     assert_same(&u, codes(&grid, 5))
@@ -220,16 +220,16 @@ fn a_failed_write_leaves_nothing_behind(world: &World) -> Result<()> {
     let missing = u.write_npy(folder.join("nowhere/u.npy"));
     assert_unanimous(
         world,
-        &assert_fails(missing, ErrorKind::File, &["cannot write", "nowhere/u.npy"]),
+        &refused(missing, ErrorKind::File, &["cannot write", "nowhere/u.npy"]),
     );
-    assert_fails(
+    refused(
         u.write_npy(folder.join("")),
         ErrorKind::File,
         &["it is a folder"],
     );
     if world.size() > 1 {
         let own = folder.join(&format!("{}.npy", world.rank()));
-        assert_fails(
+        refused(
             u.write_npy(own),
             ErrorKind::Communication,
             &["0.npy", "1.npy"],
@@ -323,7 +323,7 @@ fn the_first_value_that_does_not_fit_is_named_and_changes_nothing(world: &World)
         let mut array = Array3::<f64>::ones(LONG.set_f(fortran));
         (array[[96, 2, 300]], array[[80, 40, 498]]) = (1e300, -1e200);
         put(world, &path, &to_bytes(array))?;
-        let message = assert_fails(
+        let message = refused(
             u.read_npy(&path),
             ErrorKind::File,
             &["huge.npy", first, "f32"],

@@ -13,13 +13,6 @@ pub struct Split<const N: usize> {
     pub ghosts: [usize; N],
 }
 
-/// Every way to lay out `ranks` along `N` axes.
-pub fn process_grids<const N: usize>(ranks: usize) -> Vec<[usize; N]> {
-    let all = indices([ranks; N]).map(|index| index.map(|i| i + 1));
-    all.filter(|parts| parts.iter().product::<usize>() == ranks)
-        .collect()
-}
-
 /// The indices of `shape`, the first axis fastest.
 pub fn indices<const N: usize>(shape: [usize; N]) -> impl Iterator<Item = [usize; N]> {
     (0..shape.iter().product()).map(move |mut rest: usize| {
@@ -109,7 +102,15 @@ impl<const N: usize> Split<N> {
 
     /// Exchanges one field by each route, and compares every cell.
     pub fn check<T: Element>(&self, value: impl Fn(i64) -> T) -> Result<()> {
-        for transport in [Transport::Auto, Transport::Staged] {
+        self.check_by(&[Transport::Auto, Transport::Staged], value)
+    }
+
+    pub fn check_by<T: Element>(
+        &self,
+        transports: &[Transport],
+        value: impl Fn(i64) -> T,
+    ) -> Result<()> {
+        for &transport in transports {
             let mut field = self.before(&value)?;
             self.plan(transport)?.exchange([&mut field])?;
             assert_eq!(

@@ -7,8 +7,8 @@ use ferrogrid::prelude::*;
 use ferrogrid::{ErrorKind, Result};
 use ndarray::Array2;
 
-use crate::assert_fails;
 use crate::collective::SharedFolder;
+use crate::refused;
 
 cases!(pictures: a_picture_shows_its_plane_upright, a_stretched_axis_is_drawn_by_position);
 
@@ -56,12 +56,12 @@ fn a_picture_shows_its_plane_upright(world: &World) -> Result<()> {
     );
 
     u.write_png("/dev/null")?;
-    assert_fails(
+    refused(
         u.write_png(folder.join("missing/a.png")),
         ErrorKind::File,
         &["a.png"],
     );
-    assert_fails(
+    refused(
         u.within(s![2..2, .., ..]).write_png(folder.join("a.png")),
         ErrorKind::Shape,
         &["no points"],

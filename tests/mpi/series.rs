@@ -8,10 +8,10 @@ use std::process::Command;
 use ferrogrid::prelude::*;
 use ferrogrid::{ErrorKind, Result, series_times};
 
+use crate::collective::process_grids;
 use crate::collective::{CHILD, SharedFolder, put};
-use crate::oracle::process_grids;
 use crate::samples::{code, codes, find, grid};
-use crate::{Program, assert_fails, assert_unanimous};
+use crate::{Program, assert_unanimous, refused};
 
 cases!(series:
     a_vtk_series_has_the_bytes_that_vtk_reads,
@@ -187,7 +187,7 @@ fn a_frame_has_the_values_of_its_call_in_any_split_and_region(world: &World) -> 
             [vec![2, 5, 8], vec![8], vec![0, 5]],
         ),
     ];
-    for (number, parts) in process_grids(world.size()).into_iter().enumerate() {
+    for (number, parts) in process_grids(world.size()).enumerate() {
         let (grid, path) = (
             grid(world, parts)?,
             folder.join(NAMES[number % NAMES.len()]),
@@ -284,7 +284,7 @@ fn a_series_is_carried_on_only_with_its_own_arrays(world: &World) -> Result<()> 
                 .write(),
         ];
         for outcome in outcomes {
-            assert_fails(
+            refused(
                 outcome,
                 ErrorKind::File,
                 &["cannot carry on", "run.", "another name"],
@@ -318,28 +318,28 @@ fn a_bad_frame_is_an_error_and_loses_nothing(world: &World) -> Result<()> {
     for path in NAMES.iter().map(|name| folder.join(name)) {
         write_codes(Series::create(&grid, &path)?, &grid, &[(0.0, 0)])?;
         let mut series = Series::create(&grid, &path)?;
-        assert_fails(series.frame(0.0).write(), InvalidArgument, &["no arrays"]);
-        assert_fails(
+        refused(series.frame(0.0).write(), InvalidArgument, &["no arrays"]);
+        refused(
             series.frame(f64::NAN).add("u", &u).write(),
             InvalidArgument,
             &["NaN"],
         );
-        assert_fails(
+        refused(
             series.frame(0.0).add("u", &u).add("u", &u).write(),
             InvalidArgument,
             &["twice"],
         );
-        assert_fails(
+        refused(
             series.frame(0.0).add("a\u{7}", &u).write(),
             InvalidArgument,
             &["a\\u{7}"],
         );
-        assert_fails(
+        refused(
             series.frame(0.0).add("u", codes::<i64>(&other, 0)).write(),
             Shape,
             &["two grids"],
         );
-        assert_fails(
+        refused(
             series
                 .frame(0.0)
                 .add("u", u.within(s![1.., .., ..]))
@@ -347,12 +347,12 @@ fn a_bad_frame_is_an_error_and_loses_nothing(world: &World) -> Result<()> {
             Shape,
             &["`within`", "region(.."],
         );
-        assert_fails(
+        refused(
             series.frame(0.0).add("u", stale.shift(0, 1)).write(),
             StaleGhosts,
             &["ghost"],
         );
-        assert_fails(
+        refused(
             series.frame(0.0).add_vector("v", [&u; 4]).write(),
             Shape,
             &["4 components"],
@@ -360,24 +360,24 @@ fn a_bad_frame_is_an_error_and_loses_nothing(world: &World) -> Result<()> {
         let mut described = Series::builder(&grid, &path)
             .attribute_of("U", "units", "K")
             .create()?;
-        assert_fails(
+        refused(
             described.frame(0.0).add("u", &u).write(),
             InvalidArgument,
             &["\"U\"", "\"u\""],
         );
         if world.size() > 1 {
             let outcome = series.frame(world.rank() as f64).add("u", &u).write();
-            assert_fails(outcome, ErrorKind::Communication, &["disagree"]);
+            refused(outcome, ErrorKind::Communication, &["disagree"]);
         }
         assert_holds(world, &path, &[(0.0, 0)], &all_points(&grid))?;
 
         series.frame(1.0).add("u", &u).write()?;
-        assert_fails(
+        refused(
             series.frame(1.0).add("u", &u).write(),
             InvalidArgument,
             &["does not come after"],
         );
-        assert_fails(
+        refused(
             series.frame(2.0).add("u", u.cast::<f32>()).write(),
             InvalidArgument,
             &["f32", "i64"],
@@ -390,13 +390,13 @@ fn a_bad_frame_is_an_error_and_loses_nothing(world: &World) -> Result<()> {
 
 fn a_bad_name_or_region_is_refused_at_once(world: &World) -> Result<()> {
     let (folder, grid) = (SharedFolder::new(world)?, grid(world, [0; 3])?);
-    assert_fails(
+    refused(
         Series::create(&grid, folder.join("run.vti")),
         ErrorKind::InvalidArgument,
         &[".zarr", ".pvd"],
     );
     if !cfg!(feature = "zarr") {
-        assert_fails(
+        refused(
             Series::create(&grid, folder.join("run.zarr")),
             ErrorKind::Unsupported,
             &["--features zarr"],
@@ -404,20 +404,20 @@ fn a_bad_name_or_region_is_refused_at_once(world: &World) -> Result<()> {
     }
     for name in NAMES {
         let path = folder.join(name);
-        assert_fails(
+        refused(
             Series::create(&grid, folder.join("missing").join(name)),
             ErrorKind::File,
             &["missing"],
         );
-        assert_fails(series_times(world, &path), ErrorKind::File, &[name]);
+        refused(series_times(world, &path), ErrorKind::File, &[name]);
         for region in [s![..12, .., ..], s![3..3, .., ..], s![..;-1, .., ..]] {
-            assert_fails(
+            refused(
                 Series::builder(&grid, &path).region(region).create(),
                 ErrorKind::Shape,
                 &["axis 0", "11 points"],
             );
         }
-        assert_fails(
+        refused(
             Series::builder(&grid, &path)
                 .axes(["r", "time", "z"])
                 .create(),
@@ -425,7 +425,7 @@ fn a_bad_name_or_region_is_refused_at_once(world: &World) -> Result<()> {
             &["\"time\""],
         );
         put(world, &path, b"my notes")?;
-        assert_fails(
+        refused(
             Series::create(&grid, &path),
             ErrorKind::File,
             &[name, "another name"],
@@ -450,7 +450,7 @@ fn a_failed_write_is_an_error_at_the_next_call(world: &World) -> Result<()> {
         let outcome = series.frame(2.0).add("u", codes::<i64>(&grid, 2)).write();
         assert_unanimous(
             world,
-            &assert_fails(
+            &refused(
                 outcome,
                 ErrorKind::File,
                 &["time 1 is lost", "cannot write"],

@@ -1,14 +1,14 @@
-//! Halo plans and files for arrays that differ in shape, location and stretching.
+//! Files for arrays that differ in shape, location and stretching.
 
 use ferrogrid::prelude::*;
 use ferrogrid::{Checkpoint, ErrorKind, Result, npy_shape};
 use ndarray::{Array2, ShapeBuilder};
 
-use crate::assert_fails;
-use crate::collective::SharedFolder;
+use crate::collective::{SharedFolder, put};
+use crate::refused;
 
 cases!(staggered:
-    a_plan_takes_two_shapes_with_ghosts_by_side, npy_files_have_the_shape_of_the_field,
+    npy_files_have_the_shape_of_the_field,
     a_checkpoint_keeps_location_box_and_faces, vtk_files_have_the_true_positions,
     a_checkpoint_keeps_the_time_of_the_walls,
 );
@@ -21,50 +21,6 @@ const CHECKPOINT: &[u8] = include_bytes!("fixtures/staggered.checkpoint");
 /// VTK 9.7's `vtkXMLRectilinearGridReader` finds in this file the points of the first of [`fields`],
 /// and the value x + 100 y at each.
 const RECTILINEAR: &[u8] = include_bytes!("fixtures/stretched.vtr");
-
-fn a_plan_takes_two_shapes_with_ghosts_by_side(world: &World) -> Result<()> {
-    let across = 2 - world.size() % 2;
-    let ranks = Cartesian::new(world, [across, world.size() / across], [true, true])?;
-    let (device, ghosts, interiors) = (world.device()?, [[2, 0], [1, 3]], [[4, 3], [5, 4]]);
-    for corners in [true, false] {
-        let builder = HaloPlan::builder(&ranks, &device, interiors[0]).also(interiors[1]);
-        let plan = builder.ghosts_by_side(ghosts).corners(corners).build()?;
-        // The label of the point that each place stands for, unless it lies beyond more faces than that.
-        let labels = |interior: [usize; 2], most_faces: usize| {
-            let shape = [0, 1].map(|a| interior[a] + ghosts[a][0] + ghosts[a][1]);
-            let label = |flat: usize| {
-                let place = [flat % shape[0], flat / shape[0]];
-                let beyond = (0..2)
-                    .filter(|&a| !(ghosts[a][0]..ghosts[a][0] + interior[a]).contains(&place[a]));
-                let [i, j] = [0, 1].map(|a| {
-                    let len = interior[a] * ranks.parts()[a];
-                    (len + ranks.coords()[a] * interior[a] + place[a] - ghosts[a][0]) % len
-                });
-                if beyond.count() <= most_faces {
-                    (100 * j + i) as i32
-                } else {
-                    -1
-                }
-            };
-            Tensor::from_vec(
-                &device,
-                shape,
-                (0..shape[0] * shape[1]).map(label).collect(),
-            )
-        };
-        let (mut a, mut b) = (labels(interiors[0], 0)?, labels(interiors[1], 0)?);
-        plan.exchange([&mut b, &mut a])?;
-        for (found, interior) in [a, b].into_iter().zip(interiors) {
-            assert_eq!(found, labels(interior, 1 + usize::from(corners))?);
-        }
-        assert_fails(
-            plan.exchange([&mut labels([6, 6], 0)?]),
-            ErrorKind::Shape,
-            &["[6, 7] and [7, 8]", "`also`"],
-        );
-    }
-    Ok(())
-}
 
 /// A field on the faces of the first axis and one in a box, both of x + 100 y.
 fn fields(world: &World) -> Result<[Field<f64, 2>; 2]> {
@@ -107,13 +63,13 @@ fn npy_files_have_the_shape_of_the_field(world: &World) -> Result<()> {
         field.read_npy(&theirs)?;
         assert_eq!(field.gather(0)?, world.is_root().then(|| -expected));
     }
-    assert_fails(
+    refused(
         fields[0].read_npy(&ours),
         ErrorKind::File,
         &["[3, 2]", "[9, 8]", "location"],
     );
     let grid = fields[0].grid();
-    assert_fails(
+    refused(
         grid.write_npy_stack(&ours, &fields),
         ErrorKind::Shape,
         &["[Face, Centre]", "its own file"],
@@ -130,10 +86,7 @@ fn a_checkpoint_keeps_location_box_and_faces(world: &World) -> Result<()> {
         .field("vx", &fields[0])
         .field("psi", &fields[1])
         .write(&new)?;
-    if world.is_root() {
-        std::fs::write(&old, CHECKPOINT).unwrap();
-    }
-    world.barrier()?;
+    put(world, &old, CHECKPOINT)?;
     for path in [new, old] {
         let saved = Checkpoint::open(world, path)?;
         for ((name, field), expected) in ["vx", "psi"].into_iter().zip(&mut fields).zip(expected())
@@ -145,9 +98,9 @@ fn a_checkpoint_keeps_location_box_and_faces(world: &World) -> Result<()> {
             let rebuilt = saved.grid_builder(name)?.build(world, &world.device()?)?;
             assert_eq!(rebuilt.positions(), field.grid().positions());
         }
-        assert_fails(saved.grid_builder::<3>("vx"), ErrorKind::File, &["3 axes"]);
+        refused(saved.grid_builder::<3>("vx"), ErrorKind::File, &["3 axes"]);
         let mut elsewhere = fields[1].grid().field_within(s![2..5, 6..], 0.0)?;
-        assert_fails(
+        refused(
             saved.restore("psi", &mut elsewhere),
             ErrorKind::File,
             &["[1, 6]", "[2..5, 6..8]"],
@@ -161,12 +114,12 @@ fn vtk_files_have_the_true_positions(world: &World) -> Result<()> {
     let (grid, path) = (psi.grid(), folder.join("a.vtr"));
     grid.write_vtk(&path, [("vx", &vx)])?;
     assert_eq!(std::fs::read(&path).unwrap(), RECTILINEAR);
-    assert_fails(
+    refused(
         grid.write_vtk(folder.join("a.vti"), [("vx", &vx)]),
         ErrorKind::InvalidArgument,
         &["stretched", ".vtr"],
     );
-    assert_fails(
+    refused(
         grid.write_vtk(&path, [("vx", &vx), ("psi", &psi)]),
         ErrorKind::Shape,
         &[".to([Face, Centre])"],

@@ -5,8 +5,8 @@ use std::panic::catch_unwind;
 use ferrogrid::prelude::*;
 use ferrogrid::{ErrorKind, Result};
 
-use crate::assert_fails;
 use crate::failures::{fail, step_until_rank_one};
+use crate::refused;
 
 cases!(threads:
     spawn_gives_the_results_in_rank_order,
@@ -33,7 +33,7 @@ fn spawn_gives_the_results_in_rank_order(_: &World) -> Result<()> {
 
 fn spawn_returns_the_error_that_came_first(_: &World) -> Result<()> {
     let outcome = World::spawn(4, |world| step_until_rank_one(world, fail));
-    assert_fails(outcome, ErrorKind::InvalidArgument, &["pigeon"]);
+    refused(outcome, ErrorKind::InvalidArgument, &["pigeon"]);
     Ok(())
 }
 
@@ -46,7 +46,7 @@ fn spawn_passes_on_a_panic(_: &World) -> Result<()> {
 
 fn spawn_names_a_rank_that_left_early(_: &World) -> Result<()> {
     let outcome = World::spawn(3, |world| step_until_rank_one(world, || Ok(())));
-    assert_fails(outcome, ErrorKind::Communication, &["rank 1 left"]);
+    refused(outcome, ErrorKind::Communication, &["rank 1 left"]);
     Ok(())
 }
 
@@ -65,14 +65,14 @@ fn spawn_takes_the_caller_s_own_error_type(_: &World) -> Result<()> {
 
 fn spawn_refuses_counts_out_of_range(_: &World) -> Result<()> {
     let start = |ranks| World::spawn(ranks, World::barrier);
-    assert_fails(start(0), ErrorKind::InvalidArgument, &["at least one"]);
-    assert_fails(start(usize::MAX), ErrorKind::Limit, &["1024"]);
+    refused(start(0), ErrorKind::InvalidArgument, &["at least one"]);
+    refused(start(usize::MAX), ErrorKind::Limit, &["1024"]);
     Ok(())
 }
 
 fn spawn_leaves_worlds_that_fail_and_do_not_hang(_: &World) -> Result<()> {
     let worlds = World::spawn(2, |world| -> Result<_> { Ok(world.clone()) })?;
-    assert_fails(
+    refused(
         worlds[0].barrier(),
         ErrorKind::Communication,
         &["rank 1 left"],

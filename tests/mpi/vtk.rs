@@ -4,8 +4,8 @@ use ferrogrid::ErrorKind;
 use ferrogrid::Result;
 use ferrogrid::prelude::*;
 
-use crate::assert_fails;
 use crate::collective::SharedFolder;
+use crate::refused;
 
 cases!(vtk: an_image_has_the_bytes_that_vtk_reads, values_of_another_grid_or_of_a_region_are_refused, names_that_cannot_be_written_are_refused);
 
@@ -39,15 +39,15 @@ fn values_of_another_grid_or_of_a_region_are_refused(world: &World) -> Result<()
     let (folder, other, grid) = (SharedFolder::new(world)?, grid(world)?, grid(world)?);
     let (path, u) = (folder.join("a.vti"), grid.field::<f64>()?);
     let outcome = other.write_vtk(&path, [("u", &u)]);
-    assert_fails(outcome, ErrorKind::Shape, &["two grids"]);
+    refused(outcome, ErrorKind::Shape, &["two grids"]);
     let outcome = grid.write_vtk(&path, [("u", u.within(s![1.., ..]))]);
-    assert_fails(
+    refused(
         outcome,
         ErrorKind::Shape,
         &["regions", "[1..8, 0..9]", "leave out `within`"],
     );
     let outcome = grid.write_vtk(&path, [("u", u.shift(0, 1))]);
-    assert_fails(outcome, ErrorKind::StaleGhosts, &["ghost"]);
+    refused(outcome, ErrorKind::StaleGhosts, &["ghost"]);
     assert!(!path.exists());
     Ok(())
 }
@@ -57,7 +57,7 @@ fn names_that_cannot_be_written_are_refused(world: &World) -> Result<()> {
     let (path, u) = (folder.join("a.vti"), grid.field::<f64>()?);
     for (name, cause) in [("u", "twice"), ("", "empty"), ("a\u{7}", "XML")] {
         let outcome = grid.write_vtk(&path, [("u", &u), (name, &u)]);
-        assert_fails(outcome, ErrorKind::InvalidArgument, &["a.vti", cause]);
+        refused(outcome, ErrorKind::InvalidArgument, &["a.vti", cause]);
     }
     assert!(!path.exists());
     Ok(())

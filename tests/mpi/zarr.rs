@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use ferrogrid::prelude::*;
 use ferrogrid::{ErrorKind, Result, series_times};
 
-use crate::assert_fails;
+use crate::collective::process_grids;
 use crate::collective::{SharedFolder, put};
-use crate::oracle::process_grids;
+use crate::refused;
 use crate::samples::{assert_same, codes, grid};
 use crate::series::{files_under, write_sample};
 
@@ -173,7 +173,7 @@ fn arrays_that_xarray_has_saved_are_read_or_refused_by_cause(world: &World) -> R
         ("packed", "_FillValue"),
         ("absent", "only [\"codes\", \"packed\", \"turned\"]"),
     ] {
-        assert_fails(u.read_zarr(&path, name, 0), ErrorKind::File, &[cause]);
+        refused(u.read_zarr(&path, name, 0), ErrorKind::File, &[cause]);
     }
     assert_same(&u, codes(&grid, 0))
 }
@@ -197,18 +197,18 @@ fn a_bad_array_changes_nothing(world: &World) -> Result<()> {
         ("cut", 0, "damaged"),
         ("x", 0, "shape"),
     ] {
-        assert_fails(
+        refused(
             u.read_zarr(&path, name, frame),
             ErrorKind::File,
             &["run.zarr", cause],
         );
     }
-    assert_fails(
+    refused(
         u.read_zarr(folder.join("other.zarr"), "u", 0),
         ErrorKind::File,
         &["other.zarr"],
     );
-    assert_fails(
+    refused(
         grid.field::<i32>()?.read_zarr(&path, "huge", 0),
         ErrorKind::File,
         &["float64", "i32"],
@@ -231,7 +231,7 @@ fn names_stay_inside_the_series(world: &World) -> Result<()> {
         "x",
         &"u".repeat(256),
     ] {
-        assert_fails(
+        refused(
             series.frame(0.0).add(name, 1.0).write(),
             ErrorKind::InvalidArgument,
             &[&format!("{name:?}")],
@@ -255,7 +255,7 @@ fn what_xarray_has_made_is_never_replaced(world: &World) -> Result<()> {
         .copied()
         .partition(|(name, _)| name.contains("ferrogrid"));
     let path = unpack(world, &folder, others.leak())?;
-    assert_fails(
+    refused(
         Series::create(&grid, &path),
         ErrorKind::File,
         &["not a series", "another name"],
@@ -268,7 +268,7 @@ fn what_xarray_has_made_is_never_replaced(world: &World) -> Result<()> {
         .frame(0.0)
         .add("u", 1.0)
         .write();
-    assert_fails(outcome, ErrorKind::File, &["added the array \"low\""]);
+    refused(outcome, ErrorKind::File, &["added the array \"low\""]);
     assert_eq!(files_under(&path), before);
     Ok(())
 }
@@ -284,7 +284,7 @@ fn axes_may_have_any_names(world: &World) -> Result<()> {
         .frame(0.0)
         .add("u", 1.0)
         .write();
-    assert_fails(
+    refused(
         outcome,
         ErrorKind::InvalidArgument,
         &["scale_factor", "xarray"],

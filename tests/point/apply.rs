@@ -12,7 +12,7 @@ cases!(apply:
     derivatives_match_field_expressions, derivatives_have_their_orders, absent_axes_are_constant,
     upwinding_damps_as_the_sixth_difference, offsets_reach_every_corner, points_know_their_place,
     a_region_leaves_the_rest_alone, a_region_may_stay_clear_of_bare_walls, bad_ghosts_are_refused,
-    fields_of_another_grid_are_refused, huge_constants_are_refused, reading_past_the_radius_panics,
+    fields_of_another_grid_are_refused, huge_constants_are_refused, alone_reading_past_the_radius_panics,
     one_sided_differences_know_the_spacing, gpu_refuses_equations_without_ptx,
 );
 
@@ -282,11 +282,8 @@ fn huge_constants_are_refused(_: &World) -> Result<()> {
     Ok(())
 }
 
-fn reading_past_the_radius_panics(world: &World) -> Result<()> {
-    // With several ranks, any panic ends the job.
-    if world.size() > 1 {
-        return Ok(());
-    }
+/// With several ranks, any panic ends the job.
+fn alone_reading_past_the_radius_panics(_: &World) -> Result<()> {
     let grid = on_one_cpu(8, 6)?;
     let [f, mut output] = grid.fields()?;
     let apply = || {

@@ -43,11 +43,7 @@ impl<'a> Folder<'a> {
     }
 
     fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> Result<()> {
-        self.world.barrier()?;
-        if self.world.is_root() {
-            fs::write(self.path(name), bytes).unwrap();
-        }
-        self.world.barrier()
+        crate::collective::put(self.world, &self.path(name), bytes.as_ref())
     }
 
     fn read(&self, name: &str) -> Vec<u8> {

@@ -137,7 +137,7 @@ fn nothing_carries_over_between_steps(world: &World) -> Result<()> {
 }
 
 /// The kernels that a step with other constants compiled, after checking that it used them.
-fn change_the_constants(world: &World) -> Result<u64> {
+fn change_the_constants(world: &World, nu: f64) -> Result<u64> {
     let grid = periodic(world, [44], 3)?;
     let (mut rk3, mut fields) = (Rk3::new(&grid)?, [grid.field_from(cole_hopf(&grid, 0.0))?]);
     rk3.step(&mut fields, [], &Burgers { nu: 0.0 }, 0.0, 0.001)?;
@@ -145,19 +145,20 @@ fn change_the_constants(world: &World) -> Result<u64> {
         fields[0].sum_squares()?,
         grid.device().kernel_stats().compilations,
     );
-    rk3.step(&mut fields, [], &Burgers { nu: 1.0 }, 0.5, 0.002)?;
+    rk3.step(&mut fields, [], &Burgers { nu }, 0.5, 0.002)?;
     let compiled = grid.device().kernel_stats().compilations - compiled;
     assert!(fields[0].sum_squares()? < 0.999 * before);
     Ok(compiled)
 }
 
 fn new_constants_take_effect(world: &World) -> Result<()> {
-    change_the_constants(world).map(drop)
+    change_the_constants(world, 1.0).map(drop)
 }
 
 fn gpu_new_constants_compile_nothing(world: &World) -> Result<()> {
     assert!(!world.device()?.is_cpu(), "the CPU never compiles");
-    assert_eq!(change_the_constants(world)?, 0);
+    // No other test has this viscosity, so no kernel for it can be in the store.
+    assert_eq!(change_the_constants(world, 1.37)?, 0);
     Ok(())
 }
 

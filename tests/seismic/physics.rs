@@ -87,6 +87,7 @@ fn distance<const N: usize>(a: [f64; N], b: [f64; N]) -> f64 {
 }
 
 fn largest(values: &Array2<f64>) -> f64 {
+    assert!(values.iter().all(|value| value.is_finite()));
     values.fold(0.0, |most, value| value.abs().max(most))
 }
 

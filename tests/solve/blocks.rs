@@ -1,4 +1,4 @@
-//! Coarser grids, transfers and tridiagonal solves.
+//! The building blocks of solvers: coarser grids, transfers and tridiagonal solves.
 
 use std::f64::consts::TAU;
 

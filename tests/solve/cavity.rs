@@ -10,7 +10,7 @@ use ferrogrid::prelude::*;
 
 use crate::support::grid;
 
-cases!(cavity: spawn_the_centre_line_is_ghia_s, the_vortex_loses_what_it_dissipates);
+cases!(cavity: alone_the_centre_line_is_ghia_s, the_vortex_loses_what_it_dissipates);
 
 /// y and u at Re = 100, from Ghia, Ghia and Shin (1982), J. Comput. Phys. 48, Table I.
 const GHIA: [[f64; 2]; 15] = [
@@ -31,7 +31,7 @@ const GHIA: [[f64; 2]; 15] = [
     [0.9766, 0.84123],
 ];
 
-fn spawn_the_centre_line_is_ghia_s(world: &World) -> Result<()> {
+fn alone_the_centre_line_is_ghia_s(world: &World) -> Result<()> {
     let ([u, v], _) = cases::cavity(
         &grid(world, [Axis::cells(64, 0.0..1.0); 2], 1)?,
         100.0,

@@ -16,9 +16,9 @@ cases!(elliptic:
     the_builder_picks_the_method,
     a_good_guess_saves_iterations,
     new_coefficients_and_walls_count,
-    spawn_new_coefficients_compile_nothing,
+    alone_new_coefficients_compile_nothing,
     replicas_solve_alike,
-    spawn_the_direct_method_takes_lines_of_any_length,
+    alone_the_direct_method_takes_lines_of_any_length,
     the_source_is_not_read_where_a_wall_sets_the_point,
 );
 
@@ -234,7 +234,7 @@ fn new_coefficients_and_walls_count(world: &World) -> Result<()> {
     Ok(())
 }
 
-fn spawn_new_coefficients_compile_nothing(world: &World) -> Result<()> {
+fn alone_new_coefficients_compile_nothing(world: &World) -> Result<()> {
     let grid = grid(world, [cells(12); 2], 1)?;
     let mut u = grid
         .field::<f64>()?
@@ -309,7 +309,7 @@ fn the_source_is_not_read_where_a_wall_sets_the_point(world: &World) -> Result<(
     Ok(())
 }
 
-fn spawn_the_direct_method_takes_lines_of_any_length(world: &World) -> Result<()> {
+fn alone_the_direct_method_takes_lines_of_any_length(world: &World) -> Result<()> {
     let solve = |device: &Device, len: usize, wall: &Option<Boundary<f64, 2>>| {
         let along = if wall.is_some() {
             Axis::cells

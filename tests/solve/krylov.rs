@@ -12,7 +12,7 @@ use crate::support::{grid, refused};
 cases!(krylov:
     both_find_a_known_solution_with_the_bits_of_one_cpu,
     a_preconditioner_saves_iterations,
-    spawn_bicgstab_ends_on_its_true_residual,
+    alone_bicgstab_ends_on_its_true_residual,
     a_failure_leaves_the_field_as_it_was,
 );
 
@@ -128,7 +128,7 @@ fn a_failure_leaves_the_field_as_it_was(world: &World) -> Result<()> {
     Ok(())
 }
 
-fn spawn_bicgstab_ends_on_its_true_residual(world: &World) -> Result<()> {
+fn alone_bicgstab_ends_on_its_true_residual(world: &World) -> Result<()> {
     // On the way, the residual grows by more than ten digits.
     let grid = grid(world, [Axis::cells(128, 0.0..1.0); 2], 1)?;
     let (mut u, mut image) = (

@@ -4,15 +4,15 @@ use ferrogrid::prelude::{Accuracy::Second, *};
 use ferrogrid::{ErrorKind, Result};
 
 use crate::all;
-use crate::support::{cells, grid, refused, ring};
+use crate::support::{cells, grid, kinds, refused, ring};
 
 cases!(steps:
-    they_have_the_bits_of_their_calls_under_every_plan,
+    they_have_the_bits_of_their_calls_under_each_kind_of_plan,
     a_computed_time_step_ends_on_time,
     a_failure_ends_the_call_and_a_mistake_is_kept_for_build,
 );
 
-fn they_have_the_bits_of_their_calls_under_every_plan(world: &World) -> Result<()> {
+fn they_have_the_bits_of_their_calls_under_each_kind_of_plan(world: &World) -> Result<()> {
     let grid = grid(world, [ring(10), cells(9)], 1)?;
     let (faces, time, dt) = (
         grid.staggered().map(|faces| faces.location()),
@@ -37,7 +37,7 @@ fn they_have_the_bits_of_their_calls_under_every_plan(world: &World) -> Result<(
         b.solve(&shared, own, own / step_dt + own.d1(1, Second));
         b.set(own, own - 0.1 * own.shift(1, -1));
         let mut step = b.build()?;
-        for plan in 0..step.plans()?.len().min(3) {
+        for plan in kinds(&mut step)? {
             step.fix_plan(plan)?;
             step.advance(1)?;
 

@@ -5,7 +5,9 @@ mod allocator;
 #[macro_use]
 #[path = "../common/collective.rs"]
 mod collective;
-#[path = "../grid/support.rs"]
+#[path = "../common/errors.rs"]
+mod errors;
+#[path = "../common/grids.rs"]
 #[allow(dead_code, reason = "this suite uses a part")]
 mod support;
 
@@ -24,6 +26,7 @@ mod random;
 mod replay;
 mod scalars;
 mod schemes;
+mod vlasov;
 
 use ferrogrid::prelude::*;
 
@@ -47,6 +50,7 @@ fn main() {
         euler::CASES,
         lbm::CASES,
         passages::CASES,
+        vlasov::CASES,
         overlap::CASES,
         boxes::CASES,
     ];

@@ -188,7 +188,7 @@ fn ranks_must_build_and_advance_alike(world: &World) -> Result<()> {
     let is_odd = world.rank() == 1;
     let differs = |outcome: Result<()>, words: &str| match world.size() {
         1 => outcome.unwrap(),
-        _ => refused(outcome, Communication, &[words]),
+        _ => _ = refused(outcome, Communication, &[words]),
     };
     let build = |state: &dyn Fn(&mut StepBuilder, [Handle; 2])| counter(world, state).map(drop);
     differs(

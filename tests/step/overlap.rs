@@ -5,6 +5,7 @@ use ferrogrid::{GridBuilder, Result};
 use test_kernels::Stir;
 
 use crate::bits;
+use crate::collective::assert_ends_the_job;
 use crate::support::{cells, ring};
 
 cases!(overlap:
@@ -136,13 +137,8 @@ fn child_a_rank_fails_between_steps(world: &World) -> Result<()> {
 }
 
 fn launch_a_rank_that_fails_ends_the_job(_: &World) -> Result<()> {
-    let output = crate::collective::relaunch(2, "overlap::child_a_rank_fails_between_steps");
-    let errors = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        !output.status.success()
-            && errors.contains("rank 1 gives up")
-            && errors.contains("ending the job"),
-        "{errors}"
-    );
-    Ok(())
+    assert_ends_the_job(
+        "overlap::child_a_rank_fails_between_steps",
+        "rank 1 gives up",
+    )
 }

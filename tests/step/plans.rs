@@ -7,11 +7,13 @@ use num_complex::Complex32 as C32;
 
 use crate::allocator::REFUSES_BUFFERS;
 use crate::bits;
-use crate::support::{cells, expect, grid, image, label, labels, refused, ring};
+use crate::support::{cells, expect, grid, image, kinds, label, labels, refused, ring};
 
 cases!(plans:
     each_carries_every_type_of_element,
     each_divides_as_rust_does_at_the_ends_of_the_range,
+    six_axes_step_like_their_statements,
+    halves_and_tables_go_through_sweeps,
     a_pass_of_several_steps_keeps_series_and_histories,
     tuning_settles_alike_on_all_ranks_and_keeps_the_bits,
     one_rank_s_profile_makes_all_run_statement_by_statement,
@@ -22,15 +24,6 @@ cases!(plans:
     short_calls_end_tuning_too,
 );
 
-/// The first plan of each kind: its text up to the cover of its first sweep.
-fn kinds(step: &mut Step) -> Result<Vec<usize>> {
-    let plans = step.plans()?;
-    let kind = |number: usize| plans[number].split(" by ").next();
-    Ok(Vec::from_iter((0..plans.len()).filter(|&number| {
-        (0..number).all(|other| kind(other) != kind(number))
-    })))
-}
-
 fn each_carries_every_type_of_element(world: &World) -> Result<()> {
     let grid = grid(world, [ring(37), ring(9)], 2)?;
     let (start, mut b) = (labels(&grid), Step::builder(world));
@@ -39,10 +32,7 @@ fn each_carries_every_type_of_element(world: &World) -> Result<()> {
     let is_odd = b.field(grid.field_from((start.cast::<i64>() % 2).equal(1))?);
     b.set(count, count.shift(0, 1) + 1);
     b.set(wave, wave.shift(1, -1) * C32::new(0.0, 1.0));
-    b.set(
-        is_odd,
-        (count % 2).equal(1) ^ is_odd.shift(0, 1) ^ is_odd.shift(0, 1),
-    );
+    b.set(is_odd, !is_odd.shift(0, 1));
     let mut step = b.build()?;
     for plan in kinds(&mut step)? {
         step.fix_plan(plan)?;
@@ -318,4 +308,66 @@ fn short_calls_end_tuning_too(world: &World) -> Result<()> {
         run.0.advance(30)?;
     }
     assert_plain(world, &run)
+}
+
+fn six_axes_step_like_their_statements(world: &World) -> Result<()> {
+    let grid = grid(
+        world,
+        [ring(3), cells(2), ring(2), cells(8), ring(4), cells(3)],
+        1,
+    )?;
+    let mut u = grid
+        .field_from(grid.uniform::<f32>(0))?
+        .with_boundaries(Boundary::dirichlet(1.0))?;
+    let mut b = Step::builder(world);
+    let own = b.field(u.try_clone()?);
+    b.set(
+        own,
+        own + 0.05 * own.laplacian(Second) + own.shift(5, 1).shift(3, -1),
+    );
+    let mut step = b.build()?;
+    step.advance(3)?;
+    for _ in 0..3 {
+        let old = u.try_clone()?;
+        u.assign_and_exchange(&old + 0.05 * old.laplacian(Second) + old.shift(5, 1).shift(3, -1))?;
+    }
+    assert!(bits(step.field(own))? == bits(&u)?);
+    Ok(())
+}
+
+fn halves_and_tables_go_through_sweeps(world: &World) -> Result<()> {
+    let grid = Grid::builder([cells(37), ring(24)])
+        .ghosts(3)
+        .process_grid([1, 0])
+        .build(world, &world.device()?)?;
+    let table = Tensor::from_vec(grid.device(), [3], vec![0.1_f32, 0.2, 0.05])?.into_expr();
+    let mut u = grid
+        .field_from(grid.uniform::<f32>(0).cast::<f16>())?
+        .with_boundaries(Boundary::antisymmetric())?;
+    fn next<'a>(u: FieldExpr<'a, f32, 2>, table: &Expr<'a, f32, 1>) -> FieldExpr<'a, f16, 2> {
+        (&u + table.take([(3.0 * &u).cast::<i32>()]) * u.laplacian(Second)).cast()
+    }
+    let mut b = Step::builder(world);
+    let own = b.field(u.try_clone()?);
+    b.set(own, next(own.cast(), &table));
+    let mut step = b.build()?;
+    let plans = step.plans()?;
+    assert!(
+        plans.iter().any(|plan| plan.starts_with("3 step(s)")),
+        "{plans:?}"
+    );
+    for plan in (0..plans.len()).step_by(3) {
+        step.fix_plan(plan)?;
+        step.advance(7)?;
+        for _ in 0..7 {
+            let old = u.try_clone()?;
+            u.assign_and_exchange(next(old.cast(), &table))?;
+        }
+        assert!(
+            step.field(own).local_with_ghosts() == u.local_with_ghosts(),
+            "{}",
+            plans[plan]
+        );
+    }
+    Ok(())
 }

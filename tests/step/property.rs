@@ -4,6 +4,7 @@ use ferrogrid::Result;
 use ferrogrid::prelude::*;
 
 use crate::bits;
+use crate::collective::seeds;
 use crate::random::{Dice, FIELDS, Operands, SCALARS, Scene, Statement, fields};
 
 cases!(property: random_steps_have_the_bits_of_their_statements, every_plan_has_them, large_random_steps_have_them_too, so_have_steps_in_belts);
@@ -284,19 +285,6 @@ fn check<const N: usize>(
         }
     }
     Ok(belted)
-}
-
-/// A GPU compiles several kernels for each, and so takes fewer. `FERROGRID_TEST_SEEDS` names others.
-fn seeds(world: &World, on_cpu: u64, on_gpu: u64) -> Result<std::ops::Range<u64>> {
-    let Ok(text) = std::env::var("FERROGRID_TEST_SEEDS") else {
-        return Ok(0..if world.device()?.is_cpu() {
-            on_cpu
-        } else {
-            on_gpu
-        });
-    };
-    let (first, end) = text.split_once("..").unwrap_or(("0", &text));
-    Ok(first.parse().unwrap()..end.parse().unwrap())
 }
 
 fn check_each_rank(world: &World, seed: u64, calls: &[usize], plans: usize) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::support::{cells, expect, grid, label, labels, refused, ring};
 cases!(replay:
     fields_and_walls_change_between_calls,
     it_moves_between_streams_and_gives_its_fields_back,
-    spawn_steps_allocate_nothing_on_the_cpu,
+    alone_steps_allocate_nothing_on_the_cpu,
     it_explains_its_exchanges,
     between_walls_only_thin_parts_send_all_their_layers,
     profiles_and_the_numerics_check_name_the_statement,
@@ -76,7 +76,7 @@ fn it_moves_between_streams_and_gives_its_fields_back(world: &World) -> Result<(
     expect(&now, |[i]| label([(i + 92) % 11]))
 }
 
-fn spawn_steps_allocate_nothing_on_the_cpu(world: &World) -> Result<()> {
+fn alone_steps_allocate_nothing_on_the_cpu(world: &World) -> Result<()> {
     let grid = Grid::builder([cells(9), ring(8)]).build(world, &Device::cpu())?;
     let mut b = Step::builder(world);
     let u = b.field(
@@ -193,8 +193,10 @@ fn gpu_tuning_keeps_the_bits(world: &World) -> Result<()> {
     // The tuner of single kernels has no work in a sweep.
     step.fix_plan(0)?;
     let before = grid.device().kernel_stats().tuning_launches;
-    (0..3).try_for_each(|_| step.advance(1000 * world.size()))?;
+    (0..3).try_for_each(|_| step.advance(1000 * world.size() + 1))?;
     assert!(grid.device().kernel_stats().tuning_launches > before);
-    assert_eq!((step.field(u) - labels(&grid)).norm_max()?, 0.0);
+    let [i, j, k] = grid.indices();
+    let moved = (((k + 3) % 250 * 100 + j) * 100 + i).cast::<f64>() + 1.0;
+    assert_eq!((step.field(u) - moved).norm_max()?, 0.0);
     Ok(())
 }

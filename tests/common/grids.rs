@@ -4,7 +4,9 @@ use std::array;
 use std::fmt::Debug;
 
 use ferrogrid::prelude::*;
-use ferrogrid::{Element, ErrorKind, Result};
+use ferrogrid::{Element, Result};
+
+pub use crate::errors::refused;
 
 pub fn grid<const N: usize>(world: &World, axes: [Axis; N], ghosts: usize) -> Result<Grid<N>> {
     Grid::builder(axes)
@@ -79,18 +81,6 @@ pub fn expect<T: Element + PartialEq + Debug, const N: usize>(
     Ok(())
 }
 
-/// Checks that a call failed, and that its message has each of `words`.
-#[track_caller]
-pub fn refused<T>(result: Result<T>, kind: ErrorKind, words: &[&str]) {
-    let Err(error) = result else {
-        panic!("expected an error of kind {kind:?}")
-    };
-    assert_eq!(error.kind(), kind, "{error}");
-    for word in words {
-        assert!(error.to_string().contains(word), "no `{word}` in: {error}");
-    }
-}
-
 pub const ACCURACIES: [Accuracy; 4] = [
     Accuracy::Second,
     Accuracy::Fourth,
@@ -136,4 +126,13 @@ pub fn assert_orders<const N: usize>(
         }
     }
     Ok(())
+}
+
+/// The first plan of each kind: its text up to the cover of its first sweep.
+pub fn kinds(step: &mut Step) -> Result<Vec<usize>> {
+    let plans = step.plans()?;
+    let kind = |number: usize| plans[number].split(" by ").next();
+    Ok(Vec::from_iter((0..plans.len()).filter(|&number| {
+        (0..number).all(|other| kind(other) != kind(number))
+    })))
 }
