@@ -48,8 +48,11 @@ class Peer(Protocol):
     def prepare(self, workload: Workload, variant: str, inputs: Sequence[Array]) -> Step:
         """Allocates the output. The first call of the step compiles."""
 
-    def stepper(self, solver: Solver, steps: int, constants: State) -> Stepper | None:
-        """Its fastest way to take that many steps, if it has one."""
+    def solver_variants(self) -> Sequence[str]:
+        """Its ways to step a solver, if it has any. The fastest counts."""
+
+    def stepper(self, solver: Solver, variant: str, steps: int, constants: State) -> Stepper:
+        """One of them, for that many steps a call."""
 
     def rfftn(self, array: Array) -> Array:
         """The real Fourier transform along all axes."""
@@ -180,7 +183,7 @@ def measure(peer: Peer, workload: Workload) -> Row | None:
     return fastest(workload, times, failed)
 
 
-def fastest(workload: Workload, times: dict[str, float], failed: list[str]) -> Row:
+def fastest(workload: Workload | Solver, times: dict[str, float], failed: list[str]) -> Row:
     """The row of the variant that took the least of `times`."""
     best = min(times, key=times.__getitem__)
     return Row(
@@ -273,42 +276,39 @@ def measure_gradient(peer: Peer, workload: Workload) -> Row | None:
 
 def measure_solver(peer: Peer, solver: Solver, compile_only: bool = False) -> Row | None:
     """The wall time of a step, if the peer has a way to take it. A wrong result raises an error."""
+    steps = 0 if compile_only else 48 if solver.side > 64 else 1920
+    times = {
+        variant: seconds
+        for variant in peer.solver_variants()
+        if (seconds := time_solver(peer, solver, variant, steps))
+    }
+    return fastest(solver, times, []) if times else None
+
+
+def time_solver(peer: Peer, solver: Solver, variant: str, steps: int) -> float | None:
+    """Checks one step, and then times calls of so many steps, if there are any."""
     arrays = [
         least + width * peer.random(solver, seed)
         for seed, (least, width) in enumerate(solver.ranges)
     ]
     state, constants = arrays[: solver.changing], arrays[solver.changing :]
-    steps = 48 if solver.side > 64 else 192
-    once, many = (peer.stepper(solver, count, constants) for count in (1, steps))
-    if not once or not many:
-        return None
 
     # A corner rolls round by itself, so only its middle is right.
     corner, middle = (slice(20),) * 3, (slice(6, -6),) * 3
     expected = solver.step(np, *(np.array(peer.to_host(a[corner]), np.float64) for a in arrays))
     del arrays
     tolerance = 1e-4 if solver.dtype == "float32" else 1e-11
-    stepped = once(state)
+    stepped = peer.stepper(solver, variant, 1, constants)(state)
     for found, wanted in zip(stepped, expected, strict=True):
         values = peer.to_host(found[corner])[middle]
         np.testing.assert_allclose(values, wanted[middle], rtol=tolerance, atol=tolerance)
-    if compile_only:
+    if not steps:
         return None
+    many = peer.stepper(solver, variant, steps, constants)
 
     def call() -> Array:
         nonlocal stepped
         stepped = many(stepped)
         return stepped[0]
 
-    seconds = statistics.median([time_batch(peer, call, 1) / steps for _ in range(4)][1:])
-    moved = (
-        (len(solver.ranges) + solver.changing) * solver.side**3 * np.dtype(solver.dtype).itemsize
-    )
-    return Row(
-        id=solver.id,
-        variant=f"{steps} steps a call",
-        seconds=seconds,
-        gigabytes_per_second=moved / seconds / 1e9,
-        all_variants={},
-        failed_variants=[],
-    )
+    return statistics.median([time_batch(peer, call, 1) / steps for _ in range(4)][1:])

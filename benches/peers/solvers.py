@@ -4,11 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from workloads import Array, total
 
 State = Sequence[Array]
 Shift = Callable[[Array, int, int], Array]
 """The value `by` points further along an axis, for an array, that axis and `by`."""
+Store = Callable[[Array], Array]
+"""What a value passes through before it is shifted."""
 
 DT = 0.1
 MOVES = [(x, y, z) for x in (0, 1, -1) for y in (0, 1, -1) for z in (0, 1, -1) if 0 in (x, y, z)]
@@ -40,11 +44,16 @@ class Solver:
         """The arrays at the start that change."""
         return len(self.ranges) - self.constants
 
-    def step(self, library: Any, *arrays: Array) -> State:
+    @property
+    def bytes(self) -> int:
+        """Those of a step that reads each array once, and writes it once if it changes."""
+        return (len(self.ranges) + self.changing) * self.side**3 * np.dtype(self.dtype).itemsize
+
+    def step(self, library: Any, *arrays: Array, store: Store = lambda array: array) -> State:
         """One step in `library`: `numpy`, `torch` or `jax.numpy`."""
 
         def shift(array: Array, axis: int, by: int) -> Array:
-            return library.roll(array, -by, 2 - axis) if by else array
+            return library.roll(store(array), -by, 2 - axis) if by else array
 
         return tuple(self.formula(shift, *arrays))
 

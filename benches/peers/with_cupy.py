@@ -57,9 +57,12 @@ class Library:
 
         return step
 
-    def stepper(self, solver: Solver, steps: int, constants: State) -> Stepper | None:
+    def solver_variants(self) -> Sequence[str]:
         # Each `roll` would be a pass of its own.
-        return None
+        return []
+
+    def stepper(self, solver: Solver, variant: str, steps: int, constants: State) -> Stepper:
+        raise NotImplementedError
 
     def rfftn(self, array: Array) -> Array:
         return cupy.fft.rfftn(array)

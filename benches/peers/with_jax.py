@@ -9,7 +9,7 @@ import numpy as np
 
 from gradients import BLOCK_STEPS, BLOCKS, MEMORY, rolled_laplacian
 from measure import Clock, Gradient, Step, Stepper
-from solvers import Solver, State
+from solvers import Solver, State, Store
 from workloads import Array, Workload, laplacian, star
 
 Stencil = Callable[[Array], Array]
@@ -19,6 +19,19 @@ def padded_laplacian(u: Array, stored: bool = False) -> Array:
     """From slices of a wrapped copy, which XLA may fuse away unless it is `stored`."""
     padded = jnp.pad(u, 4, mode="wrap")
     return laplacian(*star(jax.lax.optimization_barrier(padded) if stored else padded, 4))
+
+
+def stored_once() -> Store:
+    """Keeps XLA from computing a shifted value again for each of its neighbours."""
+    # Each value is kept beside its copy, so that no other can take its id.
+    known: dict[int, tuple[Array, Array]] = {}
+
+    def store(value: Array) -> Array:
+        if id(value) not in known:
+            known[id(value)] = value, jax.lax.optimization_barrier(value)
+        return known[id(value)][1]
+
+    return store
 
 
 def symmetric(stencil: Stencil) -> Stencil:
@@ -82,12 +95,22 @@ class Library:
 
         return step
 
-    def stepper(self, solver: Solver, steps: int, constants: State) -> Stepper | None:
-        def loop(state: State, constants: State) -> State:
-            def body(_: int, state: State) -> State:
-                return solver.step(jnp, *state, *constants)
+    def solver_variants(self) -> Sequence[str]:
+        return ["fused", "stored"]
 
-            result: State = jax.lax.fori_loop(0, steps, body, tuple(state))
+    def stepper(self, solver: Solver, variant: str, steps: int, constants: State) -> Stepper:
+        # A loop's body of one step would copy the state, and a small step is shorter than a turn.
+        unroll = min(steps, 2 if solver.side > 64 else 8)
+
+        def body(constants: State, _: int, state: State) -> State:
+            store = stored_once() if variant == "stored" else lambda value: value
+            new = solver.step(jnp, *state, *constants, store=store)
+            result: State = jax.lax.optimization_barrier(new)
+            return result
+
+        def loop(state: State, constants: State) -> State:
+            step = partial(body, constants)
+            result: State = jax.lax.fori_loop(0, steps, step, tuple(state), unroll=unroll)
             return result
 
         compiled = jax.jit(loop, donate_argnums=0)

@@ -58,7 +58,10 @@ class Library:
 
         return step
 
-    def stepper(self, solver: Solver, steps: int, constants: State) -> Stepper | None:
+    def solver_variants(self) -> Sequence[str]:
+        return ["default"]
+
+    def stepper(self, solver: Solver, variant: str, steps: int, constants: State) -> Stepper:
         if steps == 1:
             torch.compiler.reset()
             self.compiled = torch.compile(

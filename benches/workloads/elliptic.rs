@@ -1,4 +1,4 @@
-//! E1 to E3: Poisson's equation in a cube.
+//! E1 to E4: Poisson's equation in a cube.
 
 use std::time::Instant;
 

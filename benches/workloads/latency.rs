@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use ferrogrid::prelude::*;
 
-use crate::harness::{Bench, Outcome};
+use crate::harness::{Bench, Outcome, median};
 use crate::host;
 use crate::stencils::{check, derivative, heat_step, moved};
 use crate::table::{Row, Target};
@@ -44,13 +44,12 @@ pub fn small_launches(bench: &mut Bench) -> Outcome {
         Ok(start.elapsed().as_secs_f64() / f64::from(LAUNCHES))
     };
     batch()?;
-    let mut seconds = [batch()?, batch()?, batch()?];
-    seconds.sort_by(f64::total_cmp);
+    let seconds = median(vec![batch()?, batch()?, batch()?]);
     check(
         &host::derivative::<2>(),
         out.insert_axis(1),
         &[z.insert_axis(1)],
     )?;
-    let row = Row::new("W5", "W1a on 68 × 64, built anew each time", seconds[1]);
+    let row = Row::new("W5", "W1a on 68 × 64, built anew each time", seconds);
     bench.report(row.target(bench.on_gpu(Target::Milliseconds(0.006))))
 }

@@ -1,4 +1,4 @@
-//! F1 and C3: transforms of a cube.
+//! F1, F2 and C3: transforms of a cube.
 
 use std::f64::consts::TAU;
 
