@@ -117,7 +117,7 @@ run_sanitizer() {
     example poisson $tool "${sanitize[@]}" --tool $tool "$bin/examples/poisson" --n 16
     example stokes $tool "${sanitize[@]}" --tool $tool "$bin/examples/stokes" --n 7 --axes 3 --tolerance 0.01
     example cavity $tool "${sanitize[@]}" --tool $tool "$bin/examples/cavity" --taylor-green --n 9 --time 0.5
-    example poisson $tool "${sanitize[@]}" --tool $tool "$bin/examples/poisson" --n 19 --multigrid
+    example poisson multigrid-$tool "${sanitize[@]}" --tool $tool "$bin/examples/poisson" --n 19 --multigrid
     example euler $tool "${sanitize[@]}" --tool $tool "$bin/examples/euler" --n 9 --time 0.05
     example lbm $tool "${sanitize[@]}" --tool $tool "$bin/examples/lbm" --n 9 --steps 3
     example vlasov $tool "${sanitize[@]}" --tool $tool "$bin/examples/vlasov" --time 0.2

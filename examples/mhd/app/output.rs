@@ -31,17 +31,7 @@ fn cannot_write(path: &Path) -> impl Fn(io::Error) -> String {
 /// Does `work` on the first rank, and gives its error to all.
 fn on_root<R>(world: &World, work: impl FnOnce() -> Result<R, String>) -> Outcome<Option<R>> {
     let outcome = world.is_root().then(work).transpose();
-    let mut message = outcome
-        .as_ref()
-        .err()
-        .cloned()
-        .unwrap_or_default()
-        .into_bytes();
-    world.broadcast(&mut message, 0)?;
-    match outcome {
-        Ok(result) if message.is_empty() => Ok(result),
-        _ => Err(String::from_utf8_lossy(&message).into()),
-    }
+    Ok(world.agree(outcome.map_err(ferrogrid::Error::other))?)
 }
 
 fn has_a_place(file: &Path) -> io::Result<()> {
