@@ -12,6 +12,7 @@ impl Kit {
     /// Gives NCCL the messages after the handover, and moves that behind them.
     /// It leaves out those of peers whose hosts are in another copy, and fails then.
     pub fn queue(&mut self, nccl: &Nccl, world: &World, stamp: Stamp) -> Result<()> {
+        let _turn = nccl.turn();
         self.trade_notes(stamp)?;
         // A peer that has sent its note may still be stuck, waiting for that of another.
         nccl.meet(&stamp)?;

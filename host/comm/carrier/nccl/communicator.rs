@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{ptr, thread};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxBuildHasher;
 
 use super::library::{BYTE, Comm, Config, INTEGER, Library, SUM, UniqueId, library};
@@ -46,6 +46,7 @@ pub(crate) struct Nccl {
     world: World,
     /// A byte from each of them, kept so that a meeting allocates nothing.
     roll: Mutex<Vec<u8>>,
+    turn: Mutex<()>,
     wide: OnceLock<Arc<Self>>,
 }
 
@@ -80,6 +81,7 @@ impl Nccl {
             own,
             world: world.clone(),
             roll: Mutex::new(vec![0; world.size()]),
+            turn: Mutex::default(),
             wide: OnceLock::new(),
         };
         let found = found.map(lend);
@@ -111,6 +113,12 @@ impl Nccl {
 
     pub(in crate::comm) fn stream(&self) -> &Stream {
         &self.own.stream
+    }
+
+    /// Keeps this rank's other threads from agreeing on messages until these are queued. One that queued its own in between would
+    /// have them matched with these on another rank.
+    pub(in crate::comm) fn turn(&self) -> MutexGuard<'_, ()> {
+        self.turn.lock()
     }
 
     /// Waits until the hosts of all ranks have come to `call`, after which each can queue its part of that without waiting. A GPU
