@@ -10,7 +10,7 @@
 #   TRANSPORTS  auto    how the examples send halos: any of auto, staged, direct and nccl
 #   SHARES_GPU          if set, NCCL takes each rank for a host of its own, so that all can use one GPU
 #   JOBS        1       how many steps of `test` and `sanitize` run at once
-#   LIMIT       300     the seconds that one step may take
+#   LIMIT       300     the seconds that one step may take; 1200 for `bench`
 #   TEST_ARGS           more arguments for the test programs, such as a test's name
 #   PEERS       torch jax cupy   whom `bench` compares with; empty for nobody
 #   LOGS        logs/ beside this script: each step's output, and the benchmarks' JSON
@@ -129,7 +129,7 @@ run_sanitizer() {
 run_benchmarks() {
   local filter ours=$logs/ferrogrid.json theirs=$logs/peers.json
   read -ra filter <<<"$pattern"
-  pattern='' JOBS=1
+  pattern='' JOBS=1 LIMIT=${LIMIT:-1200}
   rm -f "$ours" "$theirs"
   step ferrogrid "$bin/benches/workloads" --json "$ours" "${filter[@]}"
   wait
