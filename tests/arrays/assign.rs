@@ -211,12 +211,12 @@ fn operands_on_different_devices_are_refused() -> Result<()> {
 }
 
 #[test]
-fn a_box_smaller_than_a_warp_accumulates() -> Result<()> {
+fn a_box_smaller_than_a_warp_stays_right_in_a_long_loop() -> Result<()> {
     let (step, array) = pair::<i64, 3>([7, 4, 2], 1);
     let mut total = Tensor::zeros(&device(), [5, 3, 2])?;
-    for _ in 0..50 {
+    for _ in 0..5000 {
         total.add_assign(step.slice(s![2.., 1.., ..]))?;
     }
-    assert_holds(&total, &(&array.slice(ndarray::s![2.., 1.., ..]) * 50));
+    assert_holds(&total, &(&array.slice(ndarray::s![2.., 1.., ..]) * 5000));
     Ok(())
 }

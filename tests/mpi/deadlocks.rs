@@ -137,10 +137,10 @@ fn spawn_ends_ranks_that_wait_for_each_other(_: &World) -> Result<()> {
     Ok(())
 }
 
-fn launch_ends_ranks_that_wait_for_each_other(_: &World) -> Result<()> {
+fn launch_ends_ranks_that_wait_for_each_other(world: &World) -> Result<()> {
     for &(name, _, mut phrases) in STUCK {
-        // These ranks may use NCCL, under which none gets past an exchange that another never begins.
-        if name == "reduces_while_far_ranks_finish" {
+        // Ranks on GPUs may use NCCL, under which none gets past an exchange that another never begins.
+        if name == "reduces_while_far_ranks_finish" && !world.device()?.is_cpu() {
             phrases = &["rank 0 is in the reduction", "in an exchange"];
         }
         let output = relaunch(4, name);
