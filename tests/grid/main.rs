@@ -24,6 +24,7 @@ mod numerics;
 mod placement;
 mod setup;
 mod spectral;
+mod staggered_writes;
 mod staggering;
 mod stokes;
 mod stretching;
@@ -43,6 +44,7 @@ fn main() {
         numerics::CASES,
         wall_order::CASES,
         staggering::CASES,
+        staggered_writes::CASES,
         stretching::CASES,
         boxes::CASES,
         conditions::CASES,

@@ -7,8 +7,7 @@ use ferrogrid::Result;
 use ferrogrid::prelude::*;
 use ferrogrid::{Checkpoint, Diagnostics, ErrorKind, NumericsCheck};
 
-use crate::collective::process_grids;
-use crate::collective::{CHILD, SharedFolder, assert_passed, launcher, put};
+use crate::collective::{CHILD, SharedFolder, assert_passed, launcher, process_grids, put};
 use crate::samples::{assert_same, codes, files_beside, grid};
 use crate::{Program, assert_unanimous, refused};
 

@@ -6,8 +6,7 @@ use ferrogrid::Result;
 use ferrogrid::prelude::*;
 
 use crate::Program;
-use crate::collective::assert_ends_the_job;
-use crate::collective::{assert_passed, relaunch};
+use crate::collective::{assert_ends_the_job, assert_passed, relaunch};
 use crate::oracle::Split;
 
 cases!(failures:

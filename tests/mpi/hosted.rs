@@ -8,8 +8,7 @@ use mpi::environment::Universe;
 use mpi::topology::Color;
 use mpi::traits::{Communicator, Destination, Source};
 
-use crate::collective::assert_ends_the_job;
-use crate::collective::{assert_passed, relaunch};
+use crate::collective::{assert_ends_the_job, assert_passed, relaunch};
 use crate::failures::{fail, step_until_rank_one};
 use crate::oracle::Split;
 use crate::{Program, refused};

@@ -25,6 +25,7 @@ mod oracle;
 mod pictures;
 mod samples;
 mod series;
+mod series_failures;
 mod staggered;
 mod threads;
 mod vtk;
@@ -41,7 +42,7 @@ fn main() -> Result<()> {
         .chain(deadlocks::PROGRAMS)
         .chain(hosted::PROGRAMS)
         .chain(checkpoints::PROGRAMS)
-        .chain(series::PROGRAMS);
+        .chain(series_failures::PROGRAMS);
     if let Some((_, program)) =
         programs.find(|(name, _)| collective::child().as_deref() == Some(name))
     {
@@ -61,6 +62,7 @@ fn main() -> Result<()> {
         staggered::CASES,
         checkpoints::CASES,
         series::CASES,
+        series_failures::CASES,
         #[cfg(feature = "zarr")]
         zarr::CASES,
         pictures::CASES,

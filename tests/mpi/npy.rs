@@ -6,8 +6,7 @@ use ferrogrid::{Checkpoint, ErrorKind};
 use ndarray::{Array3, Array4, ShapeBuilder};
 use ndarray_npy::{WriteNpyExt, read_npy};
 
-use crate::collective::process_grids;
-use crate::collective::{SharedFolder, put};
+use crate::collective::{SharedFolder, process_grids, put};
 use crate::samples::{SHAPE, assert_same, code, codes, files_beside, find, grid};
 use crate::{assert_unanimous, refused};
 

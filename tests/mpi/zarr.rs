@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use ferrogrid::prelude::*;
 use ferrogrid::{ErrorKind, Result, series_times};
 
-use crate::collective::process_grids;
-use crate::collective::{SharedFolder, put};
+use crate::collective::{SharedFolder, process_grids, put};
 use crate::refused;
 use crate::samples::{assert_same, codes, grid};
 use crate::series::{files_under, write_sample};
